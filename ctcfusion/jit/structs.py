@@ -1,0 +1,237 @@
+"""Named data that Python and compiled code share.
+
+A `Record` describes one row of a NumPy structured array. A `Struct` bundles scalars, arrays and other
+structs behind a single pointer. A namedtuple of thirty arrays would cost more to pass into Numba than a
+short utterance costs to decode, and every helper would count references to each of them.
+"""
+
+import ctypes
+import inspect
+import operator
+from typing import Annotated, Any, ClassVar, Protocol, TypeVar, get_args, get_origin, overload
+
+import numpy as np
+from llvmlite import ir
+from numba import config, from_dtype, types
+from numba.core import cgutils
+from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
+from numba.extending import NativeValue, models, register_model, unbox
+
+u1 = Annotated[int, np.uint8]
+u2 = Annotated[int, np.uint16]
+i4 = Annotated[int, np.int32]
+i8 = Annotated[int, np.int64]
+u8 = Annotated[Any, np.uint64]  # hashes only: mixed with a signed integer it turns into a float
+f4 = Annotated[float, np.float32]
+f8 = Annotated[float, np.float64]
+
+T = TypeVar("T")
+S = TypeVar("S", bound="Struct")
+
+
+class Array(Protocol[T]):
+    """A contiguous one-dimensional NumPy array. In a struct, compiled code can only index and measure it."""
+
+    @overload
+    def __getitem__(self, index: int, /) -> T: ...
+    @overload
+    def __getitem__(self, index: slice | str | np.ndarray, /) -> Any: ...
+    def __getitem__(self, index: Any, /) -> Any: ...
+    def __setitem__(self, index: Any, value: T | Any, /) -> None: ...
+    def __len__(self) -> int: ...
+
+
+class Record:
+    """Base of row types: the annotations of a subclass become its `dtype`."""
+
+    dtype: ClassVar[np.dtype]
+
+    def __init_subclass__(cls) -> None:
+        fields = [(name, _dtype(hint)) for name, hint in inspect.get_annotations(cls).items()]
+        cls.dtype = np.dtype(fields, align=True)
+
+    @classmethod
+    def zeros(cls, size: int) -> Any:
+        return np.zeros(size, cls.dtype)
+
+
+class Struct(ctypes.Structure):
+    """Base of the classes decorated with `struct`. Scalars start at zero and arrays empty."""
+
+    _numba_type_: ClassVar["StructType"]
+
+    def __init__(self, **fields: Any) -> None:
+        self.address = ctypes.addressof(self)
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+
+def struct(cls: type[S]) -> type[S]:
+    """Lay out the annotated fields of a `Struct` subclass, eight bytes to a slot."""
+    slots: list[tuple[str, Any]] = []
+    members = {}
+    for name, hint in inspect.get_annotations(cls).items():
+        members[name] = (len(slots), _member_type(hint))
+        if hint in (int, float):
+            slots.append((name, ctypes.c_int64 if hint is int else ctypes.c_double))
+        else:
+            slots += [(f"_{name}_address", ctypes.c_uint64), (f"_{name}_size", ctypes.c_int64)]
+            setattr(cls, name, _Reference(name, hint))
+    cls._fields_ = slots
+    cls._numba_type_ = StructType(cls.__name__, members)
+    return cls
+
+
+def argument_type(hint: Any) -> Any:
+    """The Numba type of a kernel's parameter. Arrays there are ordinary Numba arrays."""
+    if get_origin(hint) is Array:
+        return types.Array(from_dtype(_dtype(get_args(hint)[0])), 1, "C")
+    return get_args(hint)[1] if get_origin(hint) is Annotated else _member_type(hint)
+
+
+def _is_struct(hint: Any) -> bool:
+    return inspect.isclass(hint) and issubclass(hint, Struct)
+
+
+def _dtype(hint: Any) -> np.dtype:
+    return np.dtype(get_args(hint)[1]) if get_origin(hint) is Annotated else hint.dtype
+
+
+def _member_type(hint: Any) -> Any:
+    if get_origin(hint) is Array:
+        (item,) = get_args(hint)
+        return SpanType(item._numba_type_ if _is_struct(item) else from_dtype(_dtype(item)))
+    if _is_struct(hint):
+        return hint._numba_type_
+    return {int: types.int64, float: types.float64, bool: types.boolean}[hint]
+
+
+class _Reference:
+    """A field that points at an array, a struct or a list of structs, and keeps it alive.
+
+    It has no `__get__`, so reading the field is a plain look-up in the instance's dictionary.
+    """
+
+    def __init__(self, name: str, hint: Any) -> None:
+        self.name, self.address, self.size = name, f"_{name}_address", f"_{name}_size"
+        self.item = None if _is_struct(hint) else get_args(hint)[0]
+
+    def __set__(self, owner: Struct, value: Any) -> None:
+        if self.item is None:
+            setattr(owner, self.address, value.address)
+        else:
+            array = value
+            if _is_struct(self.item):
+                array = vars(owner)[f"_{self.name}"] = np.array([item.address for item in value], np.uint64)
+            elif array.dtype != _dtype(self.item) or not array.flags.c_contiguous:
+                raise TypeError(f"{self.name} must be a contiguous array of {_dtype(self.item)}")
+            setattr(owner, self.address, array.ctypes.data)
+            setattr(owner, self.size, array.size)
+        vars(owner)[self.name] = value
+
+
+# What follows teaches Numba the two types.
+
+_SLOT = ir.IntType(64)
+
+
+class StructType(types.Type):
+    def __init__(self, name: str, members: dict[str, tuple[int, Any]]) -> None:
+        self.members = members
+        super().__init__(name)
+
+
+class SpanType(types.Type):
+    """An array field: no reference count, and no negative indices to test for."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"span({dtype})")
+
+
+@register_model(StructType)
+class _StructModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, struct_type: StructType) -> None:
+        super().__init__(manager, struct_type, _SLOT.as_pointer())
+
+
+@register_model(SpanType)
+class _SpanModel(models.StructModel):
+    def __init__(self, manager: Any, span: SpanType) -> None:
+        super().__init__(manager, span, [("data", types.CPointer(span.dtype)), ("nitems", types.intp)])
+
+
+@unbox(StructType)
+def _unbox_struct(struct_type: StructType, value: Any, c: Any) -> Any:
+    address = c.pyapi.object_getattr_string(value, "address")
+    pointer = c.pyapi.long_as_voidptr(address)
+    c.pyapi.decref(address)
+    return NativeValue(c.builder.bitcast(pointer, _SLOT.as_pointer()))
+
+
+@infer_getattr
+class _StructAttributes(AttributeTemplate):
+    key = StructType
+
+    def generic_resolve(self, struct_type: StructType, name: str) -> Any:
+        return struct_type.members[name][1] if name in struct_type.members else None
+
+
+def _member_pointer(context: Any, builder: Any, struct_type: StructType, value: Any, name: str) -> Any:
+    slot, member = struct_type.members[name]
+    return builder.bitcast(builder.gep(value, [_SLOT(slot)]), context.get_value_type(member).as_pointer())
+
+
+@lower_getattr_generic(StructType)
+def _get_member(context: Any, builder: Any, struct_type: StructType, value: Any, name: str) -> Any:
+    return builder.load(_member_pointer(context, builder, struct_type, value, name))
+
+
+@lower_setattr_generic(StructType)
+def _set_member(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
+    struct_type, given = signature.args
+    value = context.cast(builder, args[1], given, struct_type.members[name][1])
+    builder.store(value, _member_pointer(context, builder, struct_type, args[0], name))
+
+
+@infer_global(len)
+@infer_global(operator.getitem)
+@infer_global(operator.setitem)
+class _SpanOperations(AbstractTemplate):
+    def generic(self, args: Any, keywords: Any) -> Any:
+        span = args[0]
+        if not isinstance(span, SpanType) or (len(args) > 1 and not isinstance(args[1], types.Integer)):
+            return None
+        by_arity = types.intp(span), span.dtype(span, types.intp), types.none(span, types.intp, span.dtype)
+        return by_arity[len(args) - 1]
+
+
+def item_pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, items: int = 1) -> Any:
+    """The address of `items` items of a span or a contiguous array, checked under NUMBA_BOUNDSCHECK."""
+    proxy = cgutils.create_struct_proxy(array_type)(context, builder, value=array)
+    if config.BOUNDSCHECK:
+        cgutils.do_boundscheck(context, builder, index, builder.sub(proxy.nitems, index.type(items - 1)))
+    return builder.gep(proxy.data, [index], inbounds=True)
+
+
+@lower_builtin(len, SpanType)
+def _span_length(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.extract_value(args[0], 1)
+
+
+@lower_builtin(operator.getitem, SpanType, types.intp)
+def _span_get(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    pointer = item_pointer(context, builder, signature.args[0], *args)
+    return context.unpack_value(builder, signature.return_type, pointer)
+
+
+@lower_builtin(operator.setitem, SpanType, types.intp, types.Any)
+def _span_set(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    span = signature.args[0]
+    pointer = item_pointer(context, builder, span, args[0], args[1])
+    if isinstance(span.dtype, types.Record):
+        cgutils.raw_memmove(builder, pointer, args[2], _SLOT(1), span.dtype.size)
+    else:
+        context.pack_value(builder, span.dtype, args[2], pointer)
+    return context.get_dummy_value()

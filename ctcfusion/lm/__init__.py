@@ -1,0 +1,1 @@
+"""Language models: KenLM's files, Python objects, and the weights that fuse them with the acoustics."""

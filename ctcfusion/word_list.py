@@ -1,0 +1,61 @@
+"""Many words in one buffer. A vocabulary is handled in this form, since a million `str` are slow to make."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ctcfusion.jit.memory import BYTE_LANES
+
+
+def to_bytes(text: str) -> bytes:
+    """UTF-8, in which a byte that is no part of a character survives a round trip through `to_text`."""
+    return text.encode("utf-8", "surrogateescape")
+
+
+def to_text(data: Any) -> str:
+    return str(data, "utf-8", "surrogateescape")
+
+
+@dataclass(frozen=True)
+class WordList:
+    """Word i is `text[bounds[i] : bounds[i + 1] - 1]`. The text is padded for code that reads in blocks."""
+
+    text: np.ndarray
+    bounds: np.ndarray
+
+    @classmethod
+    def from_terminated(cls, data: bytes) -> "WordList":
+        """From words that each end in a zero byte."""
+        if len(data) >= 2**31:
+            raise ValueError("the words take more than 2 GB")
+        text = np.frombuffer(bytearray(data + bytes(BYTE_LANES)), np.uint8)
+        return cls(text, np.append(0, np.flatnonzero(text[: len(data)] == 0) + 1).astype(np.int32))
+
+    @classmethod
+    def from_bytes(cls, words: Sequence[bytes]) -> "WordList":
+        text = np.frombuffer(bytearray(b"\0".join([*words, bytes(BYTE_LANES)])), np.uint8)
+        return cls(text, np.cumsum([0, *(len(word) + 1 for word in words)], dtype=np.int32))
+
+    @classmethod
+    def from_strings(cls, words: Iterable[str]) -> "WordList":
+        return cls.from_bytes([to_bytes(word) for word in words])
+
+    def terminated(self) -> bytes:
+        return self.text[: self.bounds[-1]].tobytes()
+
+    def strings(self) -> list[str]:
+        return to_text(self.terminated()).split("\0")[:-1]
+
+    def converted(self, convert: Callable[[str], str]) -> "WordList":
+        """With a change of letter case applied to every word."""
+        before = to_text(self.terminated())
+        after = convert(before)
+        return self if after == before else WordList.from_terminated(to_bytes(after))
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def __getitem__(self, index: int) -> str:
+        return to_text(self.text[self.bounds[index] : self.bounds[index + 1] - 1])
