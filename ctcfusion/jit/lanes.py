@@ -77,7 +77,7 @@ def _exp(builder: Any, x: Any) -> Any:
 splat = _operation(_lanes(types.float32), lambda builder, value: broadcast(builder, value, LANES))
 add = _operation(_lanes(_lanes, _lanes), ir.IRBuilder.fadd)
 subtract = _operation(_lanes(_lanes, _lanes), ir.IRBuilder.fsub)
-multiply = _operation(_lanes(_lanes, _lanes), ir.IRBuilder.fmul)
+divide = _operation(_lanes(_lanes, _lanes), ir.IRBuilder.fdiv)
 maximum = _operation(_lanes(_lanes, _lanes), _larger)  # the second where either is NaN
 exp = _operation(_lanes(_lanes), _exp)
 largest = _reduction(_larger)

@@ -66,12 +66,21 @@ class Struct(ctypes.Structure):
         for name, value in fields.items():
             setattr(self, name, value)
 
+    def grow(self, name: str, size: int = 0) -> None:
+        """Double an array field, or raise it to `size`, keeping its content."""
+        old = getattr(self, name)
+        new = np.zeros(size or 2 * len(old), old.dtype)
+        new[: len(old)] = old
+        setattr(self, name, new)
+
 
 def struct(cls: type[S]) -> type[S]:
-    """Lay out the annotated fields of a `Struct` subclass, eight bytes to a slot."""
+    """Lay out the annotated fields of a `Struct` subclass, eight bytes to a slot. `Any` stays in Python."""
     slots: list[tuple[str, Any]] = []
     members = {}
     for name, hint in inspect.get_annotations(cls).items():
+        if hint is Any:
+            continue
         members[name] = (len(slots), _member_type(hint))
         if hint in (int, float):
             slots.append((name, ctypes.c_int64 if hint is int else ctypes.c_double))

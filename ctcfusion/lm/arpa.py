@@ -62,8 +62,8 @@ def _blocks(path: Path) -> Iterator[bytes]:
                 rest = block[end:] if end else rest + block
                 if len(rest) > _LONGEST_LINE:
                     raise ValueError("it is neither a KenLM binary nor ARPA text: it has no line breaks")
-            # The unfinished last line of a truncated file is not to be blamed for its form.
-            if _HEADING.search(rest + b"\n") or not raw.tell() > len(rest):
+            # The broken last line of a truncated file would hide the real fault.
+            if _HEADING.search(rest + b"\n") or len(rest) == size:
                 yield rest + b"\n"
 
 

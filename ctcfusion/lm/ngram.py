@@ -42,7 +42,8 @@ class NgramModel:
                 raise ValueError(f"Cannot read the language model {path}: it is truncated") from error
             except (ValueError, lzma.LZMAError, zlib.error) as error:
                 raise ValueError(f"Cannot read the language model {path}: {error}") from error
-        self._sentence_start, self.sentence_end = self.find(WordList.from_strings(["<s>", "</s>"])).tolist()
+        self.sentence_start, self.sentence_end = self.find(WordList.from_strings(["<s>", "</s>"])).tolist()
+        self.unknown_score = max(-abs(float(self._unigram_weights()[UNKNOWN_WORD, 0])), LOWEST_LOG10)
 
     def _open(self, descriptor: int, is_binary: bool) -> None:
         if is_binary:
@@ -84,10 +85,10 @@ class NgramModel:
         return self.find(WordList.from_strings([word]))[0] != UNKNOWN_WORD
 
     def start(self, sentence_start: bool = True) -> NgramState:
-        if not sentence_start or self._sentence_start == UNKNOWN_WORD:
+        if not sentence_start or self.sentence_start == UNKNOWN_WORD:
             return NgramState()
-        backoff = self._unigram_weights()[self._sentence_start, 1]
-        return NgramState(np.array([(self._sentence_start, backoff)], Context.dtype).tobytes())
+        backoff = self._unigram_weights()[self.sentence_start, 1]
+        return NgramState(np.array([(self.sentence_start, backoff)], Context.dtype).tobytes())
 
     def score(self, state: NgramState, word: str) -> tuple[float, NgramState]:
         history = self.history(state)

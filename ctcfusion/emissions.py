@@ -1,0 +1,77 @@
+"""The door for a model's output: whatever holds it becomes a NumPy matrix of shape (frames, labels)."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+_FLOAT32 = np.dtype(np.float32)
+_BLOCK = 1 << 20  # values converted at a time, so that an hour is never copied whole
+
+
+def to_numpy(values: Any) -> np.ndarray:
+    """Tensors are recognised by their methods, so that torch is never imported."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        return (values.float() if "bfloat16" in str(values.dtype) else values).numpy()
+    return np.asarray(values.get() if hasattr(values, "__cuda_array_interface__") and hasattr(values, "get") else values)
+
+
+def as_matrix(logits: Any, columns: int) -> np.ndarray:
+    matrix = logits if type(logits) is np.ndarray else to_numpy(logits)
+    if matrix.dtype is not _FLOAT32 and matrix.dtype.kind not in "fiu" and "float" not in matrix.dtype.name:
+        raise TypeError(f"logits must be an array of real numbers, not {type(logits).__name__} of {matrix.dtype}")
+    if matrix.ndim == 2 and matrix.shape[1] == columns:
+        return matrix
+    if matrix.ndim == 3 and len(matrix) == 1:
+        return as_matrix(matrix[0], columns)
+    if matrix.shape == (0,):
+        return matrix.reshape(0, columns)
+    raise ValueError(_shape_fault(matrix.shape, columns))
+
+
+def _shape_fault(shape: tuple[int, ...], columns: int) -> str:
+    if len(shape) != 2:
+        hint = "; decode_batch takes several utterances" if len(shape) == 3 else ""
+        return f"logits must have the shape (frames, {columns}), not {shape}{hint}"
+    fault = f"logits have {shape[1]} columns (shape {shape}), but there are {columns} labels, with the blank."
+    if shape[0] == columns:
+        return f"{fault} The matrix looks transposed: it must be (frames, labels)."
+    return f"{fault} If the blank was misjudged, name its column with blank=." if abs(shape[1] - columns) == 1 else fault
+
+
+def is_ready(matrix: np.ndarray) -> bool:
+    """Whether the scan can read it as it is."""
+    return matrix.dtype is _FLOAT32 and matrix.flags.c_contiguous
+
+
+def converted_blocks(matrix: np.ndarray) -> Iterator[np.ndarray]:
+    rows = max(_BLOCK // matrix.shape[1], 16)
+    for start in range(0, len(matrix), rows):
+        with np.errstate(over="ignore"):  # a mask of -1e300 becomes -inf, which is what it means
+            block = np.ascontiguousarray(matrix[start : start + rows], _FLOAT32)
+        yield block
+
+
+def split_batch(logits_list: Any, lengths: Any = None) -> list[Any]:
+    """The utterances of a list or a padded array, each cut to its length."""
+    if hasattr(logits_list, "shape"):
+        logits_list = to_numpy(logits_list)
+        if logits_list.ndim != 3 and logits_list.dtype != object and logits_list.size:
+            raise ValueError(f"A batch must have the shape (utterances, frames, labels), not {logits_list.shape}")
+    utterances = list(logits_list)
+    if lengths is None:
+        return utterances
+    counts = to_numpy(lengths)
+    if counts.shape != (len(utterances),):
+        raise ValueError(f"lengths must be one number for each of {len(utterances)} utterances, not {counts.shape}")
+    # Lengths of 1.0 and less are how some toolkits give fractions, so floats cannot be trusted.
+    if counts.size and (counts.dtype.kind not in "iuf" or (counts % 1).any() or (counts.dtype.kind == "f" and counts.max() == 1)):
+        raise ValueError(f"lengths must be whole numbers of frames, not {counts[:4].tolist()}")
+    for index, count in enumerate(counts.astype(int).tolist()):
+        frames = to_numpy(utterances[index])
+        frames = frames[0] if frames.ndim == 3 and len(frames) == 1 else frames
+        if not 0 <= count <= len(frames):
+            raise ValueError(f"lengths[{index}] is {count}, but utterance {index} has {len(frames)} frames")
+        utterances[index] = frames[:count]
+    return utterances

@@ -1,0 +1,142 @@
+"""Where scores come from: a model, and the words that count as known to it."""
+
+import functools
+import os
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from ctcfusion.files.text import read_text
+from ctcfusion.lm.adapters import KenlmScorer
+from ctcfusion.lm.lookup import LOWEST_LOG10, UNKNOWN_WORD
+from ctcfusion.lm.ngram import NgramModel
+from ctcfusion.word_list import WordList
+
+TYPICAL_LOG10 = -3.0
+"""The look-ahead's guess for a word of a model whose unigrams cannot be read."""
+
+
+@runtime_checkable
+class WordScorer(Protocol):
+    """A language model in Python. States are any objects, and are never changed once made.
+
+    Hypotheses whose states are hashable and equal are recombined, which makes the search cheaper.
+    If the model has `__contains__`, words that are not in it pay the unknown-word offset.
+    """
+
+    def start(self, sentence_start: bool, /) -> Any:
+        """The state before the first word: at the start of a sentence, or with no context."""
+
+    def score(self, state: Any, word: str, /) -> tuple[float, Any]:
+        """log10 P(word | state), and the state after the word."""
+
+    def finish(self, state: Any, /) -> float:
+        """log10 P(end of sentence | state)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    model: WordScorer
+    unigrams: WordList | None = None
+
+    @classmethod
+    def from_arguments(cls, model: Any, unigrams: Iterable[str] | os.PathLike[str] | None) -> "Source":
+        if isinstance(unigrams, str | os.PathLike):
+            unigrams = read_text(unigrams).split()
+        source = cls(_as_scorer(model), WordList.from_strings(sorted(set(() if unigrams is None else unigrams) - {""})) or None)
+        if source.ngrams and source.unigrams:
+            if not source.is_listed.any():
+                raise ValueError(f"None of the unigrams is in the language model {source.ngrams.path}")
+            if source.ngrams.words and source.is_listed[source.real_words].all():
+                return cls(source.model)  # they say nothing, and would only make pickles large
+        return source
+
+    def __reduce__(self) -> tuple:
+        return Source, (self.model, self.unigrams)
+
+    @property
+    def ngrams(self) -> NgramModel | None:
+        return self.model if isinstance(self.model, NgramModel) else None
+
+    @property
+    def name(self) -> str:
+        return str(self.ngrams.path) if self.ngrams else type(self.model).__name__
+
+    @property
+    def words(self) -> WordList | None:
+        """The vocabulary, if it can be listed."""
+        return (self.ngrams and self.ngrams.words) or self.unigrams
+
+    @functools.cached_property
+    def real_words(self) -> np.ndarray:
+        """By word id: all but <unk>, <s> and </s>."""
+        model: Any = self.model
+        mask = np.ones(model.tables.words, bool)
+        mask[[UNKNOWN_WORD, model.sentence_start, model.sentence_end]] = False
+        return mask
+
+    @functools.cached_property
+    def is_listed(self) -> np.ndarray:
+        """By word id: the words that pay no unknown-word offset."""
+        if self.unigrams is None:
+            return self.real_words
+        mask = np.zeros_like(self.real_words)
+        mask[self._ids_in_any_case(self.unigrams)] = True
+        return mask & self.real_words
+
+    @functools.cached_property
+    def _unigram_set(self) -> frozenset[str] | None:
+        return frozenset(self.unigrams.strings()) if self.unigrams else None
+
+    def _ids_in_any_case(self, words: WordList) -> np.ndarray:
+        model: Any = self.model
+        ids = model.find(words)
+        for convert in (str.lower, str.upper, str.title):
+            if not ids.all():
+                ids = np.where(ids, ids, model.find(words.converted(convert)))
+        return ids
+
+    def knows(self, word: str) -> bool:
+        if self.ngrams:
+            return bool(self.is_listed[self.ngrams.find(WordList.from_strings([word]))[0]])
+        if isinstance(self.model, Container) and word not in self.model:
+            return False
+        return self._unigram_set is None or word in self._unigram_set
+
+    def word_ids(self, words: WordList) -> np.ndarray:
+        """The model's id for each word in any letter case, complemented where the word counts as unknown."""
+        if not self.ngrams:
+            return np.array([0 if self.knows(word) else ~0 for word in words.strings()], np.int32)
+        ids = np.arange(len(words), dtype=np.int32) if words is self.ngrams.words else self._ids_in_any_case(words)
+        return np.where(self.is_listed[ids], ids, ~(ids * self.real_words[ids]))
+
+    def unigram_scores(self, ids: np.ndarray) -> np.ndarray:
+        if not self.ngrams:
+            return np.full(len(ids), TYPICAL_LOG10, np.float32)
+        return self.ngrams.unigram_scores()[np.maximum(ids, ~ids)]
+
+    def likeliest_words(self, count: int = 1000) -> dict[str, float]:
+        """With their unigram probabilities."""
+        if self.words is None:
+            return {}
+        ids = self.word_ids(self.words)
+        scores = np.where(ids >= 0, self.unigram_scores(ids), -np.inf)
+        best = np.argpartition(-scores, min(count, len(scores) - 1))[:count]
+        best = best[np.argsort(-scores[best])]
+        pairs = zip(best.tolist(), scores[best].tolist(), strict=True)
+        return {self.words[index]: 10 ** max(score, -99) for index, score in pairs if score >= LOWEST_LOG10}
+
+
+def _as_scorer(model: Any) -> WordScorer:
+    if isinstance(model, str | bytes | os.PathLike):
+        return NgramModel(os.fsdecode(model))
+    if isinstance(model, WordScorer):
+        return model
+    if hasattr(model, "BaseScore"):  # a kenlm.Model: reading its file is faster than calling it
+        return NgramModel(os.fsdecode(model.path)) if os.path.exists(model.path) else KenlmScorer(model)
+    raise TypeError(
+        "A language model must be a path, a kenlm.Model, or an object with the methods start, score and "
+        f"finish; got {type(model).__name__}"
+    )

@@ -1,0 +1,120 @@
+"""Running a job over many utterances: on threads, a multiprocessing pool or an executor."""
+
+import functools
+import itertools
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+from ctcfusion import checks
+
+T = TypeVar("T")
+
+Job = Callable[[Any, threading.Event | None], T]
+"""Takes an utterance, and an event that tells it to give up. For processes it must be picklable."""
+
+_CHUNKS_PER_WORKER = 8
+_LAZY_CHUNK_ITEMS, _LAZY_CHUNK_VALUES = 32, 1 << 18
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _run_chunk(job: Job[T], first: int, items: Sequence[Any], stop: threading.Event | None = None) -> list[T]:
+    results: list[T] = []
+    try:
+        for item in items:
+            if stop and stop.is_set():
+                break
+            results.append(job(item, stop))
+    except Exception as error:
+        name_utterance(error, first + len(results))
+        raise
+    return results
+
+
+def name_utterance(error: Exception, name: object) -> None:
+    """Our own errors get the name in their message. Those of a user's model stay as they are."""
+    traceback = error.__traceback__
+    while traceback and traceback.tb_next:
+        traceback = traceback.tb_next
+    if traceback and traceback.tb_frame.f_globals.get("__name__", "").startswith("ctcfusion.") and len(error.args) == 1:
+        error.args = (f"utterance {name}: {error.args[0]}",)
+    else:
+        error.add_note(f"in utterance {name}")
+
+
+def map_all(job: Job[T], items: Sequence[Any], pool: Any = None) -> list[T]:
+    """`pool` is None for threads on all cores."""
+    if pool is None and (cores() == 1 or len(items) < 2 or _is_small(items)):
+        return _run_chunk(job, 0, items)
+    return list(map_lazily(job, even_chunks(items), pool, ahead=len(items)))
+
+
+def _values(item: Any) -> int:
+    return math.prod(getattr(item, "shape", ()))
+
+
+def _is_small(items: Sequence[Any]) -> bool:
+    """Whether decoding takes less time than starting threads."""
+    return len(items) < _LAZY_CHUNK_ITEMS and sum(map(_values, items)) < _LAZY_CHUNK_VALUES // 2
+
+
+def even_chunks(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    """Several for each core, so that none is left alone with a long one at the end."""
+    size = len(items) // (_CHUNKS_PER_WORKER * cores()) + 1
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def lazy_chunks(items: Iterable[Any]) -> Iterator[Sequence[Any]]:
+    """Chunks of bounded memory. The first are small, so that the first results come soon."""
+    chunk, values, sizes = [], 0, itertools.chain([1, 1, 2, 2, 4, 4, 8, 8, 16, 16], itertools.repeat(_LAZY_CHUNK_ITEMS))
+    size = next(sizes)
+    for item in items:
+        chunk.append(item)
+        values += _values(item)
+        if len(chunk) >= size or values >= _LAZY_CHUNK_VALUES:
+            yield chunk
+            chunk, values, size = [], 0, next(sizes)
+    if chunk:
+        yield chunk
+
+
+def map_lazily(job: Job[T], chunks: Iterable[Sequence[Any]], workers: Any = None, ahead: int = 0) -> Iterator[T]:
+    """Results in order. `workers` is a number of threads, None for all cores, or a pool or executor."""
+    with ExitStack() as stack:
+        submit, count = _open(workers, stack)
+        pending: deque[Any] = deque()
+        stack.callback(lambda: [task.cancel() for task in pending if isinstance(task, Future)])
+        first = 0
+        for chunk in chunks:
+            pending.append(submit(job, first, chunk))
+            first += len(chunk)
+            if len(pending) > max(ahead, 2 * count):
+                yield from _result(pending.popleft())
+        while pending:
+            yield from _result(pending.popleft())
+
+
+def _open(workers: Any, stack: ExitStack) -> tuple[Callable[..., Any], int]:
+    if hasattr(workers, "submit"):
+        submit = workers.get_executor(pure=False).submit if hasattr(workers, "get_executor") else workers.submit
+        return functools.partial(submit, _run_chunk), 4 * cores()
+    if hasattr(workers, "apply_async"):
+        return lambda *args: workers.apply_async(_run_chunk, args), 4 * cores()
+    if workers is not None and not hasattr(workers, "__index__"):
+        raise TypeError(f"pool must be None, a multiprocessing pool or an executor, not {type(workers).__name__}")
+    count, stop = cores() if workers is None else checks.count("workers", workers), threading.Event()
+    threads = stack.enter_context(ThreadPoolExecutor(count))
+    stack.callback(stop.set)  # on Ctrl-C or an error, before the threads are waited for
+    return functools.partial(threads.submit, _run_chunk, stop=stop), count
+
+
+def _result(task: Any) -> Any:
+    return task.result() if hasattr(task, "result") else task.get()

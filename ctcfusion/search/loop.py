@@ -1,0 +1,110 @@
+"""The one search loop. Offline decoding is a stream of one chunk; batches and tuning come here too."""
+
+from ctcfusion.jit import inline, kernel
+from ctcfusion.search import frames
+from ctcfusion.search.frames import Values
+from ctcfusion.search.hashing import SEED
+from ctcfusion.search.memo import set_start
+from ctcfusion.search.state import (
+    BAD_FRAME,
+    BEGIN,
+    DONE,
+    FINISH_TEXT,
+    FINISH_WORD,
+    FRAMES_FULL,
+    PAUSED,
+    TEXT_FULL,
+    TIME_TO_SETTLE,
+    WRITE_STABLE,
+    WRITE_TEXT,
+    Search,
+)
+from ctcfusion.search.step import merge_key, step
+from ctcfusion.search.transcript import write_best, write_stable
+from ctcfusion.search.words import look_ahead
+from ctcfusion.trie import ROOT
+
+SETTLING_INTERVAL = 1 << 13  # links, or frames
+
+_WORK_BETWEEN_PAUSES = 1 << 20  # some hundredths of a second, after which Python can see Ctrl-C
+
+
+@inline
+def _begin(s: Search) -> None:
+    if not s.replaying:
+        frames.clear(s.frames)
+    set_start(s.memo, s.tables, s.settings)
+    s.cursor = s.steps = s.stable_link = s.stable_size = s.text_size = s.keeper = 0
+    s.size = s.link_count = 1
+    s.link_limit = s.frame_limit = SETTLING_INTERVAL
+    empty = s.beam[0]
+    empty.blank, empty.text, empty.tail, empty.last, empty.node = 1.0, SEED, 0, s.tables.blank, ROOT
+    empty.emitting = empty.base = empty.credit = empty.lm_part = empty.word_part = empty.hotword_part = 0.0
+    empty.link = empty.lm_state = empty.letters = empty.marks = empty.skipped_marks = empty.is_new = 0
+    empty.hot_state = s.settings.hotwords.start
+    empty.rank = empty.outlook = look_ahead(s, empty)
+    merge_key(s, empty)
+
+
+@inline
+def _take(s: Search, task: int) -> bool:
+    is_asked = s.tasks & task != 0
+    s.tasks &= ~task
+    return is_asked
+
+
+@inline
+def _more_frames(s: Search, values: Values) -> int:
+    f = s.frames
+    if f.position < len(values):
+        outcome = frames.scan(f, s.tables, s.settings, values)
+        return BAD_FRAME if outcome == frames.NOT_FINITE else FRAMES_FULL if outcome == frames.FULL else DONE
+    if not frames.has_room(f):
+        return FRAMES_FULL
+    frames.add_closing_frame(f, s.tables.closing_label + (not _take(s, FINISH_WORD) and _take(s, FINISH_TEXT)))
+    return DONE
+
+
+@kernel
+def run(s: Search, values: Values) -> int:
+    """Search the frames in `values` from `s.frames.position` on, and do `s.tasks`."""
+    f, work, s.status = s.frames, 0, DONE
+    if _take(s, BEGIN):
+        _begin(s)
+    while True:
+        while s.cursor < f.count:
+            if s.link_count > s.link_limit or (s.detailed and s.cursor > s.frame_limit):
+                return TIME_TO_SETTLE if write_stable(s) else TEXT_FULL
+            frame = f.frames[s.cursor]
+            work += s.size * (frame.end_token - frame.first_token)
+            step(s, frame)
+            if s.status:
+                return s.status
+            s.cursor += 1
+            if work > _WORK_BETWEEN_PAUSES:
+                return PAUSED
+        if f.position == len(values) and not s.tasks & (FINISH_WORD | FINISH_TEXT):
+            break
+        if not s.detailed and not s.replaying:
+            s.cursor = f.count = f.token_count = 0
+        work += 1 << 10
+        status = PAUSED if work > _WORK_BETWEEN_PAUSES else _more_frames(s, values)
+        if status:
+            return status
+    if (s.tasks & WRITE_STABLE and not write_stable(s)) or (s.tasks & WRITE_TEXT and not write_best(s)):
+        return TEXT_FULL
+    f.position = 0
+    return DONE
+
+
+@kernel
+def scan_only(s: Search, values: Values) -> int:
+    """Fill `s.frames` without searching them."""
+    if _take(s, BEGIN):
+        frames.clear(s.frames)
+    while s.frames.position < len(values) or s.tasks & (FINISH_WORD | FINISH_TEXT):
+        status = _more_frames(s, values)
+        if status:
+            return status
+    s.frames.position = 0
+    return DONE

@@ -1,0 +1,185 @@
+"""Runs the kernels for one utterance at a time, and owns the memory that they work in."""
+
+import threading
+from concurrent.futures import CancelledError
+from typing import Any
+
+import numpy as np
+
+from ctcfusion import emissions
+from ctcfusion.jit.lanes import LANES
+from ctcfusion.lm.lookup import Context
+from ctcfusion.search import links, state
+from ctcfusion.search.frames import Frame, Frames, Token
+from ctcfusion.search.links import Gap, Link
+from ctcfusion.search.listing import Listing, Reader
+from ctcfusion.search.loop import SETTLING_INTERVAL, run, scan_only
+from ctcfusion.search.memo import Answer, Memo, Row
+from ctcfusion.search.python_models import PythonModels
+from ctcfusion.search.state import BEGIN, FINISH_TEXT, FINISH_WORD, WRITE_TEXT, Prefix, Search
+from ctcfusion.search.tables import Settings, Tables
+from ctcfusion.search.transcript import find_anchor
+
+FINISH = FINISH_WORD | FINISH_TEXT
+NO_FRAMES = np.zeros(0, np.float32)
+
+_MEMO_ROWS = 1 << 12
+
+
+class Session:
+    """Not for two threads at once. After an exception it must not be used again."""
+
+    def __init__(self, tables: Tables, python_models: PythonModels | None) -> None:
+        columns = tables.closing_label
+        self._frames = Frames(columns=columns, frames=Frame.zeros(512), tokens=Token.zeros(1024 + 2 * columns))
+        self._frames.relative = np.zeros(columns + -columns % LANES, np.float32)
+        self.search = s = Search(tables=tables, frames=self._frames, label_p=np.zeros(columns + 2), epoch=1)
+        s.links, s.gaps, s.path = Link.zeros(2048), Gap.zeros(2048), np.zeros(2048, np.int32)
+        s.text, s.beam = np.zeros(1024, np.uint8), Prefix.zeros(0)
+        self._set_candidates(256)
+        self._set_memo(_MEMO_ROWS)
+        self._python_models, self._reader = python_models, Reader()
+        self._settings: Settings | None = None
+        self._memo_emptied_at = -1  # the step
+        self.stop: threading.Event | None = None  # set from another thread, it ends a long search
+
+    def begin(self, settings: Settings, detailed: bool) -> None:
+        """`detailed` keeps what `list_best` needs."""
+        s = self.search
+        if settings is not self._settings:
+            s.settings = self._settings = settings
+        s.tasks, s.detailed = BEGIN, detailed
+        if detailed:
+            self._reader.settled = []
+        if self._python_models:  # they may have changed since the last utterance
+            self._keep_memo_rows([0])
+            self._python_models.reset(settings.python_start)
+
+    def feed(self, matrix: np.ndarray, tasks: int = 0, kernel: Any = run) -> None:
+        """Search the frames of a matrix, then do the tasks."""
+        if emissions.is_ready(matrix):
+            self.do(tasks, matrix.ravel(), kernel)
+            return
+        for block in emissions.converted_blocks(matrix):
+            self.do(0, block.ravel(), kernel)
+        self.do(tasks, NO_FRAMES, kernel)
+
+    def do(self, tasks: int, values: np.ndarray = NO_FRAMES, kernel: Any = run) -> None:
+        s = self.search
+        s.tasks |= tasks
+        while status := kernel(s, values):
+            self._see_to(status)
+        s.tasks = 0
+
+    def text(self) -> str:
+        """The best text, after WRITE_TEXT."""
+        s = self.search
+        return str(s.text[: s.text_size], "utf-8", "replace").strip(" ")
+
+    def list_best(self, wanted: int, takes_detours: bool) -> Listing:
+        return self._reader.list_best(self.search, wanted, takes_detours)
+
+    def model_states(self, row: int) -> tuple[list[bytes], tuple]:
+        """The histories of all the models at a row of the memo, and the states of those in Python."""
+        memo, offsets = self.search.memo, self.search.tables.history_offsets[:].tolist()
+        models, first = len(offsets) - 1, row * offsets[-1]
+        lengths = memo.answers["history_length"][row * models : (row + 1) * models].tolist()
+        histories = [memo.contexts[first + at : first + at + n].tobytes() for at, n in zip(offsets, lengths, strict=False)]
+        return histories, self._python_models.states[row] if self._python_models else ()
+
+    def scan(self, settings: Settings, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The frames and tokens of a whole utterance, for `replay`."""
+        self.begin(settings, detailed=False)
+        self.feed(matrix, FINISH, scan_only)
+        f = self._frames
+        return f.frames[: f.count].copy(), f.tokens[: f.token_count].copy()
+
+    def replay(self, scanned: tuple[np.ndarray, np.ndarray], all_settings: list[Settings]) -> list[str]:
+        """The best text under each of the settings. The memo carries over from one to the next."""
+        s, texts = self.search, []
+        s.frames = Frames(frames=scanned[0], tokens=scanned[1], count=len(scanned[0]))
+        self.begin(all_settings[0], detailed=False)
+        s.replaying = True
+        for settings in all_settings:
+            s.settings = self._settings = settings
+            self.do(BEGIN | WRITE_TEXT)
+            texts.append(self.text())
+        s.frames, s.replaying = self._frames, False
+        return texts
+
+    def _see_to(self, status: int) -> None:
+        s = self.search
+        if self.stop and self.stop.is_set():
+            raise CancelledError
+        if status == state.BAD_FRAME:
+            raise ValueError(f"logits have NaN or +inf in frame {s.frames.time}")
+        if status == state.ASKING_PYTHON:
+            self._python_models.answer(s)  # type: ignore[union-attr]
+        elif status == state.MEMO_FULL:
+            self._empty_memo()
+        elif status == state.TIME_TO_SETTLE:
+            self._settle()
+        elif status == state.CANDIDATES_FULL:
+            self._set_candidates(2 * len(s.candidates))
+        elif status == state.TEXT_FULL:
+            s.grow("text")
+        elif status == state.LINKS_FULL:
+            for name in ("links", "gaps", "path"):
+                s.grow(name)
+        elif status == state.FRAMES_FULL:
+            s.frames.grow("frames" if s.frames.count + 2 > len(s.frames.frames) else "tokens")
+
+    def _set_candidates(self, size: int) -> None:
+        s = self.search
+        s.grow("beam", size)
+        s.candidates, s.ranks, s.slots = Prefix.zeros(size), np.zeros(size), np.zeros(2 * size, np.int64)
+
+    def _set_memo(self, rows: int) -> None:
+        t = self.search.tables
+        memo = Memo(rows=Row.zeros(rows), answers=Answer.zeros(rows * len(t.models)), count=1, answered=1)
+        memo.contexts, memo.slots = Context.zeros(rows * t.history_offsets[-1]), np.zeros(2 * rows, np.int32)
+        self.search.memo = memo
+
+    def _empty_memo(self) -> None:
+        """Forget all but the states that the beam is in. If that is not enough for one frame, grow."""
+        s = self.search
+        beam = s.beam[: s.size]
+        rows = sorted({0, *beam["lm_state"].tolist()})
+        beam["lm_state"] = np.searchsorted(rows, beam["lm_state"])
+        self._keep_memo_rows(rows, grows=self._memo_emptied_at == s.steps or 2 * len(rows) > len(s.memo.rows))
+        self._memo_emptied_at = s.steps
+        if self._python_models:
+            self._python_models.keep(rows)
+
+    def _keep_memo_rows(self, rows: list[int], grows: bool = False) -> None:
+        old = self.search.memo
+        if grows:
+            self._set_memo(2 * len(old.rows))
+        memo = self.search.memo
+        for name in ("rows", "answers", "contexts"):
+            kept = getattr(old, name).reshape(len(old.rows), -1)[rows].ravel()
+            getattr(memo, name)[: len(kept)] = kept
+        memo.slots[:] = 0
+        memo.count = memo.answered = len(rows)
+
+    def _settle(self) -> None:
+        """Let go of the part of the lattice, and the frames, that all prefixes have long agreed on."""
+        s = self.search
+        anchor, labels_before = find_anchor(s)
+        if s.detailed and anchor:
+            self._drop_frames_before(self._reader.settle(s, labels_before))
+        beam = s.beam[: s.size]
+        numbers, s.link_count = links.compact(s.links[: s.link_count], beam["link"], anchor, s.gaps)
+        beam["link"], s.stable_link = numbers[beam["link"]], numbers[s.stable_link]
+        s.link_limit, s.frame_limit = SETTLING_INTERVAL + 2 * s.link_count, SETTLING_INTERVAL + 2 * s.cursor
+
+    def _drop_frames_before(self, time: int) -> None:
+        f = self._frames
+        frames = f.frames[: f.count]
+        dropped = int(frames["start"].searchsorted(time))
+        first_token = int(frames["first_token"][dropped])
+        f.count, f.token_count = f.count - dropped, f.token_count - first_token
+        f.frames[: f.count], f.tokens[: f.token_count] = frames[dropped:], f.tokens[first_token:][: f.token_count]
+        for name in ("first_token", "end_token"):
+            frames[name] -= first_token
+        self.search.cursor -= dropped

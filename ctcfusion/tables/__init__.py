@@ -1,0 +1,1 @@
+"""From labels, language models, a lexicon and hotwords to the integer tables that the search reads."""
