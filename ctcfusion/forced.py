@@ -48,7 +48,7 @@ def align(engine: Engine, fusions: tuple[Fusion, ...], options: Options, logits:
         aligner = new_aligner(engine.tables, arcs)
         aligner.sums, aligner.absent, aligner.threshold = True, -math.inf, threshold
         aligner.timed = TimedLabel.zeros(len(matrix))
-        session.begin(engine.settings(fusions, Options(token_min_logp=-math.inf)), detailed=False)
+        session.begin(engine.settings(fusions, Options(token_min_logp=-math.inf)), detailed=True)
         frames = _run(aligner, session, matrix)
         count, total = finish_alignment(aligner, last_position)
         if count >= 0:

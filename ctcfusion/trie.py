@@ -3,7 +3,7 @@
 import numpy as np
 
 from ctcfusion.jit import Array, Record, Struct, compiled, f4, i4, inline, kernel, struct, u1
-from ctcfusion.jit.memory import BYTE_LANES, equal_bytes, lowest_bit
+from ctcfusion.jit.memory import BYTE_LANES, equal_bytes, lowest_bit, prefetch
 from ctcfusion.word_list import WordList
 
 ROOT = 0
@@ -35,6 +35,12 @@ def child(trie: Trie, parent: int, byte: int) -> int:
         mask = equal_bytes(trie.bytes, first + offset, byte)
     offset += lowest_bit(mask)
     return first + offset if offset < node.children else OUTSIDE
+
+
+@inline
+def prefetch_children(trie: Trie, parent: int) -> None:
+    prefetch(trie.bytes, trie.nodes[parent].first_child)
+    prefetch(trie.nodes, min(trie.nodes[parent].first_child, len(trie.nodes) - 1))
 
 
 def build_trie(words: WordList, scores: np.ndarray) -> tuple[Trie, np.ndarray]:

@@ -82,8 +82,8 @@ maximum = _operation(_lanes(_lanes, _lanes), _larger)  # the second where either
 exp = _operation(_lanes(_lanes), _exp)
 largest = _reduction(_larger)
 total = _reduction(ir.IRBuilder.fadd)
-at_least = _operation(
-    types.int64(_lanes, _lanes), lambda builder, a, b: bit_mask(builder, builder.fcmp_ordered(">=", a, b))
+not_below = _operation(
+    types.int64(_lanes, _lanes), lambda builder, a, b: bit_mask(builder, builder.fcmp_unordered(">=", a, b))
 )
 
 

@@ -1,5 +1,6 @@
 """Machine operations that Numba has no name for: unaligned access, prefetching and bit counting."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -57,6 +58,7 @@ def _accessors(scalar: Any) -> tuple[Any, Any]:
 
 
 load_u8, store_u8 = _accessors(types.uint64)
+_, store_u2 = _accessors(types.uint16)
 load_i4, store_i4 = _accessors(types.int32)
 load_f4, store_f4 = _accessors(types.float32)
 
@@ -79,12 +81,11 @@ equal_bytes = _byte_comparison("==")
 bytes_up_to = _byte_comparison("<=")
 
 
-@intrinsic
-def _lowest_bit(typing: Any, mask: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], ir.IntType(1)(0))
+def _unary(signature: Any, build: Callable[..., Any]) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return build(builder, args[0])
 
-    return types.int64(types.int64), emit
+    return intrinsic(lambda typing, value: (signature, emit))
 
 
 @intrinsic
@@ -97,18 +98,9 @@ def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     return types.none(array, types.intp), emit
 
 
-def _reinterpretation(source: Any, target: Any) -> Any:
-    def reinterpret(typing: Any, value: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.bitcast(args[0], context.get_value_type(target))
-
-        return target(source), emit
-
-    return intrinsic(reinterpret)
-
-
-lowest_bit: Any = _lowest_bit  # (mask) -> the position of its lowest set bit, 64 if none is
 prefetch: Any = _prefetch  # (array, index) starts to bring that item into the cache
-bits_of_f8 = _reinterpretation(types.float64, types.int64)
-bits_of_f4 = _reinterpretation(types.float32, types.int32)
-f4_of_bits = _reinterpretation(types.int32, types.float32)
+count_bits = _unary(types.int64(types.int64), ir.IRBuilder.ctpop)
+lowest_bit = _unary(types.int64(types.int64), lambda builder, mask: builder.cttz(mask, ir.IntType(1)(0)))  # or 64
+bits_of_f8 = _unary(types.int64(types.float64), lambda builder, value: builder.bitcast(value, ir.IntType(64)))
+bits_of_f4 = _unary(types.int32(types.float32), lambda builder, value: builder.bitcast(value, _I32))
+f4_of_bits = _unary(types.float32(types.int32), lambda builder, bits: builder.bitcast(bits, ir.FloatType()))

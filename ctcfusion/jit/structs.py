@@ -53,7 +53,13 @@ class Record:
 
     @classmethod
     def zeros(cls, size: int) -> Any:
-        return np.zeros(size, cls.dtype)
+        return _aligned_zeros(size, cls.dtype)
+
+
+def _aligned_zeros(size: int, dtype: np.dtype) -> np.ndarray:
+    """Starting on a cache line."""
+    raw = np.zeros(size * dtype.itemsize + 64, np.uint8)
+    return np.ndarray(size, dtype, raw, -raw.ctypes.data % 64)
 
 
 class Struct(ctypes.Structure):
@@ -69,7 +75,7 @@ class Struct(ctypes.Structure):
     def grow(self, name: str, size: int = 0) -> None:
         """Double an array field, or raise it to `size`, keeping its content."""
         old = getattr(self, name)
-        new = np.zeros(size or 2 * len(old), old.dtype)
+        new = _aligned_zeros(size or 2 * len(old), old.dtype)
         new[: len(old)] = old
         setattr(self, name, new)
 
@@ -194,7 +200,10 @@ def _member_pointer(context: Any, builder: Any, struct_type: StructType, value: 
 
 @lower_getattr_generic(StructType)
 def _get_member(context: Any, builder: Any, struct_type: StructType, value: Any, name: str) -> Any:
-    return builder.load(_member_pointer(context, builder, struct_type, value, name))
+    member = builder.load(_member_pointer(context, builder, struct_type, value, name))
+    if not isinstance(struct_type.members[name][1], types.Number):  # only Python points it elsewhere
+        member.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return member
 
 
 @lower_setattr_generic(StructType)

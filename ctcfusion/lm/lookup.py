@@ -50,10 +50,11 @@ def find_words(model: Ngrams, text: Array[u1], bounds: Array[i4], ids: Array[i4]
 
 
 @inline
-def _prefetch_buckets(model: Ngrams, contexts: Array[Context], history: int, length: int, word: int) -> None:
-    """The buckets of all orders are known in advance, so their cache misses can overlap."""
+def prefetch_entries(model: Ngrams, contexts: Array[Context], history: int, length: int, word: int) -> None:
+    """In a hash table the buckets of all orders are known in advance, so their cache misses can overlap."""
+    prefetch(model.data, model.levels[0].offset + word * model.levels[0].stride)
     key = np.uint64(word)
-    for depth in range(length):
+    for depth in range(0 if model.is_trie else length):
         level = model.levels[depth + 1]
         key = prepend_word(key, contexts[history + depth].word)
         prefetch(model.data, level.offset + home_bucket(level.size, key) * level.stride)
@@ -74,7 +75,7 @@ def score_word(
     if model.is_trie:
         begin, end = np.int64(load_u8(data, unigram + 8)), np.int64(load_u8(data, unigram + 24))  # type: ignore[assignment]
     else:
-        _prefetch_buckets(model, contexts, history, length, word)
+        prefetch_entries(model, contexts, history, length, word)
     probability, backoff = load_f4(data, unigram), load_f4(data, unigram + 4)
     key, older, matched, kept = np.uint64(word), word, 0, 0
     while matched < longest:

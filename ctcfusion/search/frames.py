@@ -10,9 +10,9 @@ from typing import Annotated, Any
 import numpy as np
 from numba import types
 
-from ctcfusion.jit import Array, Record, Struct, compiled, f4, f8, i4, i8, inline, lanes, struct
+from ctcfusion.jit import Array, Record, Struct, compiled, f4, f8, i4, i8, inline, lanes, struct, u1
 from ctcfusion.jit.lanes import LANES
-from ctcfusion.jit.memory import lowest_bit
+from ctcfusion.jit.memory import count_bits, load_u8, lowest_bit, prefetch, store_u2
 from ctcfusion.search.tables import Settings, Tables
 
 Values = Annotated[Any, types.Array(types.float32, 1, "C", readonly=True)]
@@ -24,7 +24,8 @@ SMALLEST = math.exp(-600)
 UNDECIDED, LOGITS, PROBABILITIES = range(3)
 SCANNED, NOT_FINITE, FULL = range(3)
 
-_BLOCK = 1 << 14  # values scanned in one go, so that the search finds their frames in the cache
+_BLOCK = 1 << 12  # padded values scanned in one go; they stay in the first-level cache
+_WORD = 64
 _SUM_TOLERANCE = 0.015  # covers bfloat16, and thirds written as .33
 _FEW_COLUMNS = 8  # a uniform distribution over so few can be meant; over more it is padding
 
@@ -52,13 +53,29 @@ class Frames(Struct):
     tokens: Array[Token]
     token_count: int
     columns: int
-    relative: Array[f4]  # the row being scanned, padded to whole lanes
+    # The block of rows being scanned. Each is padded to whole words of 64 columns.
+    relative: Array[f4]
+    passing: Array[u1]  # a bit for each column that passes the floor
+    tops: Array[f4]
+    lone_columns: Array[i4]  # the only one that passes; -1 in the rows that are listed
+    listed_rows: Array[i4]
+    totals: Array[f4]  # NaN where a value is NaN or +inf
     kind: int
     position: int  # in the values being scanned
     time: int  # rows seen
     lone_label: int  # of the last frame, or -1 if it had several
     log_scale: float
     divisor: float  # totals whose logarithm is still to be taken off `log_scale`
+
+
+def new_frames(columns: int) -> Frames:
+    width = columns + -columns % _WORD
+    rows = max(_BLOCK // width, 1)
+    f = Frames(columns=columns, frames=Frame.zeros(512), tokens=Token.zeros(4 * rows * columns))
+    f.relative, f.passing = np.zeros(rows * width, np.float32), np.zeros(rows * width // 8, np.uint8)
+    f.tops, f.totals = np.zeros((2, rows), np.float32)
+    f.lone_columns, f.listed_rows = np.zeros((2, rows), np.int32)
+    return f
 
 
 @inline
@@ -69,7 +86,8 @@ def clear(f: Frames) -> None:
 
 @inline
 def has_room(f: Frames) -> bool:
-    return f.count + 2 <= len(f.frames) and f.token_count + f.columns + 2 <= len(f.tokens)
+    rows = len(f.tops)
+    return f.count + rows <= len(f.frames) and f.token_count + rows * f.columns < len(f.tokens)
 
 
 @compiled
@@ -91,7 +109,7 @@ def _kind_of(values: Values, columns: int) -> int:
         for at in range(start, start + columns, LANES):
             block = lanes.load(values, at, start + columns, 0.0)
             total = lanes.add(total, block)
-            negative |= lanes.at_least(lanes.splat(-1e-30), block)
+            negative |= lanes.not_below(lanes.splat(-1e-30), block)
         if not negative and abs(lanes.total(total) - 1) < _SUM_TOLERANCE:
             kind = PROBABILITIES
         elif not _is_padding(values, start, start + columns):
@@ -100,27 +118,61 @@ def _kind_of(values: Values, columns: int) -> int:
 
 
 @inline
-def _fill_relative(f: Frames, values: Values, start: int) -> tuple[float, float]:
-    """Returns the row's largest value and the sum of `relative`, which is NaN if a value is NaN or +inf."""
-    end, relative = start + f.columns, f.relative
-    largest = lanes.splat(-np.inf)
-    for at in range(start, end, LANES):
-        largest = lanes.maximum(lanes.load(values, at, end, -np.inf), largest)
-    top, total = lanes.largest(largest), lanes.splat(0)
-    for at in range(start, end, LANES):
-        if f.kind == PROBABILITIES:
-            block = lanes.divide(lanes.load(values, at, end, 0.0), lanes.splat(top))
-        else:
-            block = lanes.exp(lanes.subtract(lanes.load(values, at, end, -np.inf), lanes.splat(top)))
-        lanes.store(relative, at - start, block)
-        total = lanes.add(total, block)
-    return top, lanes.total(total)
+def _width(f: Frames) -> int:
+    return (f.columns + _WORD - 1) & -_WORD
 
 
 @inline
-def _set_token(token: Token, f: Frames, column: int, value: float, top: float) -> None:
-    token.label, token.p = column, f.relative[column]
-    token.logp = math.log(token.p) if f.kind == PROBABILITIES else value - top
+def _find_tops(f: Frames, t: Tables, s: Settings, values: Values, rows: int, needs_scale: bool) -> int:
+    """Find each row's best value. Lists the rows that need `_weigh`, and counts them.
+
+    In most rows nothing else is near the best, and then the best text needs no `exp`. No branch here or in
+    `_weigh` depends on a value, so the processor overlaps the rows.
+    """
+    columns, count = f.columns, 0
+    floor, log_floor = np.float32(s.scan_floor), np.float32(math.log(s.scan_floor))
+    for row in range(rows):
+        start = f.position + row * columns
+        end, largest, passed, lone = start + columns, lanes.splat(-np.inf), 0, 0
+        for at in range(start, end, LANES):
+            largest = lanes.maximum(lanes.load(values, at, end, -np.inf), largest)
+        f.tops[row] = top = lanes.largest(largest)
+        least = lanes.splat(top * floor if f.kind == PROBABILITIES else top + log_floor)
+        for column in range(0, columns, LANES):
+            mask = lanes.not_below(lanes.load(values, start + column, end, -np.inf), least)
+            passed, lone = passed + count_bits(mask), lone + (mask != 0) * (column + lowest_bit(mask))
+        is_listed = (passed != 1) | (top == np.inf) | needs_scale | (t.closed != 0)
+        f.lone_columns[row], f.listed_rows[count] = lone | -int(is_listed), row
+        count += is_listed
+    return count
+
+
+@inline
+def _weigh(f: Frames, t: Tables, s: Settings, values: Values, row: int) -> None:
+    """Fill in a row's relative probabilities and their total, and apply the floor to the normalised ones."""
+    start, first, top = f.position + row * f.columns, row * _width(f), lanes.splat(f.tops[row])
+    end, total = start + f.columns, lanes.splat(0)
+    for column in range(0, f.columns, LANES):
+        if f.kind == PROBABILITIES:
+            block = lanes.divide(lanes.load(values, start + column, end, 0.0), top)
+        else:
+            block = lanes.exp(lanes.subtract(lanes.load(values, start + column, end, -np.inf), top))
+        lanes.store(f.relative, first + column, block)
+        total = lanes.add(total, block)
+    f.totals[row] = lanes.total(total)
+    floor = s.scan_floor_off_blank if t.closed and f.relative[first + t.blank] < 1 else s.scan_floor
+    least = lanes.splat(min(floor * f.totals[row], 1.0))  # the best label always passes
+    for at in range(first, first + f.columns, LANES):
+        store_u2(f.passing, at >> 3, lanes.not_below(lanes.load(f.relative, at, at + LANES, 0.0), least))
+
+
+@inline
+def _set_token(token: Token, f: Frames, values: Values, row: int, column: int) -> None:
+    token.label, token.p = column, f.relative[row * _width(f) + column]
+    if f.kind == PROBABILITIES:
+        token.logp = math.log(token.p)
+    else:
+        token.logp = values[f.position + column] - f.tops[row]
     if token.p < 1e-30:  # too small for single precision
         token.p = math.exp(np.float64(token.logp))
 
@@ -131,20 +183,21 @@ def _swap(a: Token, b: Token) -> None:
 
 
 @inline
-def _gather(f: Frames, t: Tables, values: Values, start: int, top: float, least: float) -> tuple[int, bool]:
-    """Append the columns of at least `least`, the best first. Also tells whether any is an alias."""
-    tokens, first, end, has_alias = f.tokens, f.token_count, f.token_count, False
-    best = first
-    for block in range(0, f.columns, LANES):
-        mask = lanes.at_least(lanes.load(f.relative, block, len(f.relative), 0.0), lanes.splat(least))
-        mask &= (1 << min(f.columns - block, LANES)) - 1
+def _gather(f: Frames, t: Tables, values: Values, row: int) -> tuple[int, bool]:
+    """Append the columns that pass, the best first. Also tells whether any is an alias."""
+    tokens, first, has_alias = f.tokens, f.token_count, False
+    best = end = first
+    for word in range(0, f.columns, _WORD):
+        mask = np.int64(load_u8(f.passing, (row * _width(f) + word) >> 3))
+        if f.columns - word < _WORD:
+            mask &= (1 << f.columns - word) - 1
         while mask:
-            column = block + lowest_bit(mask)
+            column = word + lowest_bit(mask)
             mask &= mask - 1
-            _set_token(tokens[end], f, column, values[start + column], top)
+            _set_token(tokens[end], f, values, row, column)
             has_alias |= t.canonical[column] != column
             best = end if tokens[end].p > tokens[best].p else best
-            end += tokens[end].p >= max(least * (1 - 1e-6), SMALLEST)
+            end += tokens[end].p >= SMALLEST
     _swap(tokens[first], tokens[best])
     return end, has_alias
 
@@ -170,9 +223,7 @@ def _add_up_aliases(f: Frames, t: Tables, end: int) -> int:
 
 
 @compiled
-def _apply_special_rules(
-    f: Frames, t: Tables, s: Settings, values: Values, start: int, top: float, end: int
-) -> int:
+def _apply_special_rules(f: Frames, t: Tables, s: Settings, values: Values, row: int, end: int) -> int:
     tokens, first = f.tokens, f.token_count
     if 0 < s.most_labels < end - first:
         for place in range(first + 1, first + s.most_labels):
@@ -188,7 +239,7 @@ def _apply_special_rules(
             tokens[at].logp += s.separator_bonus
             tokens[at].p *= math.exp(s.separator_bonus)
     if t.closed and not has_blank:  # a lexicon may forbid every other label, and there must be a way on
-        _set_token(tokens[end], f, t.blank, values[start + t.blank], top)
+        _set_token(tokens[end], f, values, row, t.blank)
         if tokens[end].p < SMALLEST:
             tokens[end].p, tokens[end].logp = SMALLEST, math.log(SMALLEST)
         end += 1
@@ -197,57 +248,62 @@ def _apply_special_rules(
 
 @inline
 def _add_frame(f: Frames, end_token: int, duration: int, total: float) -> None:
-    token = f.tokens[f.token_count]
-    lone_label = token.label if end_token == f.token_count + 1 else -1
-    if lone_label >= 0:
-        f.log_scale += token.logp
-        token.p, token.logp = 1.0, 0.0
-    if lone_label < 0 or lone_label != f.lone_label:
-        frame = f.frames[f.count]
-        frame.first_token, frame.end_token, frame.start, frame.total = f.token_count, end_token, f.time, total
-        f.count, f.token_count, f.lone_label = f.count + 1, end_token, lone_label
-    f.time += duration
-    if f.count:
-        f.frames[f.count - 1].stop = f.time
+    """From the tokens after the last frame's. A run of one lone label is a single frame."""
+    lone_label = f.tokens[f.token_count].label | -int(end_token > f.token_count + 1)
+    is_new = (lone_label < 0) | (lone_label != f.lone_label)
+    frame = f.frames[f.count]
+    frame.first_token, frame.end_token, frame.start, frame.total = f.token_count, end_token, f.time, total
+    f.count, f.token_count = f.count + is_new, f.token_count + is_new * (end_token - f.token_count)
+    f.lone_label, f.time = lone_label, f.time + duration
+    f.frames[max(f.count - 1, 0)].stop = f.time
 
 
 @inline
-def add_closing_frame(f: Frames, label: int) -> None:
+def add_certain_frame(f: Frames, label: int, duration: int) -> None:
     token = f.tokens[f.token_count]
-    token.label, token.logp = label, 0.0
-    _add_frame(f, f.token_count + 1, 0, 1.0)
+    token.label, token.logp, token.p = label, 0.0, 1.0
+    _add_frame(f, f.token_count + 1, duration, 1.0)
+
+
+@inline
+def _add_weighed_frame(f: Frames, t: Tables, s: Settings, values: Values, row: int) -> None:
+    end, has_alias = _gather(f, t, values, row)
+    if has_alias:
+        end = _add_up_aliases(f, t, end)
+    if t.closed or s.most_labels or s.separator_bonus:
+        end = _apply_special_rules(f, t, s, values, row, end)
+    if end == f.token_count + 1:
+        token = f.tokens[f.token_count]
+        f.log_scale, token.logp, token.p = f.log_scale + token.logp, 0.0, 1.0
+    _add_frame(f, end, 1, f.totals[row])
+    if s.unnormalised and f.kind == LOGITS:
+        f.log_scale += f.tops[row]
+    else:
+        f.divisor *= f.totals[row]
+        if f.divisor > 1e200:
+            f.log_scale, f.divisor = f.log_scale - math.log(f.divisor), 1.0
 
 
 @compiled
-def scan(f: Frames, t: Tables, s: Settings, values: Values) -> int:
-    """Scan the next rows of `values`. On NOT_FINITE, `f.time` is the row at fault."""
+def scan(f: Frames, t: Tables, s: Settings, values: Values, needs_scale: bool) -> int:
+    """Scan the next block of rows. On NOT_FINITE, `f.time` is the row at fault."""
     if not has_room(f):
         return FULL
     if f.position == 0 and f.kind != LOGITS:
         f.kind = _kind_of(values, f.columns)
-    has_special_rules = t.closed or s.most_labels or s.separator_bonus != 0
-    stop = min(f.position + _BLOCK, len(values))
-    while f.position < stop and has_room(f):
-        start = f.position
-        f.position += f.columns
-        top, total = _fill_relative(f, values, start)
-        if not total < 0.999 * f.columns:
-            if _is_padding(values, start, f.position):
-                f.time += 1
-                continue
-            if math.isnan(total):
-                return NOT_FINITE
-        floor = s.scan_floor_off_blank if t.closed and f.relative[t.blank] < 1 else s.scan_floor
-        end, has_alias = _gather(f, t, values, start, top, min(floor * total, 1.0))
-        if has_alias:
-            end = _add_up_aliases(f, t, end)
-        if has_special_rules:
-            end = _apply_special_rules(f, t, s, values, start, top, end)
-        _add_frame(f, end, 1, total)
-        if s.unnormalised and f.kind == LOGITS:
-            f.log_scale += top
+    rows = min(len(f.tops), (len(values) - f.position) // f.columns)
+    for at in range(_find_tops(f, t, s, values, rows, needs_scale)):
+        _weigh(f, t, s, values, f.listed_rows[at])
+    for row in range(rows):
+        for at in range(f.position + rows * f.columns, f.position + (rows + 1) * f.columns, LANES):
+            prefetch(values, min(at, len(values) - 1))  # the next block arrives while this one is searched
+        if f.lone_columns[row] >= 0:
+            add_certain_frame(f, t.canonical[f.lone_columns[row]], 1)
+        elif not f.totals[row] < 0.999 * f.columns and _is_padding(values, f.position, f.position + f.columns):
+            f.time += 1
+        elif math.isnan(f.totals[row]):
+            return NOT_FINITE
         else:
-            f.divisor *= total
-            if f.divisor > 1e200:
-                f.log_scale, f.divisor = f.log_scale - math.log(f.divisor), 1.0
+            _add_weighed_frame(f, t, s, values, row)
+        f.position += f.columns
     return SCANNED

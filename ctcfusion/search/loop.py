@@ -19,7 +19,7 @@ from ctcfusion.search.state import (
     WRITE_TEXT,
     Search,
 )
-from ctcfusion.search.step import merge_key, step
+from ctcfusion.search.step import set_merge_key, step
 from ctcfusion.search.transcript import write_best, write_stable
 from ctcfusion.search.words import look_ahead
 from ctcfusion.trie import ROOT
@@ -43,7 +43,7 @@ def _begin(s: Search) -> None:
     empty.link = empty.lm_state = empty.letters = empty.marks = empty.skipped_marks = empty.is_new = 0
     empty.hot_state = s.settings.hotwords.start
     empty.rank = empty.outlook = look_ahead(s, empty)
-    merge_key(s, empty)
+    set_merge_key(s, empty)
 
 
 @inline
@@ -57,11 +57,12 @@ def _take(s: Search, task: int) -> bool:
 def _more_frames(s: Search, values: Values) -> int:
     f = s.frames
     if f.position < len(values):
-        outcome = frames.scan(f, s.tables, s.settings, values)
+        outcome = frames.scan(f, s.tables, s.settings, values, s.detailed != 0)
         return BAD_FRAME if outcome == frames.NOT_FINITE else FRAMES_FULL if outcome == frames.FULL else DONE
     if not frames.has_room(f):
         return FRAMES_FULL
-    frames.add_closing_frame(f, s.tables.closing_label + (not _take(s, FINISH_WORD) and _take(s, FINISH_TEXT)))
+    is_last = not _take(s, FINISH_WORD) and _take(s, FINISH_TEXT)
+    frames.add_certain_frame(f, s.tables.closing_label + is_last, 0)
     return DONE
 
 
@@ -87,7 +88,7 @@ def run(s: Search, values: Values) -> int:
             break
         if not s.detailed and not s.replaying:
             s.cursor = f.count = f.token_count = 0
-        work += 1 << 10
+        work += len(f.relative) >> 4
         status = PAUSED if work > _WORK_BETWEEN_PAUSES else _more_frames(s, values)
         if status:
             return status

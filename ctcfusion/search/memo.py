@@ -7,7 +7,7 @@ raw, so rows stay good when the weights change.
 import numpy as np
 
 from ctcfusion.jit import Array, Record, Struct, compiled, f8, i4, inline, struct, u8
-from ctcfusion.lm.lookup import Context, score_word
+from ctcfusion.lm.lookup import Context, prefetch_entries, score_word
 from ctcfusion.search.hashing import SEED, mix
 from ctcfusion.search.tables import Settings, Tables
 
@@ -74,6 +74,16 @@ def _answer(memo: Memo, t: Tables, source: int, entry: int, row: int) -> None:
                 row * size + offset,
             )  # fmt: skip
     _hash_state(memo, t, row)
+
+
+@compiled
+def prefetch_answer(memo: Memo, t: Tables, source: int, entry: int) -> None:
+    models = len(t.models)
+    for model in range(models):
+        if len(t.models[model].levels):
+            word, history = t.word_ids[entry * models + model], source * t.history_offsets[models] + t.history_offsets[model]
+            length = memo.answers[source * models + model].history_length
+            prefetch_entries(t.models[model], memo.contexts, history, length, max(word, ~word))
 
 
 @inline

@@ -15,6 +15,7 @@ from ctcfusion.search.state import (
     claim_slot,
     empty_slots,
     exact_score,
+    larger,
 )
 from ctcfusion.search.words import can_end
 from ctcfusion.trie import OUTSIDE
@@ -80,7 +81,7 @@ def _rank_bounds(s: Search, prefixes: Array[Prefix], count: int, wanted: int) ->
     ranks, low, high, above = s.ranks, np.inf, -np.inf, 0
     for index in range(count):
         ranks[index] = prefixes[index].rank
-        low, high = min(low, ranks[index]), max(high, ranks[index])
+        low, high = -larger(-low, -ranks[index]), larger(high, ranks[index])
     middle = (low + high) / 2
     while above < wanted and low + 1e-6 < middle < high:
         found = 0
@@ -96,9 +97,9 @@ def _rank_bounds(s: Search, prefixes: Array[Prefix], count: int, wanted: int) ->
 
 @inline
 def raise_cutoff(s: Search) -> None:
-    """Stop taking candidates that the cut would drop, with a margin for those that recombination will."""
+    """Stop taking candidates that the cut would drop, with a margin for merging and recombination."""
     width = s.settings.beam_width
-    low = _rank_bounds(s, s.candidates, s.count, width + (width + 1) // 2)[0]
+    low = _rank_bounds(s, s.candidates, s.count, 2 * width)[0]
     s.cutoff = max(s.cutoff, min(low, s.best))
 
 
@@ -146,14 +147,15 @@ def prune(s: Search) -> None:
         return
     keeper, size = _keeper(s, s.candidates, s.count), 0
     for index in range(s.count):
-        prefix = s.candidates[index]
-        if (prefix.rank >= s.cutoff) | (index == keeper):
-            if not 1e-30 < prefix.blank + prefix.emitting < 1e30:
-                _rescale(prefix)
-            if prefix.is_new:
-                prefix.link, prefix.is_new = new_link(s, prefix.link, prefix.last, prefix.entry, 0), False
-            s.beam[size] = prefix
-            size += 1
+        s.beam[size] = s.candidates[index]
+        prefix = s.beam[size]
+        survives = (prefix.rank >= s.cutoff) | (index == keeper)
+        if not 1e-30 < prefix.blank + prefix.emitting < 1e30 and survives:
+            _rescale(prefix)
+        link = new_link(s, prefix.link, prefix.last, prefix.entry, 0)
+        s.link_count -= not (survives & prefix.is_new)
+        prefix.link, prefix.is_new = prefix.link + (link - prefix.link) * prefix.is_new, False
+        size += survives
     s.size, s.steps = size, s.steps + 1
     is_due = s.steps % _RECOMBINATION_INTERVAL == 0 and s.settings.threshold < _EXHAUSTIVE
     if size > s.settings.beam_width or is_due:

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from ctcfusion import emissions
-from ctcfusion.jit.lanes import LANES
 from ctcfusion.lm.lookup import Context
 from ctcfusion.search import links, state
-from ctcfusion.search.frames import Frame, Frames, Token
+from ctcfusion.search.frames import Frames, new_frames
 from ctcfusion.search.links import Gap, Link
 from ctcfusion.search.listing import Listing, Reader
 from ctcfusion.search.loop import SETTLING_INTERVAL, run, scan_only
@@ -31,8 +30,7 @@ class Session:
 
     def __init__(self, tables: Tables, python_models: PythonModels | None) -> None:
         columns = tables.closing_label
-        self._frames = Frames(columns=columns, frames=Frame.zeros(512), tokens=Token.zeros(1024 + 2 * columns))
-        self._frames.relative = np.zeros(columns + -columns % LANES, np.float32)
+        self._frames = new_frames(columns)
         self.search = s = Search(tables=tables, frames=self._frames, label_p=np.zeros(columns + 2), epoch=1)
         s.links, s.gaps, s.path = Link.zeros(2048), Gap.zeros(2048), np.zeros(2048, np.int32)
         s.text, s.beam = np.zeros(1024, np.uint8), Prefix.zeros(0)
@@ -127,12 +125,13 @@ class Session:
             for name in ("links", "gaps", "path"):
                 s.grow(name)
         elif status == state.FRAMES_FULL:
-            s.frames.grow("frames" if s.frames.count + 2 > len(s.frames.frames) else "tokens")
+            s.frames.grow("frames" if s.frames.count + len(s.frames.tops) > len(s.frames.frames) else "tokens")
 
     def _set_candidates(self, size: int) -> None:
         s = self.search
         s.grow("beam", size)
-        s.candidates, s.ranks, s.slots = Prefix.zeros(size), np.zeros(size), np.zeros(2 * size, np.int64)
+        s.candidates, s.ranks, s.slots = Prefix.zeros(size), np.zeros(size), np.zeros(4 * size, np.int64)
+        s.parents = np.zeros(size, np.int32)
 
     def _set_memo(self, rows: int) -> None:
         t = self.search.tables

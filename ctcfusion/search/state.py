@@ -50,6 +50,7 @@ class Prefix(Record):
     lm_part: f8
     word_part: f8
     hotword_part: f8
+    padding: f8  # to two cache lines
 
 
 @struct
@@ -73,6 +74,7 @@ class Search(Struct):
     best: float  # rank among the candidates, without credit
     cutoff: float
     label_p: Array[f8]  # the frame's probabilities by label; zero between frames
+    parents: Array[i4]
     ranks: Array[f8]
     slots: Array[i8]  # a hash table of `epoch` + index, so that raising the epoch empties it
     epoch: int
@@ -97,8 +99,14 @@ def rough_log(mass: float) -> float:
 
 
 @inline
+def larger(a: float, b: float) -> float:
+    """One instruction; `max` also looks out for NaN."""
+    return a if a > b else b
+
+
+@inline
 def add_paths(s: Search, a: float, b: float) -> float:
-    return max(a, b) if s.settings.best_path else a + b
+    return larger(a, b) if s.settings.best_path else a + b
 
 
 @inline

@@ -1,8 +1,11 @@
-"""One frame of the prefix search.
+"""One frame of the prefix search: stay, extend, merge, prune.
 
     blank(y)    = (blank(y) + emitting(y)) * p(blank)
     emitting(y) = emitting(y) * p(last label of y)
                 + sum over y = x + c of (blank(x) + emitting(x) if c is not x's last label) * p(c)
+
+A beam holds few prefixes, and which of them survive cannot be predicted. So the loops write each candidate
+and then count it or not, which is cheaper than a branch that the processor guesses wrong.
 
 The beam is only read here. If a step runs out of room or must ask Python, it is simply taken again.
 """
@@ -23,10 +26,111 @@ from ctcfusion.search.state import (
     add_paths,
     claim_slot,
     empty_slots,
+    larger,
     rough_log,
 )
-from ctcfusion.search.words import finish_spelled_word, follow_label, look_ahead
-from ctcfusion.trie import ROOT
+from ctcfusion.search.words import finish_spelled_word, follow_label, look_ahead, prefetch_word
+from ctcfusion.trie import ROOT, prefetch_children
+
+
+@inline
+def _stay(s: Search) -> float:
+    """The text does not change: the frame is a blank, or the last label goes on. Returns the beam's top rank."""
+    p_blank, count, best, top = s.label_p[s.tables.blank], 0, -np.inf, -np.inf
+    for index in range(s.size):
+        s.candidates[count] = prefix = s.beam[index]
+        stayed = s.candidates[count]
+        stayed.blank = add_paths(s, prefix.blank, prefix.emitting) * p_blank
+        stayed.emitting = prefix.emitting * s.label_p[prefix.last]
+        mass = add_paths(s, stayed.blank, stayed.emitting)
+        stayed.rank = rough_log(mass) + prefix.base + prefix.outlook
+        count += mass > 0
+        top = larger(top, prefix.rank)
+        best = larger(best, stayed.rank - prefix.credit - 1e300 * (mass == 0))
+    s.count, s.best, s.cutoff = count, best, best - s.settings.threshold
+    return top
+
+
+@inline
+def set_merge_key(s: Search, prefix: Prefix) -> None:
+    key = mix(prefix.text, (prefix.node << 24) + prefix.last)
+    if s.tables.scores_tokens and prefix.last <= s.tables.closing_label:  # the state is not the text's alone
+        key = mix(key, s.memo.rows[prefix.lm_state].state)
+    prefix.key = key
+
+
+@inline
+def _offer(s: Search, prefix: Prefix) -> None:
+    """Accept the prefix in the first free place among the candidates, if it is good enough."""
+    outlook = np.float32(look_ahead(s, prefix) + prefix.credit)
+    prefix.outlook = outlook  # type: ignore[assignment]
+    prefix.rank = rank = rough_log(prefix.emitting) + prefix.base + outlook  # type: ignore[assignment]
+    set_merge_key(s, prefix)
+    prefetch_children(s.tables.trie, prefix.node)
+    s.count += rank >= s.cutoff
+    s.best = larger(s.best, rank - prefix.credit)
+
+
+@compiled
+def _offer_spelled(s: Search, label: int, is_between_words: bool) -> None:
+    """Every word whose spelling is complete forks off, and the spelling goes on if it can."""
+    t, spare = s.tables, len(s.candidates) - 1
+    s.candidates[spare] = s.candidates[s.count]
+    node = t.trie.nodes[s.candidates[spare].node]
+    entry, goes_on = (0, True) if is_between_words else (node.entry, node.children and label < t.closing_label)
+    while entry or goes_on:
+        if s.count + s.size >= spare:
+            s.status = CANDIDATES_FULL
+            return
+        s.candidates[s.count] = s.candidates[spare]
+        prefix = s.candidates[s.count]
+        if not entry or finish_spelled_word(s, prefix, np.int64(entry)):  # type: ignore[arg-type]
+            _offer(s, prefix)
+        entry, goes_on = t.homophones[entry], goes_on and entry
+
+
+@inline
+def _source_mass(s: Search, parent: Prefix, label: int) -> float:
+    """The same label again is a new one only after a blank."""
+    return add_paths(s, parent.blank, parent.emitting * (label != parent.last))
+
+
+@inline
+def _choose_parents(s: Search, token: Token, is_under_floor: bool) -> int:
+    """List the prefixes that could reach the cutoff with this label, if need be with a hotword's help."""
+    hotwords, label, count = s.settings.hotwords, s.tables.labels[token.label], 0
+    least = s.cutoff - token.logp if token.label < s.tables.closing_label else -np.inf
+    for index in range(s.size):
+        parent, help_ = s.beam[index], 0.0
+        if len(hotwords.states):
+            is_one_byte = label.end_symbol - label.first_symbol == 1 and not s.tables.spelled
+            help_ = hotwords.states[parent.hot_state].next_credit if is_one_byte else hotwords.largest_bonus
+        s.parents[count] = index
+        is_possible = _source_mass(s, parent, token.label) * token.p > 0
+        count += is_possible & (parent.rank + help_ >= least) & ((help_ > 0) | (not is_under_floor))
+    return count
+
+
+@inline
+def _extend(s: Search, token: Token, is_under_floor: bool) -> None:
+    t, label = s.tables, token.label
+    parents = _choose_parents(s, token, is_under_floor)
+    if t.labels[label].finishes_word and parents > 1:
+        for at in range(parents):
+            prefetch_word(s, s.beam[s.parents[at]])
+    for at in range(parents):
+        s.candidates[s.count] = parent = s.beam[s.parents[at]]
+        prefix = s.candidates[s.count]
+        prefix.blank, prefix.emitting = 0.0, _source_mass(s, parent, label) * token.p
+        prefix.last, prefix.tail = label, (parent.tail << np.uint64(16)) ^ np.uint64(label)
+        prefix.entry, prefix.is_new = NO_WORD, True
+        is_between_words = t.spelled and parent.node == ROOT and t.labels[label].is_separator
+        if is_between_words or follow_label(s, prefix, label):
+            if t.spelled:
+                _offer_spelled(s, label, prefix.node == ROOT)
+            else:
+                _offer(s, prefix)
+    s.cutoff = larger(s.cutoff, s.best - s.settings.threshold)
 
 
 @compiled
@@ -39,142 +143,48 @@ def _share_base(a: Prefix, b: Prefix) -> None:
 
 
 @inline
-def _merge(s: Search, kept: Prefix, other: Prefix) -> None:
-    """Add up two sets of paths to one text. The likelier lends its labels."""
+def _absorb(s: Search, kept: Prefix, other: Prefix) -> None:
+    """Add the paths of an extension to an earlier candidate for its text. The likelier lends its labels."""
     if kept.base != other.base:
         _share_base(kept, other)
     # Between equal labels the older link is worth keeping, since it carries the rivals met so far.
-    loyalty = 8.0 if kept.tail == other.tail else 1.0
-    kept_weight = (kept.blank + kept.emitting) * (1.0 if kept.is_new else loyalty)
-    if (other.blank + other.emitting) * (1.0 if other.is_new else loyalty) > kept_weight:
-        kept.link, kept.tail, kept.entry, kept.is_new = other.link, other.tail, other.entry, other.is_new
+    loyalty = 1.0 + 7.0 * ((kept.tail == other.tail) & (not kept.is_new))
+    if other.emitting > (kept.blank + kept.emitting) * loyalty:
+        kept.link, kept.tail, kept.entry, kept.is_new = other.link, other.tail, other.entry, True
         kept.lm_state, kept.lm_part, kept.word_part = other.lm_state, other.lm_part, other.word_part
-    kept.blank = add_paths(s, kept.blank, other.blank)
     kept.emitting = add_paths(s, kept.emitting, other.emitting)
     kept.rank = rough_log(add_paths(s, kept.blank, kept.emitting)) + kept.base + kept.outlook
+    other.rank = np.nan  # which no cutoff lets through
 
 
 @inline
-def _offer(s: Search) -> None:
-    """Accept the prefix that was built in the first free place among the candidates."""
-    index = claim_slot(s, s.candidates, s.count)
-    kept = s.candidates[index]
-    if index != s.count:
-        _merge(s, kept, s.candidates[s.count])
-    elif s.count + 3 < len(s.candidates):
-        s.count += 1
-    else:
-        s.status = CANDIDATES_FULL
-        empty_slots(s)
-    s.best = max(s.best, kept.rank - kept.credit)
-    s.cutoff = max(s.cutoff, s.best - s.settings.threshold)
-
-
-@inline
-def _stay(s: Search, index: int, p_blank: float) -> None:
-    """The text does not change: the frame is a blank, or the last label goes on."""
-    prefix = s.beam[index]
-    blank = add_paths(s, prefix.blank, prefix.emitting) * p_blank
-    emitting = prefix.emitting * s.label_p[prefix.last]
-    mass = add_paths(s, blank, emitting)
-    rank = rough_log(mass) + prefix.base + prefix.outlook
-    if (mass > 0) & ((rank >= s.cutoff) | (index == s.keeper)):
-        s.candidates[s.count] = prefix
-        stayed = s.candidates[s.count]
-        stayed.blank, stayed.emitting, stayed.rank = blank, emitting, rank
-        _offer(s)
-
-
-@inline
-def merge_key(s: Search, prefix: Prefix) -> None:
-    key = mix(prefix.text, (prefix.node << 24) + prefix.last)
-    if s.tables.scores_tokens and prefix.last <= s.tables.closing_label:  # the state is not the text's alone
-        key = mix(key, s.memo.rows[prefix.lm_state].state)
-    prefix.key = key
-
-
-@inline
-def _offer_extension(s: Search, prefix: Prefix) -> None:
-    prefix.outlook = look_ahead(s, prefix) + prefix.credit
-    prefix.rank = rough_log(prefix.emitting) + prefix.base + prefix.outlook
-    if prefix.rank >= s.cutoff:
-        merge_key(s, prefix)
-        _offer(s)
-
-
-@compiled
-def _offer_spelled(s: Search, label: int, was_at_root: bool) -> None:
-    """Every word whose spelling is complete forks off, and the spelling goes on if it can."""
-    t, spare = s.tables, len(s.candidates) - 1
-    s.candidates[spare] = s.candidates[s.count]
-    node = t.trie.nodes[s.candidates[spare].node]
-    entry, goes_on = (0, True) if was_at_root else (node.entry, node.children and label < t.closing_label)
-    while entry or goes_on:
-        s.candidates[s.count] = s.candidates[spare]
-        prefix = s.candidates[s.count]
-        if not entry or finish_spelled_word(s, prefix, np.int64(entry)):  # type: ignore[arg-type]
-            _offer_extension(s, prefix)
-        entry, goes_on = t.homophones[entry], goes_on and entry
-
-
-@inline
-def _extend(s: Search, parent: Prefix, token: Token) -> None:
-    t, label = s.tables, token.label
-    mass = parent.blank if label == parent.last else add_paths(s, parent.blank, parent.emitting)
-    if mass * token.p == 0:
-        return
-    s.candidates[s.count] = parent
-    prefix = s.candidates[s.count]
-    prefix.blank, prefix.emitting, prefix.entry, prefix.is_new = 0.0, mass * token.p, NO_WORD, True
-    prefix.last, prefix.tail = label, (parent.tail << np.uint64(16)) ^ np.uint64(label)
-    between_words = t.spelled and parent.node == ROOT and t.labels[label].is_separator
-    if not (between_words or follow_label(s, prefix, label)):
-        return
-    if t.spelled:
-        _offer_spelled(s, label, bool(between_words) or prefix.node == ROOT)
-    else:
-        _offer_extension(s, prefix)
-
-
-@inline
-def _extend_beam(s: Search, token: Token, is_under_floor: bool) -> None:
-    """Skip at once what could not reach the cutoff even with the help of a hotword."""
-    hotwords, label = s.settings.hotwords, s.tables.labels[token.label]
-    is_closing = token.label >= s.tables.closing_label
-    for index in range(s.size):
-        parent, help_ = s.beam[index], 0.0
-        if len(hotwords.states):
-            help_ = hotwords.states[parent.hot_state].next_credit
-            if s.tables.spelled or label.end_symbol - label.first_symbol > 1:
-                help_ = hotwords.largest_bonus
-        if (parent.rank + token.logp + help_ >= s.cutoff or is_closing) and (help_ or not is_under_floor):
-            _extend(s, parent, token)
+def _merge(s: Search) -> None:
+    empty_slots(s)
+    for index in range(s.count):
+        first = claim_slot(s, s.candidates, index)
+        if first != index:
+            _absorb(s, s.candidates[first], s.candidates[index])
 
 
 @compiled
 def step(s: Search, frame: Frame) -> None:
     t, tokens, settings = s.tables, s.frames.tokens, s.settings
-    if frame.end_token == frame.first_token + 1 and tokens[frame.first_token].label == t.blank:
+    if (frame.end_token == frame.first_token + 1) & (tokens[frame.first_token].label == t.blank):
         pass_blank(s)
         return
     for at in range(frame.first_token, frame.end_token):
         s.label_p[tokens[at].label] = tokens[at].p
-    s.count, s.best, s.cutoff = 0, -np.inf, -np.inf
-    empty_slots(s)
-    reach, crowd = np.inf, 2 * settings.beam_width
-    for at in range(frame.first_token, frame.end_token):
-        token, is_best = tokens[at], at == frame.first_token
-        if token.label != t.blank and reach + token.logp >= s.cutoff:
-            _extend_beam(s, token, not is_best and token.p < settings.floor * frame.total)
-        if is_best:  # the best label went first, for the cutoff that it sets
-            reach = -np.inf
-            for index in range(s.size):
-                _stay(s, index, s.label_p[t.blank])
-                reach = max(reach, s.beam[index].rank + settings.hotwords.largest_bonus)
-        if s.count > crowd:
-            raise_cutoff(s)
-            crowd = s.count + settings.beam_width
-    for at in range(frame.first_token, frame.end_token):
-        s.label_p[tokens[at].label] = 0.0
+    reach, crowd = _stay(s) + settings.hotwords.largest_bonus, 3 * settings.beam_width
+    for at in range(frame.first_token, frame.end_token):  # the best comes first, and sets the cutoff
+        token = tokens[at]
+        s.label_p[token.label] = 0.0
+        if s.count + s.size + 1 >= len(s.candidates):
+            s.status = CANDIDATES_FULL
+        elif (token.label != t.blank) & ((reach + token.logp >= s.cutoff) | (at == frame.first_token)):
+            _extend(s, token, (at > frame.first_token) & (token.p < settings.floor * frame.total))
+            if s.count > crowd:
+                raise_cutoff(s)
+                crowd = s.count + settings.beam_width
     if not s.status:
+        _merge(s)
         prune(s)

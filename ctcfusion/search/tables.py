@@ -33,6 +33,7 @@ class Label(Record):
     first_symbol: i4
     end_symbol: i4
     is_separator: i4
+    finishes_word: i4  # with its first symbol
 
 
 @struct

@@ -4,7 +4,7 @@ import numpy as np
 
 from ctcfusion.jit import compiled, inline
 from ctcfusion.search.hashing import mix
-from ctcfusion.search.memo import NO_ROW, find_row
+from ctcfusion.search.memo import NO_ROW, find_row, prefetch_answer
 from ctcfusion.search.state import ASKING_PYTHON, MEMO_FULL, Prefix, Search
 from ctcfusion.search.tables import (
     BOUNDARY,
@@ -171,6 +171,13 @@ def follow_label(s: Search, prefix: Prefix, label: int) -> bool:
         elif not _score_entry(s, prefix, np.int64(symbol.value), 1.0, at):  # type: ignore[arg-type]
             return False
     return not (t.closed and prefix.node == OUTSIDE)
+
+
+@inline
+def prefetch_word(s: Search, prefix: Prefix) -> None:
+    """Ask ahead for the memory that finishing the word reads, so that the waits of several prefixes overlap."""
+    if s.tables.scores_words and prefix.node != ROOT:
+        prefetch_answer(s.memo, s.tables, prefix.lm_state, s.tables.trie.nodes[prefix.node].entry)
 
 
 @inline

@@ -10,7 +10,7 @@ from ctcfusion.alphabet import Alphabet
 from ctcfusion.lexicon import Lexicon
 from ctcfusion.lm.layout import Ngrams
 from ctcfusion.lm.source import Source
-from ctcfusion.search.tables import FIRST_ENTRY, LETTER, SENTENCE_END, UNIT, Label, Strings, Symbol, Tables
+from ctcfusion.search.tables import BOUNDARY, FIRST_ENTRY, LETTER, SENTENCE_END, UNIT, Label, Strings, Symbol, Tables
 from ctcfusion.tables import units, vocabulary
 from ctcfusion.tables.symbols import Speller, SymbolFields, is_mark
 from ctcfusion.tables.vocabulary import Vocabulary
@@ -118,6 +118,7 @@ def _add_tokens(
 def _set_labels(t: Tables, runs: list[list[SymbolFields]], separators: list[bool]) -> None:
     labels, ends = Label.zeros(len(runs)), np.cumsum([len(run) for run in runs])
     labels["first_symbol"][1:], labels["end_symbol"], labels["is_separator"] = ends[:-1], ends, separators
+    labels["finishes_word"] = [bool(run) and run[0][0] == BOUNDARY for run in runs]
     t.labels, t.symbols = labels, np.array([symbol for run in runs for symbol in run], Symbol.dtype)
 
 

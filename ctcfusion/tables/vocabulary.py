@@ -11,7 +11,7 @@ from ctcfusion.lm.source import Source
 from ctcfusion.search.tables import FIRST_ENTRY, SENTENCE_END
 from ctcfusion.tables.symbols import Speller, common_case, is_mark
 from ctcfusion.tables.units import check_fit
-from ctcfusion.trie import OUTSIDE, Trie, build_trie
+from ctcfusion.trie import OUTSIDE, ROOT, Trie, build_trie
 from ctcfusion.word_list import WordList
 
 _NO_WORDS = WordList.from_strings([])
@@ -116,6 +116,7 @@ def _text_vocabulary(
     trie, ends = build_trie(keys, scores)
     order = np.arange(len(words)) if keys is words else np.argsort(scores)  # the last assignment stays
     trie.nodes["entry"][ends[order]] = FIRST_ENTRY + order
+    trie.nodes["best_below"][ROOT] = 0  # between words, there may be none to come
     if marks := [ord(character) for character in alphabet.characters if character.isascii() and is_mark(character)]:
         _let_marks_trail(trie, marks)
     return Vocabulary(trie, words, word_ids, speller)
