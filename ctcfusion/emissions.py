@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ctcfusion.jit import Array, ReadOnly, f4, kernel, u2
+from ctcfusion.jit.memory import f4_of_bits
+
+_TILE = 16  # columns that share a cache line of a row
 _FLOAT32 = np.dtype(np.float32)
-_BLOCK = 1 << 20  # values converted at a time, so that an hour is never copied whole
+_BLOCK = 1 << 18  # values converted at a time, so that an hour is never copied whole
 
 
 def to_numpy(values: Any) -> np.ndarray:
@@ -46,11 +50,49 @@ def is_ready(matrix: np.ndarray) -> bool:
 
 
 def converted_blocks(matrix: np.ndarray) -> Iterator[np.ndarray]:
+    """Its rows, as flat runs of single-precision values."""
     rows = max(_BLOCK // matrix.shape[1], 16)
     for start in range(0, len(matrix), rows):
-        with np.errstate(over="ignore"):  # a mask of -1e300 becomes -inf, which is what it means
-            block = np.ascontiguousarray(matrix[start : start + rows], _FLOAT32)
-        yield block
+        block = matrix[start : start + rows]
+        if abs(block.strides[0]) >= abs(block.strides[1]):
+            yield _flat_float32(block)
+        else:  # as a convolution leaves it. NumPy takes longer to reorder this than we take to search it.
+            values = np.empty(block.size, _FLOAT32)
+            _transpose(_flat_float32(block.T), len(block), values)
+            yield values
+
+
+def _flat_float32(block: np.ndarray) -> np.ndarray:
+    if block.dtype is _FLOAT32:
+        return block.ravel()
+    if block.dtype == np.float16:
+        values = np.empty(block.size, _FLOAT32)
+        _widen(block.ravel().view(np.uint16), values)
+        return values
+    with np.errstate(over="ignore"):  # a mask of -1e300 becomes -inf, which is what it means
+        return np.ascontiguousarray(block, _FLOAT32).ravel()
+
+
+@kernel
+def _transpose(columns: ReadOnly[f4], rows: int, values: Array[f4]) -> None:
+    width = len(values) // rows
+    whole = width - width % _TILE
+    for first in range(0, whole, _TILE):
+        for row in range(rows):
+            for column in range(first, first + _TILE):
+                values[np.uint64(row * width + column)] = columns[np.uint64(column * rows + row)]
+    for column in range(whole, width):
+        for row in range(rows):
+            values[row * width + column] = columns[column * rows + row]
+
+
+@kernel
+def _widen(halves: ReadOnly[u2], values: Array[f4]) -> None:
+    """Move exponent and fraction into place, and multiply away the difference between the exponents' biases."""
+    for at in range(len(halves)):
+        magnitude = (halves[at] & 0x7FFF) << 13
+        special = 0x7F800000 * (magnitude >= 0x7C00 << 13)  # infinity or NaN
+        values[at] = f4_of_bits(magnitude | special | (halves[at] & 0x8000) << 16) * np.float32(2.0**112)
 
 
 def split_batch(logits_list: Any, lengths: Any = None) -> list[Any]:

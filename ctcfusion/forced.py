@@ -59,7 +59,8 @@ def align(engine: Engine, fusions: tuple[Fusion, ...], options: Options, logits:
     labels = aligner.timed[:count].copy()
     scored = _score_labels(engine, session, settings, labels)
     engine.give_back(session)
-    labels["margin"] = -np.log(np.expm1(np.clip(labels["cost"], 1e-6, 20)))  # the acoustic odds: it has no rivals
+    peaks = np.clip(labels["peak"], 1e-6, 1 - 1e-6)
+    labels["margin"] = np.log(peaks / (1 - peaks))  # there are no rival texts, so the acoustic odds stand in
     passage = read_passage(engine.tables, labels)
     text_frames, confidences = word_fields(passage)
     return dataclasses.replace(

@@ -12,17 +12,18 @@ MAX_BEAM_WIDTH = 1_000_000
 class Options(NamedTuple):
     """The names, order and meanings are pyctcdecode's. The defaults are for this search."""
 
-    beam_width: int = 24
-    beam_prune_logp: float = -9.0
-    token_min_logp: float = -8.0
+    beam_width: int = 32
+    beam_prune_logp: float | None = None
+    token_min_logp: float = -7.0
     hotwords: HotwordList | None = None
-    hotword_weight: float = 6.0
+    hotword_weight: float = 5.0
     lm_start_state: Any = None
 
     def checked(self) -> "Options":
+        prune = self.beam_prune_logp
         return self._replace(
             beam_width=checks.count("beam_width", self.beam_width, MAX_BEAM_WIDTH),
-            beam_prune_logp=checks.number("beam_prune_logp", self.beam_prune_logp, -math.inf, 0),
+            beam_prune_logp=None if prune is None else checks.number("beam_prune_logp", prune, -math.inf, 0),
             token_min_logp=checks.number("token_min_logp", self.token_min_logp, -math.inf, 0),
             hotword_weight=checks.number("hotword_weight", self.hotword_weight),
         )
@@ -33,8 +34,8 @@ class SearchOptions(TypedDict, total=False):
 
     beam_width: int
     """The most hypotheses kept after a frame."""
-    beam_prune_logp: float
-    """Hypotheses further than this below the best are dropped."""
+    beam_prune_logp: float | None
+    """Hypotheses further than this below the best are dropped. By default -6, or lower for a large alpha."""
     token_min_logp: float
     """Labels less likely than this are not tried, unless they lead their frame."""
     hotwords: HotwordList | None

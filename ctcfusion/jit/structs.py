@@ -27,6 +27,7 @@ f4 = Annotated[float, np.float32]
 f8 = Annotated[float, np.float64]
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 S = TypeVar("S", bound="Struct")
 
 
@@ -39,6 +40,13 @@ class Array(Protocol[T]):
     def __getitem__(self, index: slice | str | np.ndarray, /) -> Any: ...
     def __getitem__(self, index: Any, /) -> Any: ...
     def __setitem__(self, index: Any, value: T | Any, /) -> None: ...
+    def __len__(self) -> int: ...
+
+
+class ReadOnly(Protocol[T_co]):
+    """A kernel's parameter that takes users' arrays, which need not be writable."""
+
+    def __getitem__(self, index: Any, /) -> T_co: ...
     def __len__(self) -> int: ...
 
 
@@ -100,9 +108,9 @@ def struct(cls: type[S]) -> type[S]:
 
 def argument_type(hint: Any) -> Any:
     """The Numba type of a kernel's parameter. Arrays there are ordinary Numba arrays."""
-    if get_origin(hint) is Array:
-        return types.Array(from_dtype(_dtype(get_args(hint)[0])), 1, "C")
-    return get_args(hint)[1] if get_origin(hint) is Annotated else _member_type(hint)
+    if get_origin(hint) in (Array, ReadOnly):
+        return types.Array(from_dtype(_dtype(get_args(hint)[0])), 1, "C", readonly=get_origin(hint) is ReadOnly)
+    return _member_type(hint)
 
 
 def _is_struct(hint: Any) -> bool:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ctcfusion.jit import Array, Record, Struct, compiled, f4, f8, i4, i8, inline, kernel, struct
-from ctcfusion.search.frames import Frame, Frames
+from ctcfusion.search.frames import Frame, Frames, Token
 from ctcfusion.search.links import NO_WORD
 
 
@@ -35,7 +35,7 @@ class Visit(Record):
     arc: i4
     start: i8
     previous_stop: i8
-    cost: f8  # of the path until then
+    peak: f4  # the highest probability of its label while it lasted
 
 
 class TimedLabel(Record):
@@ -43,7 +43,7 @@ class TimedLabel(Record):
     entry: i4
     start: i8
     stop: i8
-    cost: f4  # -log P of its frames and the blanks after them
+    peak: f4
     margin: f4  # the lead over the best text that differs here
 
 
@@ -54,7 +54,7 @@ class Aligner(Struct):
     sums: int
     threshold: float
     absent: float  # the log probability of a label that the scan dropped
-    label_logp: Array[f4]  # in the current frame; -inf between frames
+    label_tokens: Array[Token]  # in the current frame; between frames they have p = 0 and logp = -inf
     cells: Array[Cell]  # as many as arcs
     count: int
     next_cells: Array[Cell]
@@ -63,7 +63,6 @@ class Aligner(Struct):
     visits: Array[Visit]
     visit_count: int
     stop: int  # of the last frame
-    cost: float  # of the frames' best labels
     timed: Array[TimedLabel]
 
 
@@ -72,7 +71,7 @@ def begin(a: Aligner) -> None:
     """Arc 0 is the blank before the first label."""
     first = a.cells[0]
     first.best, first.total, first.arc, first.visit = 0.0, 0.0, 0, 0
-    a.count, a.visit_count, a.stop, a.cost = 1, 1, 0, 0.0
+    a.count, a.visit_count, a.stop = 1, 1, 0
 
 
 @inline
@@ -83,7 +82,7 @@ def _log_add(a: float, b: float) -> float:
 
 @inline
 def _relax(a: Aligner, source: Cell, arc: int) -> None:
-    logp = max(a.label_logp[a.arcs[arc].label], a.absent)
+    logp = max(a.label_tokens[a.arcs[arc].label].logp, a.absent)
     if logp == -np.inf:
         return
     place = a.cell_of[arc]
@@ -118,11 +117,12 @@ def _step(a: Aligner, frame: Frame) -> None:
             if a.visits[cell.visit].arc != cell.arc:
                 visit = a.visits[a.visit_count]
                 visit.parent, visit.arc, visit.start, visit.previous_stop = cell.visit, cell.arc, frame.start, a.stop
-                visit.cost = a.cost - cell.best + max(a.label_logp[a.arcs[cell.arc].label], a.absent)
-                cell.visit, a.visit_count = a.visit_count, a.visit_count + 1
+                cell.visit, visit.peak, a.visit_count = a.visit_count, 0.0, a.visit_count + 1
+            visit = a.visits[cell.visit]
+            visit.peak = max(visit.peak, a.label_tokens[a.arcs[cell.arc].label].p / frame.total)
             a.cells[a.count] = cell
             a.count += 1
-    a.stop, a.cost = frame.stop, a.cost + 1 - 1 / frame.total
+    a.stop = frame.stop
 
 
 @compiled
@@ -133,10 +133,11 @@ def advance(a: Aligner, f: Frames, first: int, end: int) -> int:
             return index
         frame = f.frames[index]
         for at in range(frame.first_token, frame.end_token):
-            a.label_logp[f.tokens[at].label] = f.tokens[at].logp
+            a.label_tokens[f.tokens[at].label] = f.tokens[at]
         _step(a, frame)
         for at in range(frame.first_token, frame.end_token):
-            a.label_logp[f.tokens[at].label] = -np.inf
+            token = a.label_tokens[f.tokens[at].label]
+            token.logp, token.p = -np.inf, 0.0
     return end
 
 
@@ -160,15 +161,14 @@ def trace(a: Aligner, winner: int, first: int) -> int:
     while index:
         end += a.arcs[a.visits[index].arc].label != a.blank
         index = a.visits[index].parent
-    at, index, stop, cost = end, a.cells[winner].visit, a.stop, a.cost - a.cells[winner].best
+    at, index, stop = end, a.cells[winner].visit, a.stop
     while index:
         visit = a.visits[index]
         if a.arcs[visit.arc].label != a.blank:
             at -= 1
             timed = a.timed[at]
             timed.label, timed.entry = a.arcs[visit.arc].label, a.arcs[visit.arc].entry
-            timed.start, timed.stop, timed.cost, timed.margin = visit.start, stop, cost - visit.cost, np.inf
-            cost = visit.cost
+            timed.start, timed.stop, timed.peak, timed.margin = visit.start, stop, visit.peak, np.inf
         index, stop = visit.parent, visit.previous_stop
     return end
 

@@ -5,17 +5,15 @@ path, and adds up in `log_scale`.
 """
 
 import math
-from typing import Annotated, Any
 
 import numpy as np
-from numba import types
 
-from ctcfusion.jit import Array, Record, Struct, compiled, f4, f8, i4, i8, inline, lanes, struct, u1
+from ctcfusion.jit import Array, ReadOnly, Record, Struct, compiled, f4, f8, i4, i8, inline, lanes, struct, u1
 from ctcfusion.jit.lanes import LANES
 from ctcfusion.jit.memory import count_bits, load_u8, lowest_bit, prefetch, store_u2
 from ctcfusion.search.tables import Settings, Tables
 
-Values = Annotated[Any, types.Array(types.float32, 1, "C", readonly=True)]
+Values = ReadOnly[f4]
 """A matrix of shape (frames, columns), flattened."""
 
 SMALLEST = math.exp(-600)

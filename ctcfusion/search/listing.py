@@ -6,6 +6,7 @@ import numpy as np
 
 from ctcfusion.search import nbest
 from ctcfusion.search.alignment import Aligner, Arc, Cell, TimedLabel, Visit
+from ctcfusion.search.frames import Token
 from ctcfusion.search.nbest import Detour, Lister, Meeting, Result
 from ctcfusion.search.state import Search
 from ctcfusion.search.tables import Tables
@@ -31,7 +32,8 @@ class Listing(NamedTuple):
 
 
 def new_aligner(tables: Tables, arcs: np.ndarray) -> Aligner:
-    aligner = Aligner(blank=tables.blank, label_logp=np.full(len(tables.labels), -np.inf, np.float32))
+    aligner = Aligner(blank=tables.blank, label_tokens=Token.zeros(len(tables.labels)))
+    aligner.label_tokens["logp"][:] = -np.inf
     aligner.arcs, aligner.cell_of = arcs, np.zeros(len(arcs), np.int32)
     aligner.cells, aligner.next_cells = Cell.zeros(len(arcs)), Cell.zeros(len(arcs))
     aligner.visits, aligner.timed = Visit.zeros(4 * len(arcs)), TimedLabel.zeros(1024)

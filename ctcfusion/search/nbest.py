@@ -143,7 +143,7 @@ def _push_detours(n: Lister, s: Search, index: int) -> None:
     """Only joins before the detour's own, so that each path comes up once."""
     detour = n.detours[index]
     at = s.links[detour.join].rival if detour.join else s.beam[detour.prefix].link
-    least = n.detours[n.finalists[0]].standing - s.settings.threshold
+    least = n.detours[n.finalists[0]].standing - s.settings.list_threshold
     while at:
         if s.links[at].rival and detour.standing - s.gaps[at].score >= least:
             _push(n, detour.standing - s.gaps[at].score, np.int64(detour.prefix), np.int64(at), np.int64(index))  # type: ignore[arg-type]
@@ -191,7 +191,7 @@ def _align(n: Lister, s: Search, length: int, first: int) -> bool:
         timed, arc = a.timed[first + position], a.arcs[2 * position + 1]
         frame = s.frames.frames[position * s.cursor // length]
         timed.label, timed.entry, timed.start, timed.stop = arc.label, arc.entry, frame.start, frame.stop
-        timed.cost, timed.margin = WIDEST_MARGIN, 0.0
+        timed.peak = timed.margin = 0.0
     return True
 
 

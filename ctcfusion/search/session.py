@@ -58,8 +58,8 @@ class Session:
         if emissions.is_ready(matrix):
             self.do(tasks, matrix.ravel(), kernel)
             return
-        for block in emissions.converted_blocks(matrix):
-            self.do(0, block.ravel(), kernel)
+        for values in emissions.converted_blocks(matrix):
+            self.do(0, values, kernel)
         self.do(tasks, NO_FRAMES, kernel)
 
     def do(self, tasks: int, values: np.ndarray = NO_FRAMES, kernel: Any = run) -> None:

@@ -110,6 +110,7 @@ class Settings(Struct):
 
     beam_width: int
     threshold: float  # how far below the best a prefix may rank; positive
+    list_threshold: float  # the same for the texts of an n-best list
     floor: float  # the least probability of a label that is tried
     scan_floor: float  # lower, where hotwords may lift a label over the floor
     scan_floor_off_blank: float  # the same in frames that the blank does not lead

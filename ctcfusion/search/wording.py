@@ -9,10 +9,10 @@ from ctcfusion.search.alignment import TimedLabel
 from ctcfusion.search.tables import BOUNDARY, UNIT, UNKNOWN_ENTRY, Tables
 from ctcfusion.search.transcript import write_label
 
-WIDEST_MARGIN = 12.0
+WIDEST_MARGIN = 8.0
 
 # A logistic model of a word being right, fitted by benchmarks/confidence.py
-_INTERCEPT, _PER_MARGIN, _PER_LOG_COST, _IF_UNKNOWN = 0.0, 0.3, -0.5, -1.0
+_INTERCEPT, _PER_MARGIN, _PER_SURENESS, _IF_UNKNOWN = -1.0, 0.37, 0.35, -1.9
 
 
 class TimedWord(Record):
@@ -20,8 +20,8 @@ class TimedWord(Record):
     stop: i8
     confidence: f8
     first_label: i8
-    margin: f8
-    cost: f8
+    margin: f8  # the lead over the best text that lacks the word
+    sureness: f8  # -log(1 - p), for the highest probability p of its weakest label
     is_unknown: i8
 
 
@@ -35,8 +35,9 @@ class Wording(Struct):
 
 @inline
 def _rate(word: TimedWord) -> None:
-    odds = _INTERCEPT + _PER_MARGIN * min(word.margin, WIDEST_MARGIN) + _IF_UNKNOWN * word.is_unknown
-    odds += _PER_LOG_COST * math.log(max(word.cost, 0.0) + 0.01)
+    """Until here, `sureness` holds p."""
+    word.margin, word.sureness = min(word.margin, WIDEST_MARGIN), -math.log(1.001 - min(word.sureness, 1.0))
+    odds = _INTERCEPT + _PER_MARGIN * word.margin + _PER_SURENESS * word.sureness + _IF_UNKNOWN * word.is_unknown
     word.confidence = 1 / (1 + math.exp(-odds))
 
 
@@ -64,21 +65,19 @@ def add_words(w: Wording, t: Tables, labels: Array[TimedLabel], first: int, end:
                     return False
                 word = w.words[count]
                 word.start, word.first_label, word.margin = timed.start, index - first, margin_before
-                word.cost, word.is_unknown = 0.0, False
+                word.sureness, word.is_unknown = 1.0, False
                 count, is_open, margin_before = count + 1, True, np.inf
-            if spells and not is_counted:
-                word, is_counted = w.words[count - 1], True
-                word.margin, word.cost = min(word.margin, timed.margin), word.cost + timed.cost
             if spells:
-                w.words[count - 1].stop = timed.stop
+                word, is_counted = w.words[count - 1], True
+                word.margin, word.sureness = min(word.margin, timed.margin), min(word.sureness, timed.peak)
+                word.stop = timed.stop
             if ends and is_open:
                 w.words[count - 1].is_unknown = t.knows_words and timed.entry == UNKNOWN_ENTRY
                 is_open = False
         if not is_counted:  # doubt about a space is doubt about both its neighbours
             margin_before = min(margin_before, timed.margin)
             if count > first_word:
-                word = w.words[count - 1]
-                word.margin, word.cost = min(word.margin, timed.margin), word.cost + timed.cost
+                w.words[count - 1].margin = min(w.words[count - 1].margin, timed.margin)
     for index in range(first_word, count):
         _rate(w.words[index])
     w.text_size, w.word_count = size, count

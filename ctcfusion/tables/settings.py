@@ -12,13 +12,20 @@ from ctcfusion.lm.source import TYPICAL_LOG10, Source
 from ctcfusion.options import Options
 from ctcfusion.search.tables import Hotwords, Settings, Tables, Weights
 
+_THRESHOLD, _THRESHOLD_PER_ALPHA, _LIST_THRESHOLD = 6.0, 4.0, 10.0
 _LEXICON_FLOOR = -20.0  # a lexicon may forbid every label above the usual floor
 
 
 def build_settings(
     tables: Tables, sources: Sequence[Source], fusions: Sequence[Fusion], options: Options, hotwords: Hotwords
 ) -> Settings:
-    s = Settings(beam_width=options.beam_width, threshold=-options.beam_prune_logp, hotwords=hotwords)
+    s = Settings(beam_width=options.beam_width, hotwords=hotwords)
+    if options.beam_prune_logp is None:
+        # The look-ahead's error grows with the weight of the language model.
+        s.threshold = max(_THRESHOLD, _THRESHOLD_PER_ALPHA * (1 + sum(f.share * f.alpha for f in fusions)))
+        s.list_threshold = max(s.threshold, _LIST_THRESHOLD)
+    else:
+        s.threshold = s.list_threshold = -options.beam_prune_logp
     floor = options.token_min_logp
     s.floor = math.exp(min(floor, _LEXICON_FLOOR) if tables.closed else floor)
     s.scan_floor = math.exp(min(floor, -hotwords.largest_bonus))
