@@ -28,6 +28,8 @@ class Alphabet:
     among characters and "▁" among word pieces. `names` are the labels as they were given.
     """
 
+    names_are_tokens = False  # whether a token-level model must be asked by name, without any guessing
+
     def __init__(self, labels: Sequence[str], is_bpe: bool, names: Sequence[str] | None = None) -> None:
         if "" not in labels:
             raise ValueError("Normalised labels must have '' for the blank; use Alphabet.build_alphabet")

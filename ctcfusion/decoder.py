@@ -111,7 +111,8 @@ class Decoder:
         `pool` is None for threads on all cores, a multiprocessing pool, or any executor.
         """
         utterances, args = _batch_arguments(logits_list, args, lengths)
-        return map_all(Request(self.engine, self.fusions, Options(*args, **options)).text, utterances, pool)
+        request = Request(self.engine, self.fusions, Options(*args, **options))
+        return map_all(request.text, utterances, self.engine.workers(pool))
 
     def decode_beams_batch(
         self,
@@ -127,7 +128,7 @@ class Decoder:
         utterances, args = _batch_arguments(logits_list, args, lengths)
         chosen, nbest, prune_history = _beam_arguments(args, options, nbest, prune_history)
         request = Request(self.engine, self.fusions, chosen)
-        return map_all(functools.partial(request.beams, nbest, prune_history), utterances, pool)
+        return map_all(functools.partial(request.beams, nbest, prune_history), utterances, self.engine.workers(pool))
 
     def decode_many(
         self, iterable: Iterable[Any], workers: Any = None, progress: bool = False, **options: Unpack[SearchOptions]
@@ -137,7 +138,7 @@ class Decoder:
         `workers` is a number of threads, None for all cores, or a pool or executor.
         """
         request = Request(self.engine, self.fusions, Options(**options))
-        texts = map_lazily(request.text, lazy_chunks(iterable), workers)
+        texts = map_lazily(request.text, lazy_chunks(iterable), self.engine.workers(workers))
         if not progress:
             return texts
         from tqdm import tqdm

@@ -91,6 +91,10 @@ class Engine:
         settings.most_labels = 1
         return engine, settings
 
+    def workers(self, pool: Any) -> Any:
+        """A model in Python need not be thread-safe, so it gets several threads only on request."""
+        return 1 if pool is None and self.tables.asks_python else pool
+
     def take_session(self, stop: threading.Event | None = None) -> Session:
         """Give it back when done, but not after an exception."""
         try:

@@ -30,6 +30,11 @@ class TimedLabels(NamedTuple):
     def read(self, name: str) -> list[int]:
         return [value for run in self.runs for value in run[name][run["label"] < self.columns].tolist()]
 
+    def last(self) -> int | None:
+        """None at the start, and after a forced word boundary."""
+        label = int(self.runs[-1]["label"][-1]) if self.runs and len(self.runs[-1]) else self.columns
+        return label if label < self.columns else None
+
 
 @dataclass(frozen=True)
 class Hypothesis:

@@ -19,6 +19,7 @@ class Lexicon:
     words: list[str]
     spellings: list[str] | None = None
     origin: str = "The lexicon"
+    unlisted: str | None = None  # if given, it is written for any spelling that stops short of a word
 
     def __post_init__(self) -> None:
         if not self.words:

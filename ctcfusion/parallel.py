@@ -52,7 +52,7 @@ def name_utterance(error: Exception, name: object) -> None:
 
 def map_all(job: Job[T], items: Sequence[Any], pool: Any = None) -> list[T]:
     """`pool` is None for threads on all cores."""
-    if pool is None and (cores() == 1 or len(items) < 2 or _is_small(items)):
+    if pool == 1 or (pool is None and (cores() == 1 or len(items) < 2 or _is_small(items))):
         return _run_chunk(job, 0, items)
     return list(map_lazily(job, even_chunks(items), pool, ahead=len(items)))
 

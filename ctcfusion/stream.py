@@ -79,6 +79,11 @@ class Stream:
         session.do(FINISH_WORD)
         self._session = session
 
+    def switch(self, settings: Settings) -> None:
+        session = self._take()
+        session.switch(settings)
+        self._session, self._settings = session, settings
+
     def hypotheses(self, nbest: int | None = None, prune_history: bool = False) -> list[Hypothesis]:
         """The best texts so far. Their last words may be unfinished, and then have no language model score."""
         return self._list(nbest, prune_history, 0)

@@ -1,7 +1,9 @@
 """Text files, as any editor saves them."""
 
+import json
 import os
 from pathlib import Path
+from typing import Any
 
 
 def read_text(path: str | os.PathLike[str], encoding: str | None = None) -> str:
@@ -19,3 +21,10 @@ def numbered_lines(path: str | os.PathLike[str], encoding: str | None = None) ->
     """The lines that are not empty, with their numbers."""
     lines = read_text(path, encoding).split("\n")
     return [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def read_json(path: str | os.PathLike[str]) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{path} is not valid JSON: {error}") from None

@@ -1,6 +1,7 @@
 """Where scores come from: a model, and the words that count as known to it."""
 
 import functools
+import itertools
 import os
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
@@ -23,7 +24,8 @@ class WordScorer(Protocol):
     """A language model in Python. States are any objects, and are never changed once made.
 
     Hypotheses whose states are hashable and equal are recombined, which makes the search cheaper.
-    If the model has `__contains__`, words that are not in it pay the unknown-word offset.
+    If the model has `__contains__`, words that are not in it pay the unknown-word offset. If it has
+    `estimate(word)`, that log10 probability is the look-ahead for each word of `unigrams` or the lexicon.
     """
 
     def start(self, sentence_start: bool, /) -> Any:
@@ -105,6 +107,11 @@ class Source:
             return False
         return self._unigram_set is None or word in self._unigram_set
 
+    def known_words(self) -> list[str]:
+        if self.unigrams or not self.words:
+            return self.unigrams.strings() if self.unigrams else []
+        return list(itertools.compress(self.words.strings(), self.real_words))
+
     def word_ids(self, words: WordList) -> np.ndarray:
         """The model's id for each word in any letter case, complemented where the word counts as unknown."""
         if not self.ngrams:
@@ -112,17 +119,19 @@ class Source:
         ids = np.arange(len(words), dtype=np.int32) if words is self.ngrams.words else self._ids_in_any_case(words)
         return np.where(self.is_listed[ids], ids, ~(ids * self.real_words[ids]))
 
-    def unigram_scores(self, ids: np.ndarray) -> np.ndarray:
-        if not self.ngrams:
-            return np.full(len(ids), TYPICAL_LOG10, np.float32)
-        return self.ngrams.unigram_scores()[np.maximum(ids, ~ids)]
+    def unigram_scores(self, words: WordList, ids: np.ndarray) -> np.ndarray:
+        if self.ngrams:
+            return self.ngrams.unigram_scores()[np.maximum(ids, ~ids)]
+        if estimate := getattr(self.model, "estimate", None):
+            return np.clip([estimate(word) for word in words.strings()], LOWEST_LOG10, -LOWEST_LOG10)
+        return np.full(len(ids), TYPICAL_LOG10, np.float32)
 
     def likeliest_words(self, count: int = 1000) -> dict[str, float]:
         """With their unigram probabilities."""
         if self.words is None:
             return {}
         ids = self.word_ids(self.words)
-        scores = np.where(ids >= 0, self.unigram_scores(ids), -np.inf)
+        scores = np.where(ids >= 0, self.unigram_scores(self.words, ids), -np.inf)
         best = np.argpartition(-scores, min(count, len(scores) - 1))[:count]
         best = best[np.argsort(-scores[best])]
         pairs = zip(best.tolist(), scores[best].tolist(), strict=True)

@@ -4,7 +4,9 @@ from ctcfusion.jit import inline, kernel
 from ctcfusion.search import frames
 from ctcfusion.search.frames import Values
 from ctcfusion.search.hashing import SEED
+from ctcfusion.search.links import NO_WORD
 from ctcfusion.search.memo import set_start
+from ctcfusion.search.prune import new_link
 from ctcfusion.search.state import (
     BAD_FRAME,
     BEGIN,
@@ -43,6 +45,10 @@ def _begin(s: Search) -> None:
     empty.link = empty.lm_state = empty.letters = empty.marks = empty.skipped_marks = empty.is_new = 0
     empty.hot_state = s.settings.hotwords.start
     empty.rank = empty.outlook = look_ahead(s, empty)
+    if s.settings.opens_with_separator:
+        frames.add_certain_frame(s.frames, s.settings.separator, 1)
+        empty.blank, empty.emitting, empty.last, s.cursor = 0.0, 1.0, s.settings.separator, 1
+        empty.link = new_link(s, empty.link, empty.last, NO_WORD, 0)
     set_merge_key(s, empty)
 
 

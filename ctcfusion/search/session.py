@@ -18,6 +18,7 @@ from ctcfusion.search.python_models import PythonModels
 from ctcfusion.search.state import BEGIN, FINISH_TEXT, FINISH_WORD, WRITE_TEXT, Prefix, Search
 from ctcfusion.search.tables import Settings, Tables
 from ctcfusion.search.transcript import find_anchor
+from ctcfusion.trie import ROOT
 
 FINISH = FINISH_WORD | FINISH_TEXT
 NO_FRAMES = np.zeros(0, np.float32)
@@ -52,6 +53,16 @@ class Session:
         if self._python_models:  # they may have changed since the last utterance
             self._keep_memo_rows([0])
             self._python_models.reset(settings.python_start)
+
+    def switch(self, settings: Settings) -> None:
+        """Go on under other settings. Hotwords under way are given up."""
+        s = self.search
+        if settings.hotwords is not s.settings.hotwords:
+            beam = s.beam[: s.size]
+            beam["hot_state"] = np.where(beam["node"] == ROOT, settings.hotwords.start, ROOT)
+            for name in ("rank", "outlook", "credit"):
+                beam[name] -= beam["credit"]
+        s.settings = self._settings = settings
 
     def feed(self, matrix: np.ndarray, tasks: int = 0, kernel: Any = run) -> None:
         """Search the frames of a matrix, then do the tasks."""
@@ -165,12 +176,16 @@ class Session:
         """Let go of the part of the lattice, and the frames, that all prefixes have long agreed on."""
         s = self.search
         anchor, labels_before = find_anchor(s)
-        if s.detailed and anchor:
-            self._drop_frames_before(self._reader.settle(s, labels_before))
+        if s.detailed and s.cursor <= s.frame_limit:
+            anchor = 0  # alternatives are kept for some minutes, however fast dead links pile up
+        elif s.detailed:
+            if anchor:
+                self._drop_frames_before(self._reader.settle(s, labels_before))
+            s.frame_limit = SETTLING_INTERVAL + 2 * s.cursor
         beam = s.beam[: s.size]
         numbers, s.link_count = links.compact(s.links[: s.link_count], beam["link"], anchor, s.gaps)
         beam["link"], s.stable_link = numbers[beam["link"]], numbers[s.stable_link]
-        s.link_limit, s.frame_limit = SETTLING_INTERVAL + 2 * s.link_count, SETTLING_INTERVAL + 2 * s.cursor
+        s.link_limit = SETTLING_INTERVAL + 2 * s.link_count
 
     def _drop_frames_before(self, time: int) -> None:
         f = self._frames

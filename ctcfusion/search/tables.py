@@ -130,6 +130,6 @@ class Settings(Struct):
     unnormalised: int
     most_labels: int  # tried in a frame; 0 for any number
     separator: int
+    opens_with_separator: int  # as an extra frame that no model scores
     separator_bonus: float  # for each frame
-    unlisted_entry: int
-    unlisted_bonus: float
+    unlisted_bonus: float  # for the last entry

@@ -12,7 +12,7 @@ from ctcfusion.search.transcript import write_label
 WIDEST_MARGIN = 8.0
 
 # A logistic model of a word being right, fitted by benchmarks/confidence.py
-_INTERCEPT, _PER_MARGIN, _PER_SURENESS, _IF_UNKNOWN = -1.0, 0.37, 0.35, -1.9
+_INTERCEPT, _PER_MARGIN, _PER_SURENESS, _IF_UNKNOWN = -1.13, 0.35, 0.4, -1.9
 
 
 class TimedWord(Record):

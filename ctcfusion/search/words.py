@@ -148,7 +148,7 @@ def finish_spelled_word(s: Search, prefix: Prefix, entry: int) -> bool:
         if len(settings.hotwords.states):
             _advance_hotwords(settings.hotwords, prefix, texts.text[at])
     bonus = 0.0 if len(s.tables.models) else settings.word_bonus
-    if entry == settings.unlisted_entry:
+    if entry == len(s.tables.homophones) - 1:
         bonus += settings.unlisted_bonus
     prefix.word_part += bonus
     prefix.base += bonus

@@ -25,6 +25,8 @@ def is_token_level(alphabet: Alphabet, source: Source) -> bool:
 
 def tokens_of_labels(alphabet: Alphabet, source: Source) -> list[list[str]]:
     """For each label, the model's tokens that it stands for."""
+    if alphabet.names_are_tokens:
+        return [[name] for name in alphabet.names]
     words = source.likeliest_words()
     if words and _is_nemo(alphabet, words):
         return [[chr(column + _NEMO_OFFSET)] for column in range(len(alphabet))]
@@ -63,7 +65,7 @@ def check_fit(alphabet: Alphabet, words: dict[str, float], can_write: Callable[[
     if missed and (len(missed) == len(words) or (share < 0.5 and len(alphabet.characters) >= _TOY_ALPHABET)):
         raise ValueError(
             f"The labels can hardly spell {what}: they write {max(share, 0):.0%} of it. It has words such as "
-            f"{_some(missed)}, and the labels are {_some([piece for piece in alphabet.pieces if piece.strip()])}. "
+            f"{_some(missed)}, and the labels are {_some([name for name, piece in zip(alphabet.names, alphabet.pieces, strict=True) if piece.strip()])}. "
             "Is it for another language, or is lm_unit wrong?"
         )
 

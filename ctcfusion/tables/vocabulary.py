@@ -39,11 +39,11 @@ def entry_ids(sources: Sequence[Source], words: WordList) -> np.ndarray:
     return ids
 
 
-def _expected_scores(sources: Sequence[Source], word_ids: np.ndarray) -> np.ndarray:
+def _expected_scores(sources: Sequence[Source], words: WordList, word_ids: np.ndarray) -> np.ndarray:
     """The mean unigram score of each word."""
-    scores = np.zeros(len(word_ids) - FIRST_ENTRY, np.float32)
+    scores = np.zeros(len(words), np.float32)
     for source, ids in zip(sources, word_ids[FIRST_ENTRY:].T, strict=True):
-        scores += (source.unigram_scores(ids) + np.float32(_UNKNOWN_PENALTY) * (ids < 0)) / len(sources)
+        scores += (source.unigram_scores(words, ids) + np.float32(_UNKNOWN_PENALTY) * (ids < 0)) / len(sources)
     return scores
 
 
@@ -72,7 +72,7 @@ def open_vocabulary(alphabet: Alphabet, sources: Sequence[Source]) -> Vocabulary
     if len(sources) > 1:
         word_ids = np.concatenate([word_ids, np.full((len(words), len(sources)), ~0, np.int32)])
         _share_ids(keys, lists, sources, word_ids[FIRST_ENTRY:])
-    return _text_vocabulary(alphabet, words, Speller(fold, keys), keys, word_ids, _expected_scores(sources, word_ids))
+    return _text_vocabulary(alphabet, words, Speller(fold, keys), keys, word_ids, _expected_scores(sources, words, word_ids))
 
 
 def _share_ids(keys: WordList, lists: list[WordList], sources: Sequence[Source], ids: np.ndarray) -> None:
@@ -83,7 +83,7 @@ def _share_ids(keys: WordList, lists: list[WordList], sources: Sequence[Source],
         by_node = np.full(len(trie.nodes), ~0, np.int32)
         if words:
             own = source.word_ids(words)
-            order = np.argsort(source.unigram_scores(own))
+            order = np.argsort(source.unigram_scores(words, own))
             by_node[ends[first + order]] = own[order]
         ids[:, model], first = by_node[ends], first + len(words)
 
@@ -94,7 +94,7 @@ def listed_vocabulary(alphabet: Alphabet, sources: Sequence[Source], lexicon: Le
     check_fit(alphabet, dict.fromkeys(sample, 1.0), alphabet.can_spell, lexicon.origin.replace("The", "the", 1))
     fold = common_case(alphabet, sample)
     keys, word_ids = words.converted(fold), _lexicon_ids(alphabet, sources, words)
-    return _text_vocabulary(alphabet, words, Speller(fold, keys), keys, word_ids, _expected_scores(sources, word_ids))
+    return _text_vocabulary(alphabet, words, Speller(fold, keys), keys, word_ids, _expected_scores(sources, words, word_ids))
 
 
 def _sample(words: list[str]) -> list[str]:
@@ -122,12 +122,16 @@ def _text_vocabulary(
     return Vocabulary(trie, words, word_ids, speller)
 
 
-def _let_marks_trail(trie: Trie, marks: list[int]) -> None:
-    """The text `end.` is the word `end`, even where the trie goes on to `end.com`."""
+def _parents(trie: Trie) -> np.ndarray:
     nodes = trie.nodes[:]
     inner = np.flatnonzero(nodes["children"])
     inner = inner[np.argsort(nodes["first_child"][inner])]
-    parents = np.append(np.zeros(OUTSIDE + 1, int), np.repeat(inner, nodes["children"][inner]))
+    return np.append(np.zeros(OUTSIDE + 1, int), np.repeat(inner, nodes["children"][inner]))
+
+
+def _let_marks_trail(trie: Trie, marks: list[int]) -> None:
+    """The text `end.` is the word `end`, even where the trie goes on to `end.com`."""
+    nodes, parents = trie.nodes[:], _parents(trie)
     entries = nodes["entry"]
     for node in np.flatnonzero(np.isin(trie.bytes[: len(nodes)], marks) & (entries == 0)):
         entries[node] = entries[parents[node]]
@@ -148,15 +152,28 @@ def spelled_vocabulary(alphabet: Alphabet, sources: Sequence[Source], lexicon: L
     codes = [label_code(alphabet, label) for label in range(len(alphabet))]
     spellings = [b"".join([codes[label] for label in labels]) for labels in read_spellings(alphabet, lexicon)]
     pairs = list(dict.fromkeys(zip(lexicon.words, spellings, strict=True)))
+    pairs += [(lexicon.unlisted, b"")] if lexicon.unlisted else []
     words = WordList.from_strings(word for word, _ in pairs)
     word_ids = _lexicon_ids(alphabet, sources, words)
-    trie, ends = build_trie(WordList.from_bytes([code for _, code in pairs]), _expected_scores(sources, word_ids))
+    trie, ends = build_trie(WordList.from_bytes([code for _, code in pairs]), _expected_scores(sources, words, word_ids))
     order = np.argsort(ends, kind="stable")
     is_shared = ends[order[1:]] == ends[order[:-1]]
     homophones = np.zeros(len(word_ids), np.int32)
     homophones[FIRST_ENTRY + order[1:][is_shared]] = FIRST_ENTRY + order[:-1][is_shared]
     trie.nodes["entry"][ends[order]] = FIRST_ENTRY + order
+    if lexicon.unlisted:
+        _enter_at_inner_nodes(trie, len(word_ids) - 1, len(codes[0]))
+    trie.nodes[:]["best_below"][ROOT] = trie.nodes[:]["entry"][ROOT] = 0
     return Vocabulary(trie, words, word_ids, Speller(str, _NO_WORDS), homophones)
+
+
+def _enter_at_inner_nodes(trie: Trie, entry: int, code_size: int) -> None:
+    """Give the entry to each node that has none and is reached by whole labels."""
+    nodes, parents = trie.nodes[:], _parents(trie)
+    depths, above = np.zeros(len(nodes), int), np.arange(len(nodes))
+    while above.any():
+        depths, above = depths + (above > OUTSIDE), parents[above]
+    nodes["entry"][(nodes["entry"] == 0) & (depths > 0) & (depths % code_size == 0)] = entry
 
 
 def read_spellings(alphabet: Alphabet, lexicon: Lexicon) -> list[tuple[int, ...]]:

@@ -1,0 +1,78 @@
+"""Replacing several files of a folder as one: readers see all of the old ones or all of the new.
+
+New files are written into a hidden folder. While they are being swapped in, that folder is called `_UNDO`
+and holds a journal and the old files, so even a killed process leaves the old state readable.
+"""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+_STAGING, _UNDO, _JOURNAL = ".ctcfusion-staging", ".ctcfusion-undo", "journal.json"
+_HIDDEN = re.compile(r"(^|/)(\.|__)")
+
+
+def committed_files(folder: Path) -> dict[str, Path]:
+    """The files in a folder and one level below, by relative name, as of the last finished change."""
+    paths = [path for entry in folder.iterdir() for path in (entry.glob("*") if entry.is_dir() else [entry])]
+    files = {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
+    for name, existed in _journal(folder).items():
+        if (folder / _UNDO / "old" / name).is_file():
+            files[name] = folder / _UNDO / "old" / name
+        elif not existed:
+            files.pop(name, None)
+    return {name: path for name, path in files.items() if not _HIDDEN.search(name)}
+
+
+def replace_files(folder: Path, writers: Mapping[str, Callable[[Path], object]], obsolete: Iterable[str]) -> None:
+    """Each writer is called with a path to write its file to. Call `roll_back` before choosing the names."""
+    staging, undo = folder / _STAGING, folder / _UNDO
+    journal = {name: os.path.lexists(folder / name) for name in [*writers, *obsolete]}
+    try:
+        for name in journal:
+            for side in ("old", "new"):
+                (staging / side / name).parent.mkdir(parents=True, exist_ok=True)
+            if (folder / name).is_dir():
+                raise IsADirectoryError(f"Cannot save {folder / name}: a folder has that name")
+        for name, write in writers.items():
+            write(staging / "new" / name)
+        (staging / _JOURNAL).write_text(json.dumps(journal))
+        staging.rename(undo)
+        for name, existed in journal.items():
+            if existed:
+                os.replace(folder / name, undo / "old" / name)
+            if name in writers:
+                (folder / name).parent.mkdir(exist_ok=True)
+                os.replace(undo / "new" / name, folder / name)
+        undo.rename(staging)
+    finally:
+        roll_back(folder)
+        _remove_empty_parents(folder, journal)
+
+
+def roll_back(folder: Path) -> None:
+    """Undo a change that did not finish, if there is one."""
+    for name, existed in _journal(folder).items():
+        if os.path.lexists(folder / _UNDO / "old" / name):
+            os.replace(folder / _UNDO / "old" / name, folder / name)
+        elif not existed:
+            (folder / name).unlink(missing_ok=True)
+    for leftover in (_UNDO, _STAGING):
+        shutil.rmtree(folder / leftover, ignore_errors=True)
+
+
+def _journal(folder: Path) -> dict[str, bool]:
+    """For each file of an unfinished change, whether it was there before."""
+    path = folder / _UNDO / _JOURNAL
+    journal = json.loads(path.read_text()) if path.exists() else {}
+    return {name: existed for name, existed in journal.items() if not Path(name).anchor and ".." not in Path(name).parts}
+
+
+def _remove_empty_parents(folder: Path, names: Iterable[str]) -> None:
+    for parent in {(folder / name).parent for name in names} - {folder}:
+        with contextlib.suppress(OSError):
+            parent.rmdir()

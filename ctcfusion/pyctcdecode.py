@@ -1,0 +1,124 @@
+"""pyctcdecode's names, and those of its ways that `Decoder` does not share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ctcfusion.alphabet import Alphabet
+from ctcfusion.decoder import Decoder
+from ctcfusion.hypothesis import Hypothesis
+from ctcfusion.lm.fusion import DEFAULT_ALPHA, DEFAULT_BETA, DEFAULT_UNK_SCORE_OFFSET, LanguageModel
+from ctcfusion.options import Options
+from ctcfusion.stream import Stream
+
+_DEFAULTS = Options()
+_NO_FRAMES = (-1, -1)
+
+
+@dataclass(frozen=True)
+class HotwordScorer:
+    """Hotwords and their weight, for `partial_decode_beams`."""
+
+    hotwords: Any = None
+    weight: float = _DEFAULTS.hotword_weight
+
+    @classmethod
+    def build_scorer(cls, hotwords: Any = None, weight: float = _DEFAULTS.hotword_weight) -> "HotwordScorer":
+        return cls(hotwords if hotwords is None or isinstance(hotwords, str | dict) else list(hotwords), weight)
+
+
+@dataclass
+class _Progress:
+    stream: Stream
+    options: Options
+    offset: int = 0  # `processed_frames` of the first chunk
+
+
+@dataclass(frozen=True)
+class LMBeam:
+    """A hypothesis of a stream: `text` is its finished words, and `partial_word` the one being written."""
+
+    text: str = ""
+    next_word: str = ""
+    partial_word: str = ""
+    last_char: str | None = None
+    text_frames: list[tuple[int, int]] = field(default_factory=list)
+    partial_frames: tuple[int, int] = _NO_FRAMES
+    logit_score: float = 0.0
+    lm_score: float = 0.0
+    progress: _Progress | None = field(default=None, repr=False, compare=False)
+
+
+class BeamSearchDecoderCTC(Decoder):
+    """A `Decoder` with the rest of pyctcdecode's methods."""
+
+    def cleanup(self) -> None:
+        """Nothing to do: a decoder frees its language model when it is dropped."""
+
+    @classmethod
+    def clear_class_models(cls) -> None:
+        """Nothing to do: there is no registry of models."""
+
+    def get_starting_state(self) -> tuple[list[LMBeam], dict, dict]:
+        """The beams and two caches to pass to `partial_decode_beams`. The caches stay empty."""
+        return [LMBeam()], {}, {}
+
+    def partial_decode_beams(
+        self,
+        logits: Any,
+        cached_lm_scores: dict,
+        cached_p_lm_scores: dict,
+        beams: list[LMBeam],
+        processed_frames: int,
+        beam_width: int = _DEFAULTS.beam_width,
+        beam_prune_logp: float | None = _DEFAULTS.beam_prune_logp,
+        token_min_logp: float = _DEFAULTS.token_min_logp,
+        prune_history: bool = False,
+        hotword_scorer: HotwordScorer | None = None,
+        force_next_word: bool = False,
+        is_end: bool = False,
+    ) -> list[LMBeam]:
+        """Decode one more chunk. `beams` are those that the last call returned; they stand for its stream."""
+        scorer = hotword_scorer or HotwordScorer()
+        options = Options(beam_width, beam_prune_logp, token_min_logp, scorer.hotwords, scorer.weight)
+        progress = self._continue(beams, options, processed_frames)
+        stream = progress.stream
+        stream.feed(logits)
+        if force_next_word:
+            stream.end_word()
+        found = (stream.finish if is_end else stream.hypotheses)(prune_history=prune_history)
+        return [self._as_beam(hypothesis, progress, is_end or force_next_word) for hypothesis in found]
+
+    def _continue(self, beams: list[LMBeam], options: Options, processed_frames: int) -> _Progress:
+        progress = beams[0].progress if beams else None
+        if progress is None:
+            return _Progress(self.stream(*options), options, offset=processed_frames)
+        if options != progress.options:
+            progress.stream.switch(self._settings(options))
+            progress.options = options
+        return progress
+
+    def _as_beam(self, hypothesis: Hypothesis, progress: _Progress, is_closed: bool) -> LMBeam:
+        words = [word for word, _ in hypothesis.text_frames]
+        frames = [(start + progress.offset, end + progress.offset) for _, (start, end) in hypothesis.text_frames]
+        last = hypothesis.timed_labels.last()
+        is_closed = is_closed or last is None or self.alphabet.pieces[last].endswith(" ") or self.engine.tables.spelled
+        partial_word, partial_frames = ("", _NO_FRAMES) if is_closed or not words else (words.pop(), frames.pop())
+        last_char = None if last is None else self.alphabet.labels[last]
+        scores = hypothesis.logit_score, hypothesis.lm_score
+        return LMBeam(" ".join(words), "", partial_word, last_char, frames, partial_frames, *scores, progress)
+
+
+def build_ctcdecoder(
+    labels: Iterable[str],
+    kenlm_model_path: Any = None,
+    unigrams: Iterable[str] | None = None,
+    alpha: float = DEFAULT_ALPHA,
+    beta: float = DEFAULT_BETA,
+    unk_score_offset: float = DEFAULT_UNK_SCORE_OFFSET,
+    lm_score_boundary: bool = True,
+) -> BeamSearchDecoderCTC:
+    """`build_decoder` with pyctcdecode's arguments."""
+    alphabet, weights = Alphabet.build_alphabet(labels), (alpha, beta, unk_score_offset, lm_score_boundary)
+    model = None if kenlm_model_path is None else LanguageModel(kenlm_model_path, unigrams, *weights)
+    return BeamSearchDecoderCTC(alphabet, model)

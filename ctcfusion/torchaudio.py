@@ -1,0 +1,275 @@
+"""torchaudio's `ctc_decoder`, with its arguments, files and objective. It works without torch.
+
+A text scores the emissions along its path (or the sum over its paths, with `log_add`), plus
+
+    lm_weight * log10 P_lm + word_score * words + unk_score * unknown words + sil_score * silent frames
+"""
+
+import functools
+import math
+import os
+import sys
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ctcfusion import checks
+from ctcfusion.alphabet import Alphabet
+from ctcfusion.emissions import split_batch, to_numpy
+from ctcfusion.engine import Engine
+from ctcfusion.files.text import numbered_lines
+from ctcfusion.hypothesis import Hypothesis
+from ctcfusion.lexicon import Lexicon
+from ctcfusion.lm.fusion import Fusion
+from ctcfusion.lm.source import Source
+from ctcfusion.options import MAX_BEAM_WIDTH, Options
+from ctcfusion.parallel import map_all
+from ctcfusion.search.tables import Hotwords, Settings
+from ctcfusion.stream import Stream
+from ctcfusion.tables.settings import build_settings
+
+__all__ = ["CTCDecoder", "CTCDecoderLM", "CTCDecoderLMState", "CTCHypothesis", "ctc_decoder"]
+
+Path = str | os.PathLike[str]
+
+_PRIVATE_USE = 0xF0000
+
+
+class CTCHypothesis(NamedTuple):
+    tokens: Any
+    """Token indices, with a silence at each end."""
+    words: list[str]
+    """Empty without a lexicon."""
+    score: float
+    timesteps: Any
+    """For each token, its first frame plus one."""
+
+
+class CTCDecoderLMState:
+    """A state of a `CTCDecoderLM`. Two states are the same if they are one object."""
+
+    @functools.cached_property
+    def children(self) -> dict[int, "CTCDecoderLMState"]:
+        return {}
+
+    def child(self, usr_index: int) -> "CTCDecoderLMState":
+        """The state after a word or token; it is made on first use."""
+        return self.children.get(usr_index) or self.children.setdefault(usr_index, CTCDecoderLMState())
+
+    def compare(self, state: "CTCDecoderLMState") -> int:
+        return (id(self) > id(state)) - (id(self) < id(state))
+
+
+class CTCDecoderLM(ABC):
+    """Base of custom models. They are given indices into `lm_dict` or the lexicon, or else token indices."""
+
+    @abstractmethod
+    def start(self, start_with_nothing: bool) -> CTCDecoderLMState: ...
+
+    @abstractmethod
+    def score(self, state: CTCDecoderLMState, usr_token_idx: int) -> tuple[CTCDecoderLMState, float]: ...
+
+    @abstractmethod
+    def finish(self, state: CTCDecoderLMState) -> tuple[CTCDecoderLMState, float]: ...
+
+
+class Dictionary:
+    """Entries by index. In a file, the entries of one line share an index."""
+
+    def __init__(self, source: Path | Iterable[str], default: str | None = None) -> None:
+        is_file = isinstance(source, str | os.PathLike)
+        lines = [line.split() for _, line in numbered_lines(source)] if is_file else [[entry] for entry in source]  # type: ignore[arg-type, union-attr]
+        self.entries, self._default = [line[0] for line in lines], default
+        self._indices = {entry: index for index, line in reversed(list(enumerate(lines))) for entry in line}
+
+    def get_entry(self, index: int) -> str:
+        return self.entries[index]
+
+    def get_index(self, entry: str) -> int:
+        if entry not in self._indices and self._default not in self._indices:
+            raise ValueError(f"{entry!r} is not among {', '.join(map(repr, self.entries[:8]))}, ...")
+        return self._indices[entry if entry in self._indices else str(self._default)]
+
+    def contains(self, entry: str) -> bool:
+        return entry in self._indices
+
+    def index_size(self) -> int:
+        return len(self.entries)
+
+
+class _IndexScorer:
+    def __init__(self, model: CTCDecoderLM, dictionary: Dictionary) -> None:
+        self._model, self._dictionary = model, dictionary
+
+    def start(self, sentence_start: bool) -> CTCDecoderLMState:
+        return self._model.start(not sentence_start)
+
+    def score(self, state: CTCDecoderLMState, word: str) -> tuple[float, CTCDecoderLMState]:
+        state, score = self._model.score(state, self._dictionary.get_index(word))
+        return score, state
+
+    def finish(self, state: CTCDecoderLMState) -> float:
+        return self._model.finish(state)[1]
+
+    @functools.cached_property
+    def _first(self) -> CTCDecoderLMState:
+        return self.start(True)
+
+    def estimate(self, word: str) -> float:
+        return self.score(self._first, word)[0]
+
+
+class _Tokens(Alphabet):
+    """Here a token means nothing by its name, so each prints a character of its own."""
+
+    names_are_tokens = True
+
+    @classmethod
+    def from_names(cls, names: Sequence[str], blank: int, separator: int | None) -> "_Tokens":
+        special = {separator: " ", blank: ""}
+        return cls([special.get(index, chr(_PRIVATE_USE + index)) for index in range(len(names))], False, names)
+
+
+class CTCDecoder:
+    """Made by `ctc_decoder`."""
+
+    def __init__(
+        self, engine: Engine, options: dict[str, Any], nbest: int, tokens_dict: Dictionary, word_dict: Dictionary | None
+    ) -> None:
+        self.nbest, self.tokens_dict, self.word_dict, self.blank = nbest, tokens_dict, word_dict, engine.alphabet.blank
+        self._engine, self._options = engine, options
+        self._stream: Stream | None = None
+        self._result: list[Hypothesis] = []
+        self._frames, self._as_tensors = 0, False
+
+    def _settings(self) -> Settings:
+        """Made anew for each utterance, since a custom model's `start` may give a new state each time."""
+        options, engine = dict(self._options), self._engine
+        settings = build_settings(engine.tables, engine.sources, options.pop("fusions"), options.pop("search"), Hotwords())
+        for name, value in options.items():
+            setattr(settings, name, value)
+        return settings
+
+    def __call__(self, emissions: Any, lengths: Any = None) -> list[list[CTCHypothesis]]:
+        """The best hypotheses for each utterance of `emissions`, of shape (batch, frames, tokens)."""
+        utterances = split_batch(emissions, lengths)
+        found = map_all(self._search, utterances, self._engine.workers(None))
+        as_tensors = _is_tensor(emissions) or (isinstance(emissions, list | tuple) and any(map(_is_tensor, emissions)))
+        pairs = zip(found, utterances, strict=True)
+        return [[self._convert(each, len(frames), as_tensors) for each in best] for best, frames in pairs]
+
+    def _search(self, frames: Any, stop: threading.Event | None) -> list[Hypothesis]:
+        return self._engine.best_hypotheses(frames, self._settings(), self.nbest, False, stop)
+
+    def decode_begin(self) -> None:
+        self._stream, self._result, self._frames = Stream(self._engine, self._settings()), [], 0
+
+    def _begun(self) -> Stream:
+        if self._stream is None:
+            raise ValueError("Call decode_begin() first")
+        return self._stream
+
+    def decode_step(self, emissions: Any) -> None:
+        """Decode the next frames, of shape (frames, tokens)."""
+        frames = to_numpy(emissions)
+        self._begun().feed(frames)
+        self._frames, self._as_tensors = self._frames + frames.size // self._engine.columns, _is_tensor(emissions)
+
+    def decode_end(self) -> None:
+        self._result, self._stream = self._begun().finish(self.nbest), None
+
+    def get_final_hypothesis(self) -> list[CTCHypothesis]:
+        """Before `decode_end`, the best hypotheses so far."""
+        found = self._stream.hypotheses(self.nbest) if self._stream else self._result
+        return [self._convert(each, None if self._stream else self._frames, self._as_tensors) for each in found]
+
+    def idxs_to_tokens(self, idxs: Any) -> list[str]:
+        return [self.tokens_dict.get_entry(index) for index in to_numpy(idxs).tolist()]
+
+    def _convert(self, hypothesis: Hypothesis, frames: int | None, as_tensors: bool) -> CTCHypothesis:
+        """The opening silence was searched as frame 0. The closing one joins a silence that reaches the end."""
+        tokens, spans, silence = hypothesis.tokens, hypothesis.token_frames, self._options["separator"]
+        starts = [start for start, _ in spans]
+        if frames is not None and (tokens[-1], spans[-1][1]) != (silence, frames + 1):
+            tokens, starts = [*tokens, silence], [*starts, frames + 1]
+        wrap = sys.modules["torch"].from_numpy if as_tensors else np.asarray
+        words = hypothesis.text.split() if self._engine.lexicon else []
+        return CTCHypothesis(wrap(np.array(tokens, np.int64)), words, hypothesis.lm_score, wrap(np.array(starts, np.int32)))
+
+
+def _is_tensor(value: Any) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def ctc_decoder(
+    lexicon: Path | None,
+    tokens: Path | Sequence[str],
+    lm: Path | CTCDecoderLM | None = None,
+    lm_dict: Path | None = None,
+    nbest: int = 1,
+    beam_size: int = 50,
+    beam_size_token: int | None = None,
+    beam_threshold: float = 50,
+    lm_weight: float = 2,
+    word_score: float = 0,
+    unk_score: float = -math.inf,
+    sil_score: float = 0,
+    log_add: bool = False,
+    blank_token: str = "-",
+    sil_token: str = "|",
+    unk_word: str = "<unk>",
+) -> CTCDecoder:
+    """Build a decoder as torchaudio does.
+
+    Args:
+        lexicon: a file with a word and one of its spellings on each line. Without it the model scores tokens.
+        tokens: the labels, or a file with those of one index on each line.
+        lm: a KenLM file or a `CTCDecoderLM`.
+        lm_dict: a file of words, one a line, which gives a custom model its indices.
+        beam_size_token: the most tokens tried in a frame.
+        beam_threshold: how far below the best a hypothesis may score.
+        unk_score: for ending a spelling early, which writes `unk_word`.
+        log_add: whether a text scores as the sum of its paths, and not as the best.
+    """
+    tokens_dict, threshold = Dictionary(tokens), checks.number("beam_threshold", beam_threshold, 0, math.inf)
+    silence, unk_score = tokens_dict.get_index(sil_token), checks.number("unk_score", unk_score, -math.inf)
+    spelled = _read_lexicon(lexicon, tokens_dict) if lexicon else None
+    allows_unknown = spelled is not None and unk_score > -math.inf
+    word_dict = None
+    if lm_dict or spelled:
+        word_dict = Dictionary(lm_dict or dict.fromkeys([*(spelled.words if spelled else ()), unk_word]), unk_word)
+    if lm is not None and not isinstance(lm, str | os.PathLike):
+        lm = _IndexScorer(lm, word_dict if spelled and word_dict else tokens_dict)  # type: ignore[assignment]
+    sources = () if lm is None else (Source.from_arguments(lm, None),)
+    alphabet = _Tokens.from_names(tokens_dict.entries, tokens_dict.get_index(blank_token), silence if spelled else None)
+    if spelled and allows_unknown:
+        spelled = Lexicon(spelled.words, spelled.spellings, spelled.origin, unlisted=unk_word)
+    engine = Engine(alphabet, sources, spelled, "word" if spelled else "token")
+    word_score = checks.number("word_score", word_score) if spelled else 0.0
+    options = {
+        "fusions": [Fusion(checks.number("lm_weight", lm_weight) / math.log(10), 0, 0, True)] * len(sources),
+        "search": Options(checks.count("beam_size", beam_size, MAX_BEAM_WIDTH), -threshold, -threshold),
+        "word_bonus": word_score,
+        "best_path": not log_add,
+        "unnormalised": True,
+        "most_labels": checks.count("beam_size_token", beam_size_token) if beam_size_token else 0,
+        "separator": silence,
+        "opens_with_separator": True,
+        "separator_bonus": checks.number("sil_score", sil_score, -100, 100),
+        "unlisted_bonus": unk_score - word_score if allows_unknown else 0.0,
+    }
+    return CTCDecoder(engine, options, checks.count("nbest", nbest), tokens_dict, word_dict)
+
+
+def _read_lexicon(path: Path, tokens: Dictionary) -> Lexicon:
+    """With each token under the first name of its index."""
+    lexicon = Lexicon.from_file(path)
+    if lexicon.spellings is None:
+        raise ValueError(f"{lexicon.origin} has no spellings: each line must be a word and its tokens")
+    if len(tokens._indices) == tokens.index_size():
+        return lexicon
+    spellings = [" ".join(tokens.get_entry(tokens.get_index(name)) for name in way.split()) for way in lexicon.spellings]
+    return Lexicon(lexicon.words, spellings, lexicon.origin)

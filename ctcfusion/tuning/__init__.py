@@ -1,0 +1,1 @@
+"""Searching for the weights that give the fewest errors."""

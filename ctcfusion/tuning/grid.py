@@ -1,0 +1,59 @@
+"""Which points to try."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+
+class Point(NamedTuple):
+    alpha: float
+    beta: float
+    unk_score_offset: float | None  # None keeps each model's own
+    hotword_weight: float
+    beam_width: int
+    beam_prune_logp: float | None
+    token_min_logp: float
+
+
+Axes = Mapping[str, Sequence | None]
+"""The values to try for each field of `Point`. None, for alpha or beta, leaves them to the search."""
+
+_START = {"alpha": 0.5, "beta": 0.75}
+_STEPS = ({"alpha": 0.3, "beta": 1.5}, {"alpha": 0.1, "beta": 0.5}, {"alpha": 0.05, "beta": 0.25})
+_MOST_MOVES = 40
+
+
+def explore(axes: Axes, errors_at: Callable[[list[Point]], list[float]]) -> Point:
+    """The best point found. Around it lie its eight neighbours; where one is better, it becomes the centre."""
+    centre, best, least = _START, None, float("inf")
+    for steps in _STEPS:
+        for _ in range(_MOST_MOVES):
+            around = {name: _neighbours(name, centre[name], steps[name]) for name in steps if axes[name] is None}
+            values = [around.get(name) or axes[name] or () for name in Point._fields]
+            points = [Point(*fields) for fields in itertools.product(*values)]
+            for point, errors in zip(points, errors_at(points), strict=True):
+                if errors < least:
+                    best, least = point, errors
+            assert best is not None
+            if all(getattr(best, name) == centre[name] for name in around):
+                break
+            centre = best._asdict()
+    assert best is not None
+    return best
+
+
+def _neighbours(name: str, centre: float, step: float) -> list[float]:
+    """The centre comes first, so that it wins a tie."""
+    values = [round(centre + offset, 6) for offset in (0, -step, step)]
+    return list(dict.fromkeys(max(value, 0.0) for value in values)) if name == "alpha" else values
+
+
+def edges(axes: Axes, best: Point) -> list[str]:
+    """The weights whose best value is the first or last that was given, with room to go further."""
+    return [
+        name
+        for name in Point._fields[:4]
+        if len(values := axes[name] or ()) > 1
+        and getattr(best, name) in (min(values), max(values))
+        and (name, getattr(best, name)) != ("alpha", 0)
+    ]

@@ -1,0 +1,59 @@
+"""The picture of a tuning result."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ctcfusion.files.atomic import atomic_write
+from ctcfusion.tuning.grid import Point
+
+try:
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+except ImportError as error:
+    raise ImportError("The heat map needs matplotlib, which the 'plot' extra installs") from error
+
+if TYPE_CHECKING:
+    from ctcfusion.tuning.result import TuningResult
+
+_PIXELS = 400
+_ACCENT = "#d62728"
+
+
+def draw(result: "TuningResult", path: str | os.PathLike[str] | None) -> Figure:
+    """Each place takes the colour of the nearest point tried. Other axes are held at their best values."""
+    best, metric = result.best, result.metric.upper()
+    rows = [row for row in result.grid if all(getattr(row, name) == getattr(best, name) for name in Point._fields[2:])]
+    alphas, betas = np.array([(row.alpha, row.beta) for row in rows]).T
+    rates = np.array([getattr(row, result.metric) * 100 for row in rows])
+    (x, x_distances), (y, y_distances) = _axis(alphas), _axis(betas)
+    nearest = np.array([np.argmin(x_distances + row, axis=1) for row in y_distances])
+    figure = Figure(figsize=(7.5, 5.5), layout="constrained")
+    axes = figure.subplots()
+    # A few terrible corners would otherwise use up the colours.
+    ceiling = min(rates.max(), rates.min() + 4 * (np.median(rates) - rates.min())) if np.median(rates) > rates.min() else None
+    image = axes.pcolormesh(x, y, rates[nearest], cmap="YlGnBu", vmax=ceiling, rasterized=True)
+    figure.colorbar(image, label=f"{metric} (%)", extend="max" if ceiling and ceiling < rates.max() else "neither")
+    ties = np.pad(np.array([row.ties_with_best for row in rows])[nearest][2:-2, 2:-2], 2)
+    axes.contour(x, y, ties, levels=[0.5], colors=_ACCENT, linewidths=1.5)
+    axes.scatter(alphas, betas, s=12, color="white", edgecolors="black", linewidths=0.6, label="tried")
+    axes.scatter(best.alpha, best.beta, s=260, marker="*", color=_ACCENT, edgecolors="white", label="best")
+    handles = [*axes.get_legend_handles_labels()[0], Line2D([], [], color=_ACCENT, label="within noise of the best")]
+    figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
+    title = f"{metric} {rates.min():.2f}% at alpha {best.alpha:g}, beta {best.beta:g}"
+    without = getattr(result.without_lm, result.metric)
+    axes.set(xlabel="alpha (language model weight)", ylabel="beta (word bonus)", title=f"{title} ({without:.2%} without LM)")
+    if path is not None:
+        with atomic_write(path) as file:
+            figure.savefig(file, format=Path(path).suffix[1:].lower() or "png", dpi=130)
+    return figure
+
+
+def _axis(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pixel positions, and the squared distance from each to each value, in units of the axis's length."""
+    distinct = np.unique(values)
+    margins = np.diff(distinct)[[0, -1]] / 2 if len(distinct) > 1 else (0.05, 0.05)
+    pixels = np.linspace(distinct[0] - margins[0], distinct[-1] + margins[1], _PIXELS)
+    return pixels, ((pixels[:, None] - values) / np.ptp(pixels)) ** 2
