@@ -126,6 +126,10 @@ class Alphabet:
         return frozenset(to_bytes(piece.lower()) for piece in self.pieces)
 
 
+def is_blank_name(name: str) -> bool:
+    return _BLANK.fullmatch(name) is not None
+
+
 def is_unspaced_script(character: str) -> bool:
     return unicodedata.name(character, "").startswith(_UNSPACED_SCRIPTS)
 
@@ -158,7 +162,7 @@ def _in_column_order(labels: Iterable[str] | Mapping[str, int]) -> list[str]:
 
 
 def _find_blank(names: list[str]) -> int:
-    found = [column for column, name in enumerate(names) if _BLANK.fullmatch(name)]
+    found = [column for column, name in enumerate(names) if is_blank_name(name)]
     if len(found) > 1:
         choices = " or ".join(f"{names[column]!r} (column {column})" for column in found[:4])
         raise ValueError(f"The blank could be {choices}: say which with blank=")

@@ -18,7 +18,9 @@ def to_numpy(values: Any) -> np.ndarray:
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         return (values.float() if "bfloat16" in str(values.dtype) else values).numpy()
-    return np.asarray(values.get() if hasattr(values, "__cuda_array_interface__") and hasattr(values, "get") else values)
+    return np.asarray(
+        values.get() if hasattr(values, "__cuda_array_interface__") and hasattr(values, "get") else values
+    )
 
 
 def as_matrix(logits: Any, columns: int) -> np.ndarray:
@@ -41,7 +43,9 @@ def _shape_fault(shape: tuple[int, ...], columns: int) -> str:
     fault = f"logits have {shape[1]} columns (shape {shape}), but there are {columns} labels, with the blank."
     if shape[0] == columns:
         return f"{fault} The matrix looks transposed: it must be (frames, labels)."
-    return f"{fault} If the blank was misjudged, name its column with blank=." if abs(shape[1] - columns) == 1 else fault
+    return (
+        f"{fault} If the blank was misjudged, name its column with blank=." if abs(shape[1] - columns) == 1 else fault
+    )
 
 
 def is_ready(matrix: np.ndarray) -> bool:
@@ -108,7 +112,9 @@ def split_batch(logits_list: Any, lengths: Any = None) -> list[Any]:
     if counts.shape != (len(utterances),):
         raise ValueError(f"lengths must be one number for each of {len(utterances)} utterances, not {counts.shape}")
     # Lengths of 1.0 and less are how some toolkits give fractions, so floats cannot be trusted.
-    if counts.size and (counts.dtype.kind not in "iuf" or (counts % 1).any() or (counts.dtype.kind == "f" and counts.max() == 1)):
+    if counts.size and (
+        counts.dtype.kind not in "iuf" or (counts % 1).any() or (counts.dtype.kind == "f" and counts.max() == 1)
+    ):
         raise ValueError(f"lengths must be whole numbers of frames, not {counts[:4].tolist()}")
     for index, count in enumerate(counts.astype(int).tolist()):
         frames = to_numpy(utterances[index])

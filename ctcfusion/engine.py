@@ -34,7 +34,11 @@ class Engine:
     """Safe to share between threads. The weights are not part of it: each call brings its own."""
 
     def __init__(
-        self, alphabet: Alphabet, sources: Sequence[Source] = (), lexicon: Lexicon | None = None, lm_unit: str = "auto"
+        self,
+        alphabet: Alphabet,
+        sources: Sequence[Source] = (),
+        lexicon: Lexicon | None = None,
+        lm_unit: str = "auto",
     ) -> None:
         self.alphabet, self.sources, self.lexicon, self.lm_unit = alphabet, sources, lexicon, lm_unit
         self.assembly = assemble(alphabet, sources, lexicon, lm_unit)
@@ -110,7 +114,9 @@ class Engine:
     def _python_models(self) -> PythonModels:
         models = [PythonModel(place, s.model, s.knows) for place, s in enumerate(self.sources) if not s.ngrams]
         names, pieces = self.assembly.entry_names, [to_bytes(piece) for piece in self.alphabet.pieces]
-        return PythonModels(models, pieces, lambda entry: names[entry - FIRST_ENTRY] if entry >= FIRST_ENTRY else "</s>")
+        return PythonModels(
+            models, pieces, lambda entry: names[entry - FIRST_ENTRY] if entry >= FIRST_ENTRY else "</s>"
+        )
 
     def best_text(self, logits: Any, settings: Settings, stop: threading.Event | None = None) -> str:
         matrix = as_matrix(logits, self.columns)
@@ -122,7 +128,12 @@ class Engine:
         return text
 
     def best_hypotheses(
-        self, logits: Any, settings: Settings, nbest: int, prune_history: bool, stop: threading.Event | None = None
+        self,
+        logits: Any,
+        settings: Settings,
+        nbest: int,
+        prune_history: bool,
+        stop: threading.Event | None = None,
     ) -> list[Hypothesis]:
         matrix = as_matrix(logits, self.columns)
         session = self.take_session(stop)

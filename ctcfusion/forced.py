@@ -91,7 +91,9 @@ def _text_graph(engine: Engine, words: list[str]) -> Graph:
             for end in range(start, min(start + longest, len(text)) + 1):
                 for label in by_core.get(text[start:end], ()):
                     leads, trails = pieces[label].startswith(" "), pieces[label].endswith(" ") and end > start
-                    if (start > at or is_word_start if leads else start == at) and (not trails or text[end : end + 1] == b" "):
+                    if (start > at or is_word_start if leads else start == at) and (
+                        not trails or text[end : end + 1] == b" "
+                    ):
                         arcs.append((label, NO_WORD, end + trails))
         graph.append(arcs)
     return graph

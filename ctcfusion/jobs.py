@@ -34,6 +34,8 @@ class Request:
     def text(self, logits: Any, stop: threading.Event | None) -> str:
         return self.engine.best_text(logits, self.settings, stop)
 
-    def beams(self, nbest: int, prune_history: bool, logits: Any, stop: threading.Event | None) -> list[BatchHypothesis]:
+    def beams(
+        self, nbest: int, prune_history: bool, logits: Any, stop: threading.Event | None
+    ) -> list[BatchHypothesis]:
         hypotheses = self.engine.best_hypotheses(logits, self.settings, nbest, prune_history, stop)
         return [hypothesis.get_mp_safe_beam() for hypothesis in hypotheses]

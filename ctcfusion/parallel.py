@@ -34,20 +34,21 @@ def _run_chunk(job: Job[T], first: int, items: Sequence[Any], stop: threading.Ev
                 break
             results.append(job(item, stop))
     except Exception as error:
-        name_utterance(error, first + len(results))
+        _name_utterance(error, first + len(results))
         raise
     return results
 
 
-def name_utterance(error: Exception, name: object) -> None:
+def _name_utterance(error: Exception, index: int) -> None:
     """Our own errors get the name in their message. Those of a user's model stay as they are."""
     traceback = error.__traceback__
     while traceback and traceback.tb_next:
         traceback = traceback.tb_next
     if traceback and traceback.tb_frame.f_globals.get("__name__", "").startswith("ctcfusion.") and len(error.args) == 1:
-        error.args = (f"utterance {name}: {error.args[0]}",)
+        error.args = (f"utterance {index}: {error.args[0]}",)
+        error.utterance = index  # type: ignore[attr-defined]
     else:
-        error.add_note(f"in utterance {name}")
+        error.add_note(f"in utterance {index}")
 
 
 def map_all(job: Job[T], items: Sequence[Any], pool: Any = None) -> list[T]:
@@ -74,7 +75,11 @@ def even_chunks(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
 
 def lazy_chunks(items: Iterable[Any]) -> Iterator[Sequence[Any]]:
     """Chunks of bounded memory. The first are small, so that the first results come soon."""
-    chunk, values, sizes = [], 0, itertools.chain([1, 1, 2, 2, 4, 4, 8, 8, 16, 16], itertools.repeat(_LAZY_CHUNK_ITEMS))
+    chunk, values, sizes = (
+        [],
+        0,
+        itertools.chain([1, 1, 2, 2, 4, 4, 8, 8, 16, 16], itertools.repeat(_LAZY_CHUNK_ITEMS)),
+    )
     size = next(sizes)
     for item in items:
         chunk.append(item)

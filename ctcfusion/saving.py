@@ -1,9 +1,9 @@
 """Decoders in folders, in pyctcdecode's layout.
 
-    alphabet.json
-    language_model/     attrs.json, unigrams.txt and the model
-    language_model_2/   the next of several models
-    ctcfusion.json      only where there is more to say than pyctcdecode's files can hold
+alphabet.json
+language_model/     attrs.json, unigrams.txt and the model
+language_model_2/   the next of several models
+ctcfusion.json      only where there is more to say than pyctcdecode's files can hold
 """
 
 import contextlib
@@ -153,7 +153,9 @@ def save_language_model(model: LanguageModel, folder: str | os.PathLike[str]) ->
     replace_files(Path(folder), writers, earlier - {name})
 
 
-def save_decoder(engine: Engine, model: LanguageModel | MultiLanguageModel | None, folder: str | os.PathLike[str]) -> None:
+def save_decoder(
+    engine: Engine, model: LanguageModel | MultiLanguageModel | None, folder: str | os.PathLike[str]
+) -> None:
     files, earlier = _open_for_saving(Path(folder), f"{MODEL_FOLDER}/")
     writers: Writers = {ALPHABET: _text_writer(engine.alphabet.dumps())}
     fusions, add = model.fusions if model else (), functools.partial(_add_model, writers, files, earlier)

@@ -15,7 +15,10 @@ _SINGLE_QUOTES = re.compile(r"(?<![\w'])'([^'].*?)'(?![\w'])")
 def normalise(text: str) -> str:
     """Lower case, single spaces and no punctuation but apostrophes."""
     text = unicodedata.normalize("NFC", text).lower().replace("’", "'").replace("‘", "'")
-    text = _NOT_WORD.sub(lambda found: " " if unicodedata.category(found[0])[0] == "P" else found[0], _SINGLE_QUOTES.sub(r"\1", text))
+    text = _NOT_WORD.sub(
+        lambda found: " " if unicodedata.category(found[0])[0] == "P" else found[0],
+        _SINGLE_QUOTES.sub(r"\1", text),
+    )
     return as_written(text)
 
 

@@ -36,6 +36,7 @@ __all__ = ["CTCDecoder", "CTCDecoderLM", "CTCDecoderLMState", "CTCHypothesis", "
 Path = str | os.PathLike[str]
 
 _PRIVATE_USE = 0xF0000
+_USEFUL_DEPTH = 12.0  # tokens less likely than this only fill a wide beam with what cannot win
 
 
 class CTCHypothesis(NamedTuple):
@@ -137,18 +138,40 @@ class CTCDecoder:
     """Made by `ctc_decoder`."""
 
     def __init__(
-        self, engine: Engine, options: dict[str, Any], nbest: int, tokens_dict: Dictionary, word_dict: Dictionary | None
+        self,
+        engine: Engine,
+        options: dict[str, Any],
+        nbest: int,
+        tokens_dict: Dictionary,
+        word_dict: Dictionary | None,
     ) -> None:
-        self.nbest, self.tokens_dict, self.word_dict, self.blank = nbest, tokens_dict, word_dict, engine.alphabet.blank
+        self.nbest, self.tokens_dict, self.word_dict, self.blank = (
+            nbest,
+            tokens_dict,
+            word_dict,
+            engine.alphabet.blank,
+        )
         self._engine, self._options = engine, options
         self._stream: Stream | None = None
         self._result: list[Hypothesis] = []
         self._frames, self._as_tensors = 0, False
 
     def _settings(self) -> Settings:
-        """Made anew for each utterance, since a custom model's `start` may give a new state each time."""
+        """Made anew for a custom model, whose `start` may give a new state each time."""
+        return self._new_settings() if self._engine.tables.asks_python else self._fixed_settings
+
+    @functools.cached_property
+    def _fixed_settings(self) -> Settings:
+        return self._new_settings()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_fixed_settings"}
+
+    def _new_settings(self) -> Settings:
         options, engine = dict(self._options), self._engine
-        settings = build_settings(engine.tables, engine.sources, options.pop("fusions"), options.pop("search"), Hotwords())
+        settings = build_settings(
+            engine.tables, engine.sources, options.pop("fusions"), options.pop("search"), Hotwords()
+        )
         for name, value in options.items():
             setattr(settings, name, value)
         return settings
@@ -176,7 +199,10 @@ class CTCDecoder:
         """Decode the next frames, of shape (frames, tokens)."""
         frames = to_numpy(emissions)
         self._begun().feed(frames)
-        self._frames, self._as_tensors = self._frames + frames.size // self._engine.columns, _is_tensor(emissions)
+        self._frames, self._as_tensors = (
+            self._frames + frames.size // self._engine.columns,
+            _is_tensor(emissions),
+        )
 
     def decode_end(self) -> None:
         self._result, self._stream = self._begun().finish(self.nbest), None
@@ -197,7 +223,9 @@ class CTCDecoder:
             tokens, starts = [*tokens, silence], [*starts, frames + 1]
         wrap = sys.modules["torch"].from_numpy if as_tensors else np.asarray
         words = hypothesis.text.split() if self._engine.lexicon else []
-        return CTCHypothesis(wrap(np.array(tokens, np.int64)), words, hypothesis.lm_score, wrap(np.array(starts, np.int32)))
+        return CTCHypothesis(
+            wrap(np.array(tokens, np.int64)), words, hypothesis.lm_score, wrap(np.array(starts, np.int32))
+        )
 
 
 def _is_tensor(value: Any) -> bool:
@@ -249,9 +277,12 @@ def ctc_decoder(
         spelled = Lexicon(spelled.words, spelled.spellings, spelled.origin, unlisted=unk_word)
     engine = Engine(alphabet, sources, spelled, "word" if spelled else "token")
     word_score = checks.number("word_score", word_score) if spelled else 0.0
+    floor = -max(_USEFUL_DEPTH, threshold / 4)
     options = {
         "fusions": [Fusion(checks.number("lm_weight", lm_weight) / math.log(10), 0, 0, True)] * len(sources),
-        "search": Options(checks.count("beam_size", beam_size, MAX_BEAM_WIDTH), -threshold, -threshold),
+        "search": Options(checks.count("beam_size", beam_size, MAX_BEAM_WIDTH), -threshold, max(floor, -threshold)),
+        "floor": math.exp(floor),
+        "scan_floor_off_blank": math.exp(floor),
         "word_bonus": word_score,
         "best_path": not log_add,
         "unnormalised": True,
@@ -271,5 +302,7 @@ def _read_lexicon(path: Path, tokens: Dictionary) -> Lexicon:
         raise ValueError(f"{lexicon.origin} has no spellings: each line must be a word and its tokens")
     if len(tokens._indices) == tokens.index_size():
         return lexicon
-    spellings = [" ".join(tokens.get_entry(tokens.get_index(name)) for name in way.split()) for way in lexicon.spellings]
+    spellings = [
+        " ".join(tokens.get_entry(tokens.get_index(name)) for name in way.split()) for way in lexicon.spellings
+    ]
     return Lexicon(lexicon.words, spellings, lexicon.origin)

@@ -22,7 +22,7 @@ HERE = Path(__file__).parent
 MODEL = "facebook/wav2vec2-base-960h"
 VOICES = ["en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high"]
 RATE = 16_000
-SIGNAL_TO_NOISE_DB = 5
+SIGNAL_TO_NOISE_DB = 12
 CLIPS_KEPT = 3
 
 

@@ -69,7 +69,9 @@ def _journal(folder: Path) -> dict[str, bool]:
     """For each file of an unfinished change, whether it was there before."""
     path = folder / _UNDO / _JOURNAL
     journal = json.loads(path.read_text()) if path.exists() else {}
-    return {name: existed for name, existed in journal.items() if not Path(name).anchor and ".." not in Path(name).parts}
+    return {
+        name: existed for name, existed in journal.items() if not Path(name).anchor and ".." not in Path(name).parts
+    }
 
 
 def _remove_empty_parents(folder: Path, names: Iterable[str]) -> None:

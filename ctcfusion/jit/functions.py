@@ -18,6 +18,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Without Numba's runtime (_nrt) there are no reference counts.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_LOADERS: list[Callable[[], object]] = []
 
 
 def compiled(function: F) -> F:
@@ -37,15 +38,24 @@ def kernel(function: F) -> F:
     """
     entry = None
 
+    def load() -> Callable[..., Any]:
+        nonlocal entry
+        with global_compiler_lock:
+            entry = entry or _load(function)
+        return entry
+
     @functools.wraps(function)
     def call(*args: Any) -> Any:
-        nonlocal entry
-        if entry is None:
-            with global_compiler_lock:
-                entry = entry or _load(function)
-        return entry(*args)
+        return (entry or load())(*args)
 
+    _LOADERS.append(load)
     return call  # type: ignore[return-value]
+
+
+def load_all() -> None:
+    """Compile every kernel that has been imported."""
+    for load in _LOADERS:
+        load()
 
 
 def _load(function: Callable[..., Any]) -> Callable[..., Any]:

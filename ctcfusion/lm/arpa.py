@@ -153,9 +153,7 @@ def _check_counts(counts: list[int], found: Counter[int]) -> None:
             raise ValueError(f"its header counts {count:,} {order}-grams, but its body has {found[order]:,}")
 
 
-def _parsed(
-    sections: Iterator[tuple[int, bytes]], model: Ngrams, top_order: int
-) -> Iterator[tuple[Lines, np.ndarray]]:
+def _parsed(sections: Iterator[tuple[int, bytes]], model: Ngrams, top_order: int) -> Iterator[tuple[Lines, np.ndarray]]:
     """Parsed lines with their word ids, in order. Other threads parse while the caller fills the tables."""
     pending: deque[Future] = deque()
     previous = 1

@@ -47,7 +47,10 @@ class Source:
     def from_arguments(cls, model: Any, unigrams: Iterable[str] | os.PathLike[str] | None) -> "Source":
         if isinstance(unigrams, str | os.PathLike):
             unigrams = read_text(unigrams).split()
-        source = cls(_as_scorer(model), WordList.from_strings(sorted(set(() if unigrams is None else unigrams) - {""})) or None)
+        source = cls(
+            _as_scorer(model),
+            WordList.from_strings(sorted(set(() if unigrams is None else unigrams) - {""})) or None,
+        )
         if source.ngrams and source.unigrams:
             if not source.is_listed.any():
                 raise ValueError(f"None of the unigrams is in the language model {source.ngrams.path}")

@@ -81,7 +81,10 @@ def prefetch_answer(memo: Memo, t: Tables, source: int, entry: int) -> None:
     models = len(t.models)
     for model in range(models):
         if len(t.models[model].levels):
-            word, history = t.word_ids[entry * models + model], source * t.history_offsets[models] + t.history_offsets[model]
+            word, history = (
+                t.word_ids[entry * models + model],
+                source * t.history_offsets[models] + t.history_offsets[model],
+            )
             length = memo.answers[source * models + model].history_length
             prefetch_entries(t.models[model], memo.contexts, history, length, max(word, ~word))
 

@@ -25,6 +25,7 @@ _EXHAUSTIVE = 30.0
 
 _RECOMBINATION_INTERVAL = 32  # steps, for emissions in which no frame is purely blank
 _LONG_WORD = 64
+_SLACK = 2.0  # after a cut, the next frame takes candidates this much further down than the cut fell
 
 
 @inline
@@ -123,7 +124,7 @@ def _keeper(s: Search, prefixes: Array[Prefix], count: int) -> int:
 def _cut(s: Search) -> None:
     keeper, size = _keeper(s, s.beam, s.size), 0
     low, high, above = _rank_bounds(s, s.beam, s.size, s.settings.beam_width)
-    spare = s.settings.beam_width - above
+    spare, s.threshold = s.settings.beam_width - above, min(s.threshold, max(s.best - low, 0.0) + _SLACK)
     for index in range(s.size):
         rank = s.ranks[index]
         ties = (rank <= high) & (rank >= low) & (spare > 0)
@@ -156,7 +157,7 @@ def prune(s: Search) -> None:
         s.link_count -= not (survives & prefix.is_new)
         prefix.link, prefix.is_new = prefix.link + (link - prefix.link) * prefix.is_new, False
         size += survives
-    s.size, s.steps = size, s.steps + 1
+    s.size, s.steps, s.threshold = size, s.steps + 1, min(s.threshold + _SLACK, s.settings.threshold)
     is_due = s.steps % _RECOMBINATION_INTERVAL == 0 and s.settings.threshold < _EXHAUSTIVE
     if size > s.settings.beam_width or is_due:
         _recombine(s)

@@ -21,7 +21,9 @@ class PythonModel(NamedTuple):
 class PythonModels:
     """The states of the Python models, for each row of one search's memo."""
 
-    def __init__(self, models: Sequence[PythonModel], pieces: Sequence[bytes], name_entry: Callable[[int], str]) -> None:
+    def __init__(
+        self, models: Sequence[PythonModel], pieces: Sequence[bytes], name_entry: Callable[[int], str]
+    ) -> None:
         self._models, self._pieces, self._name_entry = models, pieces, name_entry
         self.states: list[tuple] = []
         self._hashes: list[int] = []
@@ -40,12 +42,20 @@ class PythonModels:
         """Equal states get equal hashes. Those that cannot be compared go by the words that led to them."""
         try:
             return self._seen.setdefault(states, fresh)
-        except (TypeError, RuntimeError, ValueError):  # unhashable, or tensors that will not say if they are equal
+        except (
+            TypeError,
+            RuntimeError,
+            ValueError,
+        ):  # unhashable, or tensors that will not say if they are equal
             return fresh
 
     def answer(self, s: Search) -> None:
         memo, models = s.memo, len(s.tables.models)
-        rows, log10s, unknowns = memo.rows[memo.answered : memo.count], memo.answers["log10"], memo.answers["is_unknown"]
+        rows, log10s, unknowns = (
+            memo.rows[memo.answered : memo.count],
+            memo.answers["log10"],
+            memo.answers["is_unknown"],
+        )
         hashes = []
         for row, (question, ngram_hash, source, entry, link, symbol) in enumerate(rows.tolist(), memo.answered):
             word = self._spell(s, link, symbol) if entry == UNKNOWN_ENTRY else self._name_entry(entry)

@@ -93,7 +93,9 @@ class Session:
         memo, offsets = self.search.memo, self.search.tables.history_offsets[:].tolist()
         models, first = len(offsets) - 1, row * offsets[-1]
         lengths = memo.answers["history_length"][row * models : (row + 1) * models].tolist()
-        histories = [memo.contexts[first + at : first + at + n].tobytes() for at, n in zip(offsets, lengths, strict=False)]
+        histories = [
+            memo.contexts[first + at : first + at + n].tobytes() for at, n in zip(offsets, lengths, strict=False)
+        ]
         return histories, self._python_models.states[row] if self._python_models else ()
 
     def scan(self, settings: Settings, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -193,7 +195,10 @@ class Session:
         dropped = int(frames["start"].searchsorted(time))
         first_token = int(frames["first_token"][dropped])
         f.count, f.token_count = f.count - dropped, f.token_count - first_token
-        f.frames[: f.count], f.tokens[: f.token_count] = frames[dropped:], f.tokens[first_token:][: f.token_count]
+        f.frames[: f.count], f.tokens[: f.token_count] = (
+            frames[dropped:],
+            f.tokens[first_token:][: f.token_count],
+        )
         for name in ("first_token", "end_token"):
             frames[name] -= first_token
         self.search.cursor -= dropped

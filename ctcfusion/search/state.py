@@ -72,6 +72,7 @@ class Search(Struct):
     candidates: Array[Prefix]
     count: int
     best: float  # rank among the candidates, without credit
+    threshold: float  # that of the settings, or less while the width of the beam is what prunes
     cutoff: float
     label_p: Array[f8]  # the frame's probabilities by label; zero between frames
     parents: Array[i4]

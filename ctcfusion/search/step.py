@@ -47,7 +47,7 @@ def _stay(s: Search) -> float:
         count += mass > 0
         top = larger(top, prefix.rank)
         best = larger(best, stayed.rank - prefix.credit - 1e300 * (mass == 0))
-    s.count, s.best, s.cutoff = count, best, best - s.settings.threshold
+    s.count, s.best, s.cutoff = count, best, best - s.threshold
     return top
 
 
@@ -130,7 +130,7 @@ def _extend(s: Search, token: Token, is_under_floor: bool) -> None:
                 _offer_spelled(s, label, prefix.node == ROOT)
             else:
                 _offer(s, prefix)
-    s.cutoff = larger(s.cutoff, s.best - s.settings.threshold)
+    s.cutoff = larger(s.cutoff, s.best - s.threshold)
 
 
 @compiled
@@ -174,6 +174,8 @@ def step(s: Search, frame: Frame) -> None:
         return
     for at in range(frame.first_token, frame.end_token):
         s.label_p[tokens[at].label] = tokens[at].p
+    if tokens[frame.first_token].label >= t.closing_label:
+        s.threshold = settings.threshold
     reach, crowd = _stay(s) + settings.hotwords.largest_bonus, 3 * settings.beam_width
     for at in range(frame.first_token, frame.end_token):  # the best comes first, and sets the cutoff
         token = tokens[at]

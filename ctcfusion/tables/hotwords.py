@@ -31,7 +31,11 @@ def weighted_phrases(hotwords: HotwordList, weight: float) -> dict[str, float]:
 
 
 def compile_hotwords(
-    phrases: dict[str, float], alphabet: Alphabet, speller: Speller, can_write: Callable[[str], bool], spelled: bool
+    phrases: dict[str, float],
+    alphabet: Alphabet,
+    speller: Speller,
+    can_write: Callable[[str], bool],
+    spelled: bool,
 ) -> Hotwords:
     bonuses: dict[bytes, float] = {}
     listed: set[bytes] = set()

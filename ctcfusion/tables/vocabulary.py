@@ -72,7 +72,9 @@ def open_vocabulary(alphabet: Alphabet, sources: Sequence[Source]) -> Vocabulary
     if len(sources) > 1:
         word_ids = np.concatenate([word_ids, np.full((len(words), len(sources)), ~0, np.int32)])
         _share_ids(keys, lists, sources, word_ids[FIRST_ENTRY:])
-    return _text_vocabulary(alphabet, words, Speller(fold, keys), keys, word_ids, _expected_scores(sources, words, word_ids))
+    return _text_vocabulary(
+        alphabet, words, Speller(fold, keys), keys, word_ids, _expected_scores(sources, words, word_ids)
+    )
 
 
 def _share_ids(keys: WordList, lists: list[WordList], sources: Sequence[Source], ids: np.ndarray) -> None:
@@ -94,7 +96,9 @@ def listed_vocabulary(alphabet: Alphabet, sources: Sequence[Source], lexicon: Le
     check_fit(alphabet, dict.fromkeys(sample, 1.0), alphabet.can_spell, lexicon.origin.replace("The", "the", 1))
     fold = common_case(alphabet, sample)
     keys, word_ids = words.converted(fold), _lexicon_ids(alphabet, sources, words)
-    return _text_vocabulary(alphabet, words, Speller(fold, keys), keys, word_ids, _expected_scores(sources, words, word_ids))
+    return _text_vocabulary(
+        alphabet, words, Speller(fold, keys), keys, word_ids, _expected_scores(sources, words, word_ids)
+    )
 
 
 def _sample(words: list[str]) -> list[str]:
@@ -111,7 +115,12 @@ def _lexicon_ids(alphabet: Alphabet, sources: Sequence[Source], words: WordList)
 
 
 def _text_vocabulary(
-    alphabet: Alphabet, words: WordList, speller: Speller, keys: WordList, word_ids: np.ndarray, scores: np.ndarray
+    alphabet: Alphabet,
+    words: WordList,
+    speller: Speller,
+    keys: WordList,
+    word_ids: np.ndarray,
+    scores: np.ndarray,
 ) -> Vocabulary:
     trie, ends = build_trie(keys, scores)
     order = np.arange(len(words)) if keys is words else np.argsort(scores)  # the last assignment stays
@@ -155,7 +164,9 @@ def spelled_vocabulary(alphabet: Alphabet, sources: Sequence[Source], lexicon: L
     pairs += [(lexicon.unlisted, b"")] if lexicon.unlisted else []
     words = WordList.from_strings(word for word, _ in pairs)
     word_ids = _lexicon_ids(alphabet, sources, words)
-    trie, ends = build_trie(WordList.from_bytes([code for _, code in pairs]), _expected_scores(sources, words, word_ids))
+    trie, ends = build_trie(
+        WordList.from_bytes([code for _, code in pairs]), _expected_scores(sources, words, word_ids)
+    )
     order = np.argsort(ends, kind="stable")
     is_shared = ends[order[1:]] == ends[order[:-1]]
     homophones = np.zeros(len(word_ids), np.int32)

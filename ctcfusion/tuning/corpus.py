@@ -50,7 +50,9 @@ class Corpus:
         job = functools.partial(_prepare, floors, plain)
         self.utterances, count = [], 0
         # Scanning is quicker than sending a matrix to another process, so it is done here.
-        for count, (scans, texts) in enumerate(map_lazily(job, lazy_chunks(matrices), None if pool is None else 1), 1):
+        for count, (scans, texts) in enumerate(
+            map_lazily(job, lazy_chunks(matrices), pool if pool is None or isinstance(pool, int) else None), 1
+        ):
             if count <= len(references):
                 utterance = Utterance(normaliser(references[count - 1]), scans)
                 utterance.baselines = [utterance.errors(text, normaliser) for text in texts]
@@ -72,7 +74,9 @@ class Corpus:
         return np.stack(rows, axis=1)
 
 
-def _prepare(floors: list[Request], plain: Request, logits: Any, stop: threading.Event | None) -> tuple[dict, list[str]]:
+def _prepare(
+    floors: list[Request], plain: Request, logits: Any, stop: threading.Event | None
+) -> tuple[dict, list[str]]:
     engine, scans = floors[0].engine, {}
     matrix, session = as_matrix(logits, engine.columns), engine.take_session(stop)
     for request in floors:
@@ -84,13 +88,18 @@ def _prepare(floors: list[Request], plain: Request, logits: Any, stop: threading
 
 
 def _search(
-    requests: list[Request], normaliser: Callable[[str], str], utterance: Utterance, stop: threading.Event | None
+    requests: list[Request],
+    normaliser: Callable[[str], str],
+    utterance: Utterance,
+    stop: threading.Event | None,
 ) -> np.ndarray:
     """All points for one utterance, while its frames, words and model scores are in the cache."""
     engine, all_settings = requests[0].engine, [request.settings for request in requests]
     session, errors = engine.take_session(stop), np.empty((len(requests), len(ErrorCounts._fields)), np.int32)
     for floors, scanned in utterance.scans.items():
-        places = [at for at, settings in enumerate(all_settings) if len(utterance.scans) == 1 or _floors(settings) == floors]
+        places = [
+            at for at, settings in enumerate(all_settings) if len(utterance.scans) == 1 or _floors(settings) == floors
+        ]
         if places:
             texts = session.replay(scanned, [all_settings[at] for at in places])
             distinct = {text: number for number, text in enumerate(dict.fromkeys(texts))}

@@ -20,26 +20,36 @@ Axes = Mapping[str, Sequence | None]
 
 _START = {"alpha": 0.5, "beta": 0.75}
 _STEPS = ({"alpha": 0.3, "beta": 1.5}, {"alpha": 0.1, "beta": 0.5}, {"alpha": 0.05, "beta": 0.25})
-_MOST_MOVES = 40
+_MOST_MOVES, _GOOD_POINTS = 40, 5
 
 
 def explore(axes: Axes, errors_at: Callable[[list[Point]], list[float]]) -> Point:
     """The best point found. Around it lie its eight neighbours; where one is better, it becomes the centre."""
-    centre, best, least = _START, None, float("inf")
+    free, tried = [name for name in _START if axes[name] is None], {}
+
+    def visit(points: list[Point]) -> Point:
+        tried.update(zip(points, errors_at(points), strict=True))
+        return min(tried, key=tried.__getitem__)
+
+    centre = _START
     for steps in _STEPS:
         for _ in range(_MOST_MOVES):
-            around = {name: _neighbours(name, centre[name], steps[name]) for name in steps if axes[name] is None}
+            around = {name: _neighbours(name, centre[name], steps[name]) for name in free}
             values = [around.get(name) or axes[name] or () for name in Point._fields]
-            points = [Point(*fields) for fields in itertools.product(*values)]
-            for point, errors in zip(points, errors_at(points), strict=True):
-                if errors < least:
-                    best, least = point, errors
-            assert best is not None
-            if all(getattr(best, name) == centre[name] for name in around):
+            before, centre = (
+                centre,
+                visit([Point(*fields) for fields in itertools.product(*values)])._asdict(),
+            )
+            if all(centre[name] == before[name] for name in free):
                 break
-            centre = best._asdict()
-    assert best is not None
-    return best
+    # The floor of the valley is flat and bumpy, so the best may lie between the good points.
+    good = sorted(tried, key=tried.__getitem__)[:_GOOD_POINTS]
+    return visit([_between(a, b, free) for a, b in itertools.combinations(good, 2)])
+
+
+def _between(a: Point, b: Point, names: list[str]) -> Point:
+    steps = {name: round((getattr(a, name) + getattr(b, name)) / 2 / _STEPS[-1][name]) for name in names}
+    return a._replace(**{name: round(count * _STEPS[-1][name], 6) for name, count in steps.items()})  # type: ignore[arg-type]
 
 
 def _neighbours(name: str, centre: float, step: float) -> list[float]:

@@ -33,18 +33,27 @@ def draw(result: "TuningResult", path: str | os.PathLike[str] | None) -> Figure:
     figure = Figure(figsize=(7.5, 5.5), layout="constrained")
     axes = figure.subplots()
     # A few terrible corners would otherwise use up the colours.
-    ceiling = min(rates.max(), rates.min() + 4 * (np.median(rates) - rates.min())) if np.median(rates) > rates.min() else None
+    ceiling = (
+        min(rates.max(), rates.min() + 4 * (np.median(rates) - rates.min())) if np.median(rates) > rates.min() else None
+    )
     image = axes.pcolormesh(x, y, rates[nearest], cmap="YlGnBu", vmax=ceiling, rasterized=True)
     figure.colorbar(image, label=f"{metric} (%)", extend="max" if ceiling and ceiling < rates.max() else "neither")
     ties = np.pad(np.array([row.ties_with_best for row in rows])[nearest][2:-2, 2:-2], 2)
     axes.contour(x, y, ties, levels=[0.5], colors=_ACCENT, linewidths=1.5)
     axes.scatter(alphas, betas, s=12, color="white", edgecolors="black", linewidths=0.6, label="tried")
     axes.scatter(best.alpha, best.beta, s=260, marker="*", color=_ACCENT, edgecolors="white", label="best")
-    handles = [*axes.get_legend_handles_labels()[0], Line2D([], [], color=_ACCENT, label="within noise of the best")]
+    handles = [
+        *axes.get_legend_handles_labels()[0],
+        Line2D([], [], color=_ACCENT, label="within noise of the best"),
+    ]
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
     title = f"{metric} {rates.min():.2f}% at alpha {best.alpha:g}, beta {best.beta:g}"
     without = getattr(result.without_lm, result.metric)
-    axes.set(xlabel="alpha (language model weight)", ylabel="beta (word bonus)", title=f"{title} ({without:.2%} without LM)")
+    axes.set(
+        xlabel="alpha (language model weight)",
+        ylabel="beta (word bonus)",
+        title=f"{title} ({without:.2%} without LM)",
+    )
     if path is not None:
         with atomic_write(path) as file:
             figure.savefig(file, format=Path(path).suffix[1:].lower() or "png", dpi=130)

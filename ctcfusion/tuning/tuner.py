@@ -62,10 +62,10 @@ def tune(
     matrices = logits_list if lengths is None else split_batch(logits_list, lengths)
     tried: dict[Point, np.ndarray] = {}
     with tqdm(desc="Tuning", total=0, unit=" decodes", disable=None if progress is None else not progress) as bar:
-        corpus = _scan(decoder, fixed, axes, matrices, references, normaliser, pool, bar)
+        corpus = _scan(decoder, fixed, axes, matrices, references, normaliser, decoder.engine.workers(pool), bar)
 
         def errors_at(points: list[Point]) -> list[float]:
-            if new := [point for point in points if point not in tried]:
+            if new := [point for point in dict.fromkeys(points) if point not in tried]:
                 tried.update(zip(new, corpus.errors([_request(decoder, fixed, point) for point in new]), strict=True))
             return [_errors(tried[point], metric).sum() for point in points]
 
@@ -111,8 +111,13 @@ def _request(decoder: Decoder, fixed: Options, point: Point) -> Request:
     return Request(decoder.engine, tuple(fusion.updated(**weights) for fusion in decoder.fusions), options)
 
 
-def _scan(decoder: Decoder, fixed: Options, axes: grid.Axes, matrices: Any, references: list[str], *rest: Any) -> Corpus:
-    engine, pairs = decoder.engine, itertools.product(axes["hotword_weight"] or (), axes["token_min_logp"] or ())
+def _scan(
+    decoder: Decoder, fixed: Options, axes: grid.Axes, matrices: Any, references: list[str], *rest: Any
+) -> Corpus:
+    engine, pairs = (
+        decoder.engine,
+        itertools.product(axes["hotword_weight"] or (), axes["token_min_logp"] or ()),
+    )
     floors = [Request(engine, decoder.fusions, fixed._replace(hotword_weight=w, token_min_logp=p)) for w, p in pairs]
     without_model = Engine(engine.alphabet, (), engine.lexicon) if engine.lexicon else engine.greedy[0]
     return Corpus(matrices, references, floors, Request(without_model, (), fixed), *rest)
@@ -124,13 +129,22 @@ def _errors(counts: np.ndarray, metric: str) -> np.ndarray:
 
 
 def _summarise(
-    decoder: Decoder, corpus: Corpus, tried: dict[Point, np.ndarray], best: Point, edges: list[str], metric: str, seed: int
+    decoder: Decoder,
+    corpus: Corpus,
+    tried: dict[Point, np.ndarray],
+    best: Point,
+    edges: list[str],
+    metric: str,
+    seed: int,
 ) -> TuningResult:
     def total(counts: np.ndarray) -> ErrorCounts:
         return ErrorCounts(*counts.sum(axis=0).tolist())
 
     counts, baselines = np.stack(list(tried.values())), corpus.baseline_errors()
-    errors, sizes = _errors(np.concatenate([baselines, counts]), metric), tried[best][:, 4 if metric == "wer" else 5]
+    errors, sizes = (
+        _errors(np.concatenate([baselines, counts]), metric),
+        tried[best][:, 4 if metric == "wer" else 5],
+    )
     intervals = statistics.gain_intervals(errors, _errors(tried[best], metric), sizes, seed).tolist()
     offset = decoder.fusions[0].unk_score_offset if len({f.unk_score_offset for f in decoder.fusions}) == 1 else None
     rows = {

@@ -1,0 +1,3 @@
+from ctcfusion.cli import main
+
+main(prog_name="ctcfusion")

@@ -1,0 +1,14 @@
+"""Compiling ahead of time."""
+
+import importlib
+
+from ctcfusion.jit.functions import load_all
+
+_MODULES_WITH_KERNELS = ("decoder", "forced", "lm.arpa")
+
+
+def precompile() -> None:
+    """Compile everything now, as when building a container image. What is in the cache is only loaded."""
+    for module in _MODULES_WITH_KERNELS:
+        importlib.import_module(f"ctcfusion.{module}")
+    load_all()
