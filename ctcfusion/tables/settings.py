@@ -13,6 +13,7 @@ from ctcfusion.options import Options
 from ctcfusion.search.tables import Hotwords, Settings, Tables, Weights
 
 _THRESHOLD, _THRESHOLD_PER_ALPHA, _LIST_THRESHOLD = 6.0, 4.0, 10.0
+_BLIND_MARGIN = 3.0  # for a model in Python, of whose words the look-ahead knows little
 _LEXICON_FLOOR = -20.0  # a lexicon may forbid every label above the usual floor
 
 
@@ -23,6 +24,7 @@ def build_settings(
     if options.beam_prune_logp is None:
         # The look-ahead's error grows with the weight of the language model.
         s.threshold = max(_THRESHOLD, _THRESHOLD_PER_ALPHA * (1 + sum(f.share * f.alpha for f in fusions)))
+        s.threshold += _BLIND_MARGIN * (tables.asks_python and tables.scores_words)
         s.list_threshold = max(s.threshold, _LIST_THRESHOLD)
     else:
         s.threshold = s.list_threshold = -options.beam_prune_logp

@@ -1,0 +1,127 @@
+"""What each feature costs, as a multiple of the plain `decode` in the same run."""
+
+import tracemalloc
+
+import numpy as np
+
+from benchmarks.contenders import peer_decoder
+from benchmarks.timing import figure, own_process, race, table, timed
+from ctcfusion import Decoder, LanguageModel, MultiLanguageModel, build_decoder
+from ctcfusion.scoring import confusions, normalise
+
+CHUNK = 8
+FRAMES_AN_HOUR = 180_000
+
+
+class InPython:
+    """The same model, asked through the interface for Python objects."""
+
+    def __init__(self, path):
+        import kenlm
+
+        from ctcfusion.lm.adapters import KenlmScorer
+
+        self._scorer = KenlmScorer(kenlm.Model(str(path)))
+        self.start, self.score, self.finish = self._scorer.start, self._scorer.score, self._scorer.finish
+
+
+def stream(decoder, matrix):
+    live = decoder.stream()
+    for start in range(0, len(matrix), CHUNK):
+        live.feed(matrix[start : start + CHUNK])
+        live.partial().text  # noqa: B018
+    return live.finish(nbest=1)[0].text
+
+
+def ten_best(decoder, matrix):
+    found = decoder.decode_beams(matrix, nbest=10)
+    return [(hypothesis.text, hypothesis.words) for hypothesis in found][0][0]
+
+
+def costs(data, other_layouts, second_lm):
+    decoder, matrices = data.decoder(), data.matrices
+
+    def each(decode, inputs=matrices):
+        return lambda: [decode(matrix) for matrix in inputs]
+
+    models = [LanguageModel(path, None, *data.weights) for path in (data.lm, second_lm)]
+    runs = {
+        "`decode`": each(decoder.decode),
+        "`decode_greedy`": each(decoder.decode_greedy),
+        "No language model": each(build_decoder(data.labels).decode),
+        **{f"`{path.name}`": each(data.decoder(path).decode) for path in other_layouts},
+        f"Mixed with `{second_lm.name}`": each(Decoder(data.alphabet, MultiLanguageModel(models)).decode),
+        "The model as a Python object": each(data.decoder(InPython(data.lm), unigrams=data.words).decode),
+        "Lexicon of the model's words": each(data.decoder(lexicon=data.words).decode),
+        "float16 input": each(decoder.decode, [matrix.astype(np.float16) for matrix in matrices]),
+        "10-best with word times": each(lambda matrix: ten_best(decoder, matrix)),
+        f"Stream, {CHUNK} frames and `partial()` a time": each(lambda matrix: stream(decoder, matrix)),
+        "`decode_batch`, all cores": lambda: decoder.decode_batch(None, matrices),
+        "`decode_many`, all cores": lambda: list(decoder.decode_many(matrices)),
+    }
+    results = race(runs)
+    plain, count = results["`decode`"][0], len(matrices)
+    rows = [
+        [name, f"{data.wer(texts):.2f}", figure(time / count * 1e6), f"{time / plain:.2f}"]
+        for name, (time, texts) in results.items()
+    ]
+    extra = next(time for name, (time, _) in results.items() if name.startswith("Stream")) - plain
+    chunks = sum(-(-len(matrix) // CHUNK) for matrix in matrices)
+    listed = np.mean([len(decoder.decode_beams(matrix, nbest=10)) for matrix in matrices])
+    notes = f"A chunk of the stream costs {extra / chunks * 1e6:.1f} µs more than offline. The 10-best lists hold {listed:.1f} texts on average."
+    return f"{table(['Call', 'WER %', 'µs an utterance', 'Times `decode`'], rows)}\n\n{notes}"
+
+
+def _peer_with_hotwords(data, hotwords):
+    decoder = peer_decoder("ctc_beam_decoder", data)
+    return timed(lambda: [decoder.decode(matrix, hotwords=hotwords, hotword_weight=5.0) for matrix in data.matrices])
+
+
+def hotwords(data):
+    decoder, (listed, irrelevant) = data.decoder(), data.hotwords()
+    lists = {
+        "None": None,
+        f"{len(listed)} spoken words": listed,
+        "Those and 10,000 others": listed + irrelevant,
+        "The 10,000 alone": irrelevant,
+    }
+    results = race(
+        {
+            name: lambda words=words: [decoder.decode(m, hotwords=words) for m in data.matrices]
+            for name, words in lists.items()
+        }
+    )
+    with own_process() as worker:
+        results["ctc-beam-decoder, the spoken words"] = worker.submit(_peer_with_hotwords, data, listed).result()
+    rows, wanted = [], {normalise(word) for word in listed}
+    for name, (time, texts) in results.items():
+        errors = confusions(map(normalise, texts), map(normalise, data.references))
+        on_listed = sum(count for (word, _), count in errors.items() if word in wanted)
+        rows.append(
+            [name, f"{data.wer(texts):.2f}", on_listed, errors.total() - on_listed, figure(time / results["None"][0])]
+        )
+    return table(["Hotwords", "WER %", "Errors on the spoken list", "Other errors", "Times `decode`"], rows)
+
+
+def long_input(data):
+    decoder, matrices = data.decoder(), []
+    while sum(map(len, matrices)) < FRAMES_AN_HOUR:
+        matrices.append(data.matrices[len(matrices) % len(data.matrices)])
+    hour = np.concatenate(matrices)
+    text, calls = decoder.decode(hour), {}
+    calls["`decode`"] = lambda d: d.decode(hour)
+    calls["`decode_beams`, 10-best"] = lambda d: d.decode_beams(hour, nbest=10)
+    calls[f"Stream, {CHUNK} frames a time"] = lambda d: stream(d, hour)
+    calls["`align`"] = lambda d: d.align(hour, text)
+    runs = {name: lambda call=call: call(decoder) for name, call in calls.items()}
+    results, rows = race({"": lambda: [decoder.decode(matrix) for matrix in matrices], **runs}, rounds=3), []
+    for name, call in calls.items():
+        fresh = data.decoder()
+        tracemalloc.start()
+        call(fresh)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        rows.append(
+            [name, figure(results[name][0] * 1000), f"{results[name][0] / results[''][0]:.2f}", f"{peak / 1e6:.1f}"]
+        )
+    return table(["Call", "ms", "Times `decode` of the utterances one by one", "Peak MB beyond the input"], rows)
