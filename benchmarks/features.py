@@ -35,7 +35,8 @@ def stream(decoder, matrix):
 
 def ten_best(decoder, matrix):
     found = decoder.decode_beams(matrix, nbest=10)
-    return [(hypothesis.text, hypothesis.words) for hypothesis in found][0][0]
+    words = [hypothesis.words for hypothesis in found]
+    return " ".join(word.text for word in words[0])
 
 
 def costs(data, other_layouts, second_lm):
@@ -68,7 +69,8 @@ def costs(data, other_layouts, second_lm):
     extra = next(time for name, (time, _) in results.items() if name.startswith("Stream")) - plain
     chunks = sum(-(-len(matrix) // CHUNK) for matrix in matrices)
     listed = np.mean([len(decoder.decode_beams(matrix, nbest=10)) for matrix in matrices])
-    notes = f"A chunk of the stream costs {extra / chunks * 1e6:.1f} µs more than offline. The 10-best lists hold {listed:.1f} texts on average."
+    notes = f"A chunk of the stream costs {extra / chunks * 1e6:.1f} µs more than offline. "
+    notes += f"The 10-best lists hold {listed:.1f} texts on average."
     return f"{table(['Call', 'WER %', 'µs an utterance', 'Times `decode`'], rows)}\n\n{notes}"
 
 

@@ -1,11 +1,11 @@
 """The door for a model's output: whatever holds it becomes a NumPy matrix of shape (frames, labels)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from ctcfusion.jit import Array, ReadOnly, f4, kernel, u2
+from ctcfusion.jit import Array, ReadOnly, f4, float32, kernel, u2
 from ctcfusion.jit.memory import f4_of_bits
 
 _TILE = 16  # columns that share a cache line of a row
@@ -46,6 +46,10 @@ def _shape_fault(shape: tuple[int, ...], columns: int) -> str:
     return (
         f"{fault} If the blank was misjudged, name its column with blank=." if abs(shape[1] - columns) == 1 else fault
     )
+
+
+def not_finite_error(frame: int) -> ValueError:
+    return ValueError(f"logits have NaN or +inf in frame {frame}")
 
 
 def is_ready(matrix: np.ndarray) -> bool:
@@ -96,11 +100,13 @@ def _widen(halves: ReadOnly[u2], values: Array[f4]) -> None:
     for at in range(len(halves)):
         magnitude = (halves[at] & 0x7FFF) << 13
         special = 0x7F800000 * (magnitude >= 0x7C00 << 13)  # infinity or NaN
-        values[at] = f4_of_bits(magnitude | special | (halves[at] & 0x8000) << 16) * np.float32(2.0**112)
+        values[at] = f4_of_bits(magnitude | special | (halves[at] & 0x8000) << 16) * float32(2.0**112)
 
 
 def split_batch(logits_list: Any, lengths: Any = None) -> list[Any]:
     """The utterances of a list or a padded array, each cut to its length."""
+    if not isinstance(logits_list, Iterable):
+        raise TypeError(f"A batch must be a list or array, not {logits_list!r}; it comes after the pool, or None")
     if hasattr(logits_list, "shape"):
         logits_list = to_numpy(logits_list)
         if logits_list.ndim != 3 and logits_list.dtype != object and logits_list.size:

@@ -9,7 +9,7 @@ import numpy as np
 from ctcfusion.emissions import as_matrix
 from ctcfusion.engine import Engine
 from ctcfusion.hypothesis import Hypothesis, TimedLabels, word_fields
-from ctcfusion.jit import Array, kernel
+from ctcfusion.jit import Array, int64, kernel
 from ctcfusion.lm.fusion import Fusion
 from ctcfusion.options import Options
 from ctcfusion.search import links
@@ -177,7 +177,7 @@ def _follow_labels(s: Search, labels: Array[TimedLabel]) -> int:
         s.candidates[0], timed = s.beam[0], labels[s.cursor]
         is_allowed = follow_label(s, prefix, timed.label) or s.tables.spelled
         if timed.entry > 0 and not s.status:
-            finish_spelled_word(s, prefix, np.int64(timed.entry))  # type: ignore[arg-type]
+            finish_spelled_word(s, prefix, int64(timed.entry))
         if s.status or not is_allowed:
             break
         prefix.link = new_link(s, prefix.link, timed.label, timed.entry, 0)

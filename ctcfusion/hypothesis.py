@@ -59,7 +59,7 @@ class Hypothesis:
     confidences: list[float] = field(default_factory=list, repr=False, compare=False)
     timed_labels: TimedLabels = field(default=TimedLabels(), repr=False, compare=False)
 
-    _TUPLE: ClassVar = ("text", "last_lm_state", "text_frames", "logit_score", "lm_score")
+    _TUPLE: ClassVar[tuple[str, ...]] = ("text", "last_lm_state", "text_frames", "logit_score", "lm_score")
 
     @property
     def words(self) -> list[Word]:

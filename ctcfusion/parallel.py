@@ -46,7 +46,7 @@ def _name_utterance(error: Exception, index: int) -> None:
         traceback = traceback.tb_next
     if traceback and traceback.tb_frame.f_globals.get("__name__", "").startswith("ctcfusion.") and len(error.args) == 1:
         error.args = (f"utterance {index}: {error.args[0]}",)
-        error.utterance = index  # type: ignore[attr-defined]
+        vars(error)["utterance"] = index
     else:
         error.add_note(f"in utterance {index}")
 
@@ -118,7 +118,7 @@ def _open(workers: Any, stack: ExitStack) -> tuple[Callable[..., Any], int]:
     count, stop = cores() if workers is None else checks.count("workers", workers), threading.Event()
     threads = stack.enter_context(ThreadPoolExecutor(count))
     stack.callback(stop.set)  # on Ctrl-C or an error, before the threads are waited for
-    return functools.partial(threads.submit, _run_chunk, stop=stop), count
+    return lambda *args: threads.submit(_run_chunk, *args, stop), count
 
 
 def _result(task: Any) -> Any:

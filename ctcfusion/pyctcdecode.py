@@ -102,7 +102,9 @@ class BeamSearchDecoderCTC(Decoder):
         words = [word for word, _ in hypothesis.text_frames]
         frames = [(start + progress.offset, end + progress.offset) for _, (start, end) in hypothesis.text_frames]
         last = hypothesis.timed_labels.last()
-        is_closed = is_closed or last is None or self.alphabet.pieces[last].endswith(" ") or self.engine.tables.spelled
+        is_closed = (
+            is_closed or last is None or self.alphabet.pieces[last].endswith(" ") or bool(self.engine.tables.spelled)
+        )
         partial_word, partial_frames = ("", _NO_FRAMES) if is_closed or not words else (words.pop(), frames.pop())
         last_char = None if last is None else self.alphabet.labels[last]
         scores = hypothesis.logit_score, hypothesis.lm_score

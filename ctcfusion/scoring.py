@@ -39,7 +39,7 @@ class ErrorCounts(NamedTuple):
     def of_pair(cls, text: str, reference: str) -> "ErrorCounts":
         words, tags = reference.split(), []
         if text != reference:
-            tags = [tag for tag, _, _ in Levenshtein.editops(words, text.split()).as_list()]
+            tags = [edit.tag for edit in Levenshtein.editops(words, text.split())]
         edits = tags.count("replace"), tags.count("delete"), tags.count("insert")
         return cls(*edits, Levenshtein.distance(reference, text), len(words), len(reference))
 
@@ -74,6 +74,7 @@ def confusions(texts: Iterable[str], references: Iterable[str]) -> Counter[tuple
     found: Counter[tuple[str, str]] = Counter()
     for text, reference in zip(texts, references, strict=True):
         wanted, written = reference.split(), text.split()
-        for tag, at, written_at in Levenshtein.editops(wanted, written):
-            found["" if tag == "insert" else wanted[at], "" if tag == "delete" else written[written_at]] += 1
+        for edit in Levenshtein.editops(wanted, written):
+            lost = "" if edit.tag == "insert" else wanted[edit.src_pos]
+            found[lost, "" if edit.tag == "delete" else written[edit.dest_pos]] += 1
     return found

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from ctcfusion import checks
-from ctcfusion.emissions import as_matrix
+from ctcfusion.emissions import as_matrix, not_finite_error
 from ctcfusion.engine import Engine
 from ctcfusion.hypothesis import Hypothesis
 from ctcfusion.search.session import FINISH, Session
 from ctcfusion.search.state import FINISH_WORD, WRITE_STABLE, WRITE_TEXT
 from ctcfusion.search.tables import Settings
+
+MAX_FRAMES = 2**31 - 1
 
 
 class Partial:
@@ -59,11 +61,12 @@ class Stream:
     def feed(self, chunk: Any) -> None:
         """Search the next frames, of shape (frames, labels). A chunk that is refused changes nothing."""
         matrix = as_matrix(chunk, self._engine.columns)
-        session = self._take()
+        time = self._session.search.frames.time if self._session else 0
         if len(matrix) and not matrix.max() < np.inf:
-            self._session = session
-            frame = session.search.frames.time + int(np.argmin((matrix < np.inf).all(axis=1)))
-            raise ValueError(f"logits have NaN or +inf in frame {frame}")
+            raise not_finite_error(time + int(np.argmin((matrix < np.inf).all(axis=1))))
+        if time + len(matrix) > MAX_FRAMES:
+            raise ValueError(f"A stream can take {MAX_FRAMES:,} frames; finish this one and start another")
+        session = self._take()
         session.feed(matrix)
         self._session = session
 

@@ -81,8 +81,10 @@ class Dictionary:
     """Entries by index. In a file, the entries of one line share an index."""
 
     def __init__(self, source: Path | Iterable[str], default: str | None = None) -> None:
-        is_file = isinstance(source, str | os.PathLike)
-        lines = [line.split() for _, line in numbered_lines(source)] if is_file else [[entry] for entry in source]  # type: ignore[arg-type, union-attr]
+        if isinstance(source, str | os.PathLike):
+            lines = [line.split() for _, line in numbered_lines(source)]
+        else:
+            lines = [[entry] for entry in source]
         self.entries, self._default = [line[0] for line in lines], default
         self._indices = {entry: index for index, line in reversed(list(enumerate(lines))) for entry in line}
 
@@ -102,7 +104,7 @@ class Dictionary:
 
 
 class _IndexScorer:
-    def __init__(self, model: CTCDecoderLM, dictionary: Dictionary) -> None:
+    def __init__(self, model: Any, dictionary: Dictionary) -> None:
         self._model, self._dictionary = model, dictionary
 
     def start(self, sentence_start: bool) -> CTCDecoderLMState:
@@ -269,9 +271,10 @@ def ctc_decoder(
     word_dict = None
     if lm_dict or spelled:
         word_dict = Dictionary(lm_dict or dict.fromkeys([*(spelled.words if spelled else ()), unk_word]), unk_word)
-    if lm is not None and not isinstance(lm, str | os.PathLike):
-        lm = _IndexScorer(lm, word_dict if spelled and word_dict else tokens_dict)  # type: ignore[assignment]
-    sources = () if lm is None else (Source.from_arguments(lm, None),)
+    sources = []
+    if lm is not None:
+        is_file, indices = isinstance(lm, str | os.PathLike), word_dict if spelled and word_dict else tokens_dict
+        sources.append(Source.from_arguments(lm if is_file else _IndexScorer(lm, indices), None))
     alphabet = _Tokens.from_names(tokens_dict.entries, tokens_dict.get_index(blank_token), silence if spelled else None)
     if spelled and allows_unknown:
         spelled = Lexicon(spelled.words, spelled.spellings, spelled.origin, unlisted=unk_word)

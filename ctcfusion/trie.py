@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctcfusion.jit import Array, Record, Struct, compiled, f4, i4, inline, kernel, struct, u1
+from ctcfusion.jit import Array, Record, Struct, compiled, f4, float32, i4, inline, kernel, struct, u1
 from ctcfusion.jit.memory import BYTE_LANES, equal_bytes, lowest_bit, prefetch
 from ctcfusion.word_list import WordList
 
@@ -120,10 +120,10 @@ def _build(b: _Builder) -> int:
         group = b.pending[waiting]
         parent, depth, begin, end = group.node, group.depth, group.begin, group.end
         _sort_by_next_byte(b, begin, end, depth)
-        best, previous, nodes[parent].first_child = np.float32(-1e30), 0, size
+        best, previous, nodes[parent].first_child = float32(-1e30), 0, size
         for at in range(begin, end):
             key = b.keys[at]
-            best = max(best, b.scores[b.order[at]])  # type: ignore[type-var, assignment]
+            best = max(best, b.scores[b.order[at]])
             if key == 0:
                 b.ends[b.order[at]] = parent
                 continue
@@ -134,5 +134,5 @@ def _build(b: _Builder) -> int:
                 size, waiting = size + 1, waiting + 1
             b.pending[waiting - 1].end = at + 1
         nodes[parent].children = size - nodes[parent].first_child
-        nodes[parent].best_below = best if end > begin else 0.0  # type: ignore[assignment]
+        nodes[parent].best_below = best if end > begin else 0.0
     return size

@@ -129,3 +129,8 @@ def frames(labels, *columns):
 
 def random_logits(seed, length, labels, spread=2.0):
     return np.random.default_rng(seed).normal(0, spread, (length, len(labels))).astype(np.float32)
+
+
+def read_arpa(path):
+    rows = [line.split("\t") for line in path.read_text("utf-8").splitlines() if "\t" in line]
+    return Backoff({tuple(row[1].split()): (float(row[0]), float([*row, 0][2])) for row in rows})

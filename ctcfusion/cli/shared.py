@@ -15,7 +15,14 @@ if TYPE_CHECKING:
 PATH = click.Path(path_type=Path)
 
 _DECODER_OPTIONS = [
-    click.option("--labels", "--decoder", "labels", type=PATH, required=True, help="A JSON list, vocab.json, tokens.txt, or a saved decoder's folder."),
+    click.option(
+        "--labels",
+        "--decoder",
+        "labels",
+        type=PATH,
+        required=True,
+        help="A JSON list, vocab.json, tokens.txt, or a saved decoder's folder.",
+    ),
     click.option("--lm", type=PATH, help="An ARPA file, compressed or not, or a KenLM binary."),
     click.option("--lexicon", type=PATH, help="A closed vocabulary: a word, and perhaps its labels, on each line."),
     click.option("--unigrams", type=PATH, help="The words that count as known to the LM, one a line."),
@@ -29,7 +36,7 @@ _DECODER_OPTIONS = [
     click.option("--hotwords", type=PATH, help="A file of phrases, one a line, each perhaps with a tab and a weight."),
     click.option("--hotword-weight", type=float, help="The bonus for each word of a phrase."),
     click.option("--workers", type=click.IntRange(min=1), help="Threads. By default, one for each core."),
-]  # fmt: skip
+]
 _WEIGHT_OPTIONS = [
     click.option("--alpha", type=float, help="The weight of the LM."),
     click.option("--beta", type=float, help="The bonus for each word."),
@@ -57,7 +64,8 @@ def open_decoder(options: dict[str, Any]) -> "Decoder":
         saved = Decoder.load_from_dir(options["labels"])
         if saved.language_model and not options["lm"]:
             raise click.UsageError(f"--{min(parts).replace('_', '-')} cannot change a saved decoder; give --lm too")
-        decoder = build_decoder(saved.alphabet.names, options["lm"], **{"blank": saved.alphabet.blank} | parts)
+        parts.setdefault("blank", saved.alphabet.blank)
+        decoder = build_decoder(saved.alphabet.names, options["lm"], **parts)
     else:
         decoder = Decoder.load_from_dir(options["labels"])
     if weights and not decoder.language_model:

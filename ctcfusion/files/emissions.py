@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -46,7 +47,7 @@ class EmissionFiles(Mapping[str, np.ndarray]):
         except OSError:
             raise
         except Exception as error:  # each library has errors of its own for a damaged file
-            reason = "it is not a plain array of numbers" if "pickle" in str(error) else error
+            reason = "it is not a plain array of numbers" if re.search("pickle|Python objects", str(error)) else error
             raise ValueError(f"Cannot read {name}: {reason}") from error
 
     def __getitem__(self, name: str) -> np.ndarray:

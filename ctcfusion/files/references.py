@@ -9,7 +9,7 @@ import json
 import os
 from collections.abc import Callable, Collection
 from pathlib import PureWindowsPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ctcfusion.files.text import numbered_lines, read_text
 
@@ -111,8 +111,8 @@ def _table_entries(
 
 def _split(path: object, text: str, delimiter: str) -> list[Row]:
     """Tabs and bars come without quoting, and there a lone quote in a sentence must not swallow the next lines."""
-    quoting = csv.QUOTE_NONE if delimiter in "\t|" else csv.QUOTE_MINIMAL
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True)  # type: ignore[arg-type]
+    quoting: Any = csv.QUOTE_NONE if delimiter in "\t|" else csv.QUOTE_MINIMAL
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True)
     try:
         return [(reader.line_num, row) for row in reader if any(cell.strip(' "') for cell in row)]
     except csv.Error:

@@ -14,6 +14,7 @@ from ctcfusion.jit.structs import argument_type
 
 logger = logging.getLogger("ctcfusion")
 
+R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Without Numba's runtime (_nrt) there are no reference counts.
@@ -31,7 +32,7 @@ def inline(function: F) -> F:
     return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 
 
-def kernel(function: F) -> F:
+def kernel(function: Callable[..., R]) -> Callable[..., R]:
     """A function that Python calls. It runs without the GIL and is compiled once, for its annotations.
 
     Arguments are not checked against the annotations except under NUMBA_BOUNDSCHECK.
@@ -49,7 +50,7 @@ def kernel(function: F) -> F:
         return (entry or load())(*args)
 
     _LOADERS.append(load)
-    return call  # type: ignore[return-value]
+    return call
 
 
 def load_all() -> None:

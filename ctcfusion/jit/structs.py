@@ -8,7 +8,8 @@ short utterance costs to decode, and every helper would count references to each
 import ctypes
 import inspect
 import operator
-from typing import Annotated, Any, ClassVar, Protocol, TypeVar, get_args, get_origin, overload
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar, get_args, get_origin, overload
 
 import numpy as np
 from llvmlite import ir
@@ -16,7 +17,7 @@ from numba import config, from_dtype, types
 from numba.core import cgutils
 from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
-from numba.extending import NativeValue, models, register_model, unbox
+from numba.extending import NativeValue, models, register_model, typeof_impl, unbox
 
 u1 = Annotated[int, np.uint8]
 u2 = Annotated[int, np.uint16]
@@ -26,28 +27,31 @@ u8 = Annotated[Any, np.uint64]  # hashes only: mixed with a signed integer it tu
 f4 = Annotated[float, np.float32]
 f8 = Annotated[float, np.float64]
 
+# Casts for compiled code. To a type checker their results are plain numbers.
+int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+float32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
+
 T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
 S = TypeVar("S", bound="Struct")
 
 
-class Array(Protocol[T]):
-    """A contiguous one-dimensional NumPy array. In a struct, compiled code can only index and measure it."""
+class Array(Generic[T]):
+    """Annotates a contiguous one-dimensional NumPy array. In a struct, kernels can only index and measure it."""
 
-    @overload
-    def __getitem__(self, index: int, /) -> T: ...
-    @overload
-    def __getitem__(self, index: slice | str | np.ndarray, /) -> Any: ...
-    def __getitem__(self, index: Any, /) -> Any: ...
-    def __setitem__(self, index: Any, value: T | Any, /) -> None: ...
-    def __len__(self) -> int: ...
+    if TYPE_CHECKING:
+
+        @overload
+        def __getitem__(self, index: int | np.uint64, /) -> T: ...
+        @overload
+        def __getitem__(self, index: slice | str | np.ndarray, /) -> Any: ...
+        def __getitem__(self, index: Any, /) -> Any: ...
+        def __setitem__(self, index: Any, value: Any, /) -> None: ...
+        def __len__(self) -> int: ...
+        def __set__(self, owner: Any, value: Any) -> None: ...
 
 
-class ReadOnly(Protocol[T_co]):
+class ReadOnly(Array[T]):
     """A kernel's parameter that takes users' arrays, which need not be writable."""
-
-    def __getitem__(self, index: Any, /) -> T_co: ...
-    def __len__(self) -> int: ...
 
 
 class Record:
@@ -183,6 +187,11 @@ class _StructModel(models.PrimitiveModel):
 class _SpanModel(models.StructModel):
     def __init__(self, manager: Any, span: SpanType) -> None:
         super().__init__(manager, span, [("data", types.CPointer(span.dtype)), ("nitems", types.intp)])
+
+
+@typeof_impl.register(Struct)
+def _type_of_struct(value: Struct, context: Any) -> StructType:
+    return value._numba_type_
 
 
 @unbox(StructType)

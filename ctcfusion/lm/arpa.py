@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -40,7 +40,7 @@ def read_arpa(path: Path) -> tuple[np.ndarray, bytes]:
     room = 1
     while True:
         try:
-            with closing(_sections(path)) as sections:  # type: ignore[type-var]
+            with closing(_sections(path)) as sections:
                 return _read(path, sections, room)
         except _CrowdedError:
             room *= 2
@@ -67,7 +67,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
                 yield rest + b"\n"
 
 
-def _sections(path: Path) -> Iterator[tuple[int, bytes]]:
+def _sections(path: Path) -> Generator[tuple[int, bytes]]:
     """Runs of lines, each with its section: an n-gram order, `_BEFORE`, `_COUNTS` or, last, `_END`."""
     section = _BEFORE
     for block in _blocks(path):
@@ -206,7 +206,7 @@ class _Tables:
         self._word_count[0] = 1
         self.model = locate(header, self._data)[0]
         levels = self.model.levels
-        self._data[levels[0]["offset"] :][:8].view(np.float32)[:] = _MISSING_UNKNOWN, -0.0  # type: ignore[index]
+        self._data[levels["offset"][0] :][:8].view(np.float32)[:] = _MISSING_UNKNOWN, -0.0
         self._spare = np.maximum(levels["size"] * 9 // 10 - 1 - [*counts, 0][: len(levels)], 0)
         self._strings = [b"<unk>\0"]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctcfusion.jit import Array, Struct, compiled, f4, i4, inline, kernel, struct, u1, u8
+from ctcfusion.jit import Array, Struct, compiled, f4, i4, inline, int64, kernel, struct, u1, u8
 from ctcfusion.jit.memory import BYTE_LANES, bytes_up_to, load_u8, lowest_bit
 from ctcfusion.lm.probing import hash_word
 
@@ -70,7 +70,7 @@ def _digits(text: Array[u1], at: int, value: float) -> tuple[int, float]:
 @compiled
 def _unusual_number(text: Array[u1], start: int, at: int, end: int, value: float) -> float:
     """A number that has more than digits and a point, which stop at `at`."""
-    if at == start and (np.int64(load_u8(text, at)) | 0x202020) & 0xFFFFFF == _INF and end - at in (3, 8):
+    if at == start and (int64(load_u8(text, at)) | 0x202020) & 0xFFFFFF == _INF and end - at in (3, 8):
         return np.inf
     if at == start or text[at] | _LOWER_CASE != _E:
         return np.nan

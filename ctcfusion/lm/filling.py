@@ -4,6 +4,8 @@ Two flags ride on sign bits. A probability is stored positive once a longer n-gr
 a zero back-off is stored as plus zero once a longer n-gram starts with it.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ctcfusion.jit import Array, compiled, i4, i8, inline, kernel, u1, u8
@@ -15,13 +17,13 @@ from ctcfusion.lm.probing import EMPTY, find_bucket, hash_word, home_bucket, pre
 
 FILLED, CROWDED = -1, -2  # any other result is the number of a line that is at fault
 
-_UNKNOWN_SPELLINGS = np.frombuffer(b"<unk><UNK>" + bytes(8), np.uint8)
+_UNKNOWN_SPELLINGS: Any = np.frombuffer(b"<unk><UNK>" + bytes(8), np.uint8)
 _AHEAD = 16  # lines, or words, between asking for a bucket and using it
 
 
 @inline
 def _is_unknown(key: u8) -> bool:
-    return (key == hash_word(_UNKNOWN_SPELLINGS, 0, 5)) | (key == hash_word(_UNKNOWN_SPELLINGS, 5, 10))  # type: ignore[arg-type]
+    return (key == hash_word(_UNKNOWN_SPELLINGS, 0, 5)) | (key == hash_word(_UNKNOWN_SPELLINGS, 5, 10))
 
 
 @inline

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctcfusion.jit import Array, Record, Struct, i8, struct, u1
+from ctcfusion.jit import Array, Record, Struct, float32, i8, struct, u1
 
 MAGIC = b"mmap lm http://kheafield.com/code "
 MAX_ORDER = 64
@@ -87,7 +87,7 @@ class Header:
         return fields + bytes(-len(fields) % 8)
 
     def buckets(self, entries: int) -> int:
-        return max(entries + 1, int(np.float32(self.multiplier) * np.float32(entries)))
+        return max(entries + 1, int(float32(self.multiplier) * float32(entries)))
 
 
 def locate(header: Header, data: np.ndarray) -> tuple[Ngrams, int]:

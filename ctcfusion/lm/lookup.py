@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctcfusion.jit import Array, Record, compiled, f4, i4, inline, kernel, u1, u8
+from ctcfusion.jit import Array, Record, compiled, f4, i4, inline, int64, kernel, u1, u8
 from ctcfusion.jit.memory import bits_of_f4, load_f4, load_i4, load_u8, prefetch
 from ctcfusion.lm.layout import VOCABULARY_ENTRY, Ngrams
 from ctcfusion.lm.packed_trie import children, entry_weights, find_entry
@@ -73,7 +73,7 @@ def score_word(
     unigram = model.levels[0].offset + word * model.levels[0].stride
     begin = end = 0
     if model.is_trie:
-        begin, end = np.int64(load_u8(data, unigram + 8)), np.int64(load_u8(data, unigram + 24))  # type: ignore[assignment]
+        begin, end = int64(load_u8(data, unigram + 8)), int64(load_u8(data, unigram + 24))
     else:
         prefetch_entries(model, contexts, history, length, word)
     probability, backoff = load_f4(data, unigram), load_f4(data, unigram + 4)

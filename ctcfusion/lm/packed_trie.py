@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctcfusion.jit import Array, inline, u1
+from ctcfusion.jit import Array, inline, int64, u1
 from ctcfusion.jit.memory import f4_of_bits, load_f4, load_u8
 from ctcfusion.lm.layout import Level, Ngrams
 
@@ -10,8 +10,8 @@ from ctcfusion.lm.layout import Level, Ngrams
 @inline
 def _bits(data: Array[u1], level: Level, entry: int, skip: int, count: int) -> int:
     position = entry * level.stride + skip
-    window = np.int64(load_u8(data, level.offset + (position >> 3)) >> np.uint64(position & 7))
-    return window & ((1 << count) - 1)  # type: ignore[return-value]
+    window = int64(load_u8(data, level.offset + (position >> 3)) >> np.uint64(position & 7))
+    return window & ((1 << count) - 1)
 
 
 @inline

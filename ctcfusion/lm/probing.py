@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctcfusion.jit import Array, inline, u1, u8
+from ctcfusion.jit import Array, inline, int64, u1, u8
 from ctcfusion.jit.memory import load_u8
 
 EMPTY = np.uint64(0)
@@ -34,7 +34,7 @@ def prepend_word(key: u8, word: int) -> u8:
 
 @inline
 def home_bucket(buckets: int, key: u8) -> int:
-    return np.int64(key % np.uint64(buckets))  # type: ignore[return-value]
+    return int64(key % np.uint64(buckets))
 
 
 @inline

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ctcfusion.jit import Array, Record, Struct, compiled, f4, f8, i4, i8, inline, kernel, struct
+from ctcfusion.jit import Array, Record, Struct, compiled, f4, f8, i4, inline, kernel, struct
 from ctcfusion.search.frames import Frame, Frames, Token
 from ctcfusion.search.links import NO_WORD
 
@@ -33,16 +33,16 @@ class Visit(Record):
     parent: i4
     rival: i4
     arc: i4
-    start: i8
-    previous_stop: i8
+    start: i4
+    previous_stop: i4
     peak: f4  # the highest probability of its label while it lasted
 
 
 class TimedLabel(Record):
     label: i4
     entry: i4
-    start: i8
-    stop: i8
+    start: i4
+    stop: i4
     peak: f4
     margin: f4  # the lead over the best text that differs here
 

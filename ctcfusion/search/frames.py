@@ -8,7 +8,23 @@ import math
 
 import numpy as np
 
-from ctcfusion.jit import Array, ReadOnly, Record, Struct, compiled, f4, f8, i4, i8, inline, lanes, struct, u1
+from ctcfusion.jit import (
+    Array,
+    ReadOnly,
+    Record,
+    Struct,
+    compiled,
+    f4,
+    f8,
+    float32,
+    i4,
+    i8,
+    inline,
+    int64,
+    lanes,
+    struct,
+    u1,
+)
 from ctcfusion.jit.lanes import LANES
 from ctcfusion.jit.memory import count_bits, load_u8, lowest_bit, prefetch, store_u2
 from ctcfusion.search.tables import Settings, Tables
@@ -128,7 +144,7 @@ def _find_tops(f: Frames, t: Tables, s: Settings, values: Values, rows: int, nee
     `_weigh` depends on a value, so the processor overlaps the rows.
     """
     columns, count = f.columns, 0
-    floor, log_floor = np.float32(s.scan_floor), np.float32(math.log(s.scan_floor))
+    floor, log_floor = float32(s.scan_floor), float32(math.log(s.scan_floor))
     for row in range(rows):
         start = f.position + row * columns
         end, largest, passed, lone = start + columns, lanes.splat(-np.inf), 0, 0
@@ -186,7 +202,7 @@ def _gather(f: Frames, t: Tables, values: Values, row: int) -> tuple[int, bool]:
     tokens, first, has_alias = f.tokens, f.token_count, False
     best = end = first
     for word in range(0, f.columns, _WORD):
-        mask = np.int64(load_u8(f.passing, (row * _width(f) + word) >> 3))
+        mask = int64(load_u8(f.passing, (row * _width(f) + word) >> 3))
         if f.columns - word < _WORD:
             mask &= (1 << f.columns - word) - 1
         while mask:

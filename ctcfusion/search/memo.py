@@ -6,7 +6,7 @@ raw, so rows stay good when the weights change.
 
 import numpy as np
 
-from ctcfusion.jit import Array, Record, Struct, compiled, f8, i4, inline, struct, u8
+from ctcfusion.jit import Array, Record, Struct, compiled, f8, i4, inline, int64, struct, u8
 from ctcfusion.lm.lookup import Context, prefetch_entries, score_word
 from ctcfusion.search.hashing import SEED, mix
 from ctcfusion.search.tables import Settings, Tables
@@ -94,10 +94,10 @@ def find_row(memo: Memo, t: Tables, source: int, entry: int, spelling: u8) -> in
     """The answer for `entry` after the state `source`; NO_ROW if that needs a new row and there is none."""
     question = mix(mix(memo.rows[source].state, entry), spelling)
     mask = len(memo.slots) - 1
-    slot = np.int64(question >> np.uint64(36)) & mask
-    while memo.slots[slot]:  # type: ignore[call-overload]
-        if memo.rows[memo.slots[slot]].question == question:  # type: ignore[call-overload]
-            return memo.slots[slot]  # type: ignore[call-overload]
+    slot = int64(question >> np.uint64(36)) & mask
+    while memo.slots[slot]:
+        if memo.rows[memo.slots[slot]].question == question:
+            return memo.slots[slot]
         slot = (slot + 1) & mask
     row = memo.count
     if row == len(memo.rows):

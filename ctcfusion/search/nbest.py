@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ctcfusion.jit import Array, Record, Struct, compiled, f4, f8, i4, i8, inline, kernel, struct, u8
+from ctcfusion.jit import Array, Record, Struct, compiled, f4, f8, i4, i8, inline, int64, kernel, struct, u8
 from ctcfusion.search import alignment
 from ctcfusion.search.alignment import Aligner, TimedLabel
 from ctcfusion.search.hashing import SEED, mix
@@ -146,7 +146,7 @@ def _push_detours(n: Lister, s: Search, index: int) -> None:
     least = n.detours[n.finalists[0]].standing - s.settings.list_threshold
     while at:
         if s.links[at].rival and detour.standing - s.gaps[at].score >= least:
-            _push(n, detour.standing - s.gaps[at].score, np.int64(detour.prefix), np.int64(at), np.int64(index))  # type: ignore[arg-type]
+            _push(n, detour.standing - s.gaps[at].score, int64(detour.prefix), int64(at), int64(index))
         at = s.links[at].parent
 
 
@@ -230,13 +230,13 @@ def _note_rivals(n: Lister, s: Search, index: int, length: int, last: int) -> No
     for at in range(n.meeting_count):
         meeting = n.meetings[at]
         if meeting.lead < WIDEST_MARGIN:
-            _note_rival(n, s, length, last, np.int64(meeting.later), np.int64(meeting.rival), np.float64(meeting.lead))  # type: ignore[arg-type]
+            _note_rival(n, s, length, last, int64(meeting.later), int64(meeting.rival), np.float64(meeting.lead))
     own = n.detours[index].prefix
     for at in range(min(s.size, FINALISTS)):
         other = n.finalists[at]
         lead = n.detours[own].standing - n.detours[other].standing
         if other != own and lead < WIDEST_MARGIN:
-            _note_rival(n, s, length, last, 0, np.int64(s.beam[other].link), lead)  # type: ignore[arg-type]
+            _note_rival(n, s, length, last, 0, int64(s.beam[other].link), lead)
 
 
 @inline
@@ -246,7 +246,7 @@ def _begin(n: Lister, s: Search) -> None:
     for finalists in (min(s.size, FINALISTS), 0):
         n.detour_count = n.heap_size = 0
         for index in range(s.size):
-            _push(n, standing(s, index), index, np.int64(0), np.int64(0))  # type: ignore[arg-type]
+            _push(n, standing(s, index), index, int64(0), int64(0))
         for place in range(finalists):
             n.finalists[place] = _pop(n)
 

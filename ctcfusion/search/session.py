@@ -123,9 +123,9 @@ class Session:
         if self.stop and self.stop.is_set():
             raise CancelledError
         if status == state.BAD_FRAME:
-            raise ValueError(f"logits have NaN or +inf in frame {s.frames.time}")
-        if status == state.ASKING_PYTHON:
-            self._python_models.answer(s)  # type: ignore[union-attr]
+            raise emissions.not_finite_error(s.frames.time)
+        if status == state.ASKING_PYTHON and self._python_models:
+            self._python_models.answer(s)
         elif status == state.MEMO_FULL:
             self._empty_memo()
         elif status == state.TIME_TO_SETTLE:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ctcfusion.jit import Array, Record, Struct, f4, f8, i4, i8, inline, struct, u1, u2, u8
+from ctcfusion.jit import Array, Record, Struct, f4, f8, i4, i8, inline, int64, struct, u1, u2, u8
 from ctcfusion.jit.memory import bits_of_f8
 from ctcfusion.search.frames import Frames
 from ctcfusion.search.links import Gap, Link
@@ -124,9 +124,9 @@ def empty_slots(s: Search) -> None:
 def claim_slot(s: Search, prefixes: Array[Prefix], index: int) -> int:
     """The earlier prefix that has the key of this one. If there is none, this one."""
     key, mask = prefixes[index].key, len(s.slots) - 1
-    slot = np.int64(key >> np.uint64(36)) & mask
-    while s.slots[slot] >= s.epoch:  # type: ignore[call-overload]
-        other = s.slots[slot] - s.epoch  # type: ignore[call-overload]
+    slot = int64(key >> np.uint64(36)) & mask
+    while s.slots[slot] >= s.epoch:
+        other = s.slots[slot] - s.epoch
         if prefixes[other].key == key:
             return other
         slot = (slot + 1) & mask

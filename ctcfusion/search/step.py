@@ -14,7 +14,7 @@ import math
 
 import numpy as np
 
-from ctcfusion.jit import compiled, inline
+from ctcfusion.jit import compiled, float32, inline, int64
 from ctcfusion.search.frames import Frame, Token
 from ctcfusion.search.hashing import mix
 from ctcfusion.search.links import NO_WORD
@@ -62,9 +62,9 @@ def set_merge_key(s: Search, prefix: Prefix) -> None:
 @inline
 def _offer(s: Search, prefix: Prefix) -> None:
     """Accept the prefix in the first free place among the candidates, if it is good enough."""
-    outlook = np.float32(look_ahead(s, prefix) + prefix.credit)
-    prefix.outlook = outlook  # type: ignore[assignment]
-    prefix.rank = rank = rough_log(prefix.emitting) + prefix.base + outlook  # type: ignore[assignment]
+    outlook = float32(look_ahead(s, prefix) + prefix.credit)
+    prefix.outlook = outlook
+    prefix.rank = rank = rough_log(prefix.emitting) + prefix.base + outlook
     set_merge_key(s, prefix)
     prefetch_children(s.tables.trie, prefix.node)
     s.count += rank >= s.cutoff
@@ -77,16 +77,17 @@ def _offer_spelled(s: Search, label: int, is_between_words: bool) -> None:
     t, spare = s.tables, len(s.candidates) - 1
     s.candidates[spare] = s.candidates[s.count]
     node = t.trie.nodes[s.candidates[spare].node]
-    entry, goes_on = (0, True) if is_between_words else (node.entry, node.children and label < t.closing_label)
+    entry = 0 if is_between_words else node.entry
+    goes_on = is_between_words or (node.children > 0 and label < t.closing_label)
     while entry or goes_on:
         if s.count + s.size >= spare:
             s.status = CANDIDATES_FULL
             return
         s.candidates[s.count] = s.candidates[spare]
         prefix = s.candidates[s.count]
-        if not entry or finish_spelled_word(s, prefix, np.int64(entry)):  # type: ignore[arg-type]
+        if not entry or finish_spelled_word(s, prefix, int64(entry)):
             _offer(s, prefix)
-        entry, goes_on = t.homophones[entry], goes_on and entry
+        entry, goes_on = t.homophones[entry], goes_on and entry != 0
 
 
 @inline

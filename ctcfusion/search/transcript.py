@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctcfusion.jit import Array, compiled, inline, kernel, u1
+from ctcfusion.jit import Array, compiled, inline, int64, kernel, u1
 from ctcfusion.search.links import JOIN
 from ctcfusion.search.state import Search, exact_score
 from ctcfusion.search.tables import SPACE, Tables
@@ -51,7 +51,7 @@ def _common_ancestor(s: Search) -> int:
 def write_stable(s: Search) -> bool:
     """Extend the stable part to the last label that all prefixes share. False if the text is full."""
     ancestor = _common_ancestor(s)
-    size = _write_links(s, np.int64(s.stable_link), np.int64(ancestor), s.stable_size)  # type: ignore[arg-type]
+    size = _write_links(s, int64(s.stable_link), int64(ancestor), s.stable_size)
     if size >= 0:
         s.stable_link, s.stable_size = ancestor, size
     return size >= 0
@@ -71,7 +71,7 @@ def write_best(s: Search) -> bool:
         score = standing(s, index)
         if score > best:
             leader, best = index, score
-    s.text_size = _write_links(s, s.stable_link, np.int64(s.beam[leader].link), s.stable_size)  # type: ignore[arg-type]
+    s.text_size = _write_links(s, s.stable_link, int64(s.beam[leader].link), s.stable_size)
     return s.text_size >= 0
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctcfusion.jit import compiled, inline
+from ctcfusion.jit import compiled, inline, int64
 from ctcfusion.search.hashing import mix
 from ctcfusion.search.memo import NO_ROW, find_row, prefetch_answer
 from ctcfusion.search.state import ASKING_PYTHON, MEMO_FULL, Prefix, Search
@@ -168,7 +168,7 @@ def follow_label(s: Search, prefix: Prefix, label: int) -> bool:
                 return False
         elif symbol.kind == MARK:
             _add_mark(s, prefix, symbol)
-        elif not _score_entry(s, prefix, np.int64(symbol.value), 1.0, at):  # type: ignore[arg-type]
+        elif not _score_entry(s, prefix, int64(symbol.value), 1.0, at):
             return False
     return not (t.closed and prefix.node == OUTSIDE)
 

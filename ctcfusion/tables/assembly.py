@@ -50,7 +50,7 @@ def assemble(
     words = _vocabulary(alphabet, () if by_token else sources, lexicon)
     t = Tables(blank=alphabet.blank, closing_label=len(alphabet), canonical=np.array(alphabet.canonical, np.int32))
     t.trie, t.closed, t.tail_bits = words.trie, lexicon is not None, _TAIL_BITS[alphabet.is_bpe]
-    t.label_texts = _strings([*map(to_bytes, alphabet.pieces), b"", b""])
+    t.label_texts = _strings([*map(to_bytes, alphabet.pieces), b" ", b""])
     runs, separators = _spell_labels(alphabet, words)
     if words.homophones is not None:
         _set_spelled_words(t, words, words.homophones)
@@ -114,7 +114,7 @@ def _add_tokens(
     entries = {token: entry for entry, token in enumerate(dict.fromkeys(itertools.chain(*tokens)), FIRST_ENTRY)}
     names = WordList.from_strings(entries)
     word_ids = vocabulary.entry_ids(sources, names)
-    is_known = (word_ids >= 0).any(axis=1)
+    is_known = word_ids.max(axis=1) >= 0
     for run, own, piece in zip(runs, tokens, alphabet.pieces, strict=False):
         scored = [t for t in own if is_known[entries[t]] or not (piece == " " or all(map(is_mark, t)))]
         run += [(UNIT, 0, 0, 0, entries[token]) for token in scored]

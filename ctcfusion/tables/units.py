@@ -63,9 +63,10 @@ def check_fit(alphabet: Alphabet, words: dict[str, float], can_write: Callable[[
     missed = [word for word in words if not can_write(word)]
     share = 1 - sum(words[word] for word in missed) / (sum(words.values()) or 1)
     if missed and (len(missed) == len(words) or (share < 0.5 and len(alphabet.characters) >= _TOY_ALPHABET)):
+        letters = [name for name, piece in zip(alphabet.names, alphabet.pieces, strict=True) if piece.strip()]
         raise ValueError(
             f"The labels can hardly spell {what}: they write {max(share, 0):.0%} of it. It has words such as "
-            f"{_some(missed)}, and the labels are {_some([name for name, piece in zip(alphabet.names, alphabet.pieces, strict=True) if piece.strip()])}. "
+            f"{_some(missed)}, and the labels are {_some(letters)}. "
             "Is it for another language, or is lm_unit wrong?"
         )
 

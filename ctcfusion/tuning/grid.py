@@ -25,7 +25,8 @@ _MOST_MOVES, _GOOD_POINTS = 40, 5
 
 def explore(axes: Axes, errors_at: Callable[[list[Point]], list[float]]) -> Point:
     """The best point found. Around it lie its eight neighbours; where one is better, it becomes the centre."""
-    free, tried = [name for name in _START if axes[name] is None], {}
+    free = [name for name in _START if axes[name] is None]
+    tried: dict[Point, float] = {}
 
     def visit(points: list[Point]) -> Point:
         tried.update(zip(points, errors_at(points), strict=True))
@@ -38,7 +39,7 @@ def explore(axes: Axes, errors_at: Callable[[list[Point]], list[float]]) -> Poin
             values = [around.get(name) or axes[name] or () for name in Point._fields]
             before, centre = (
                 centre,
-                visit([Point(*fields) for fields in itertools.product(*values)])._asdict(),
+                visit(list(map(Point._make, itertools.product(*values))))._asdict(),
             )
             if all(centre[name] == before[name] for name in free):
                 break
@@ -48,8 +49,11 @@ def explore(axes: Axes, errors_at: Callable[[list[Point]], list[float]]) -> Poin
 
 
 def _between(a: Point, b: Point, names: list[str]) -> Point:
-    steps = {name: round((getattr(a, name) + getattr(b, name)) / 2 / _STEPS[-1][name]) for name in names}
-    return a._replace(**{name: round(count * _STEPS[-1][name], 6) for name, count in steps.items()})  # type: ignore[arg-type]
+    middle = a._asdict()
+    for name in names:
+        step = _STEPS[-1][name]
+        middle[name] = round(round((getattr(a, name) + getattr(b, name)) / 2 / step) * step, 6)
+    return Point(**middle)
 
 
 def _neighbours(name: str, centre: float, step: float) -> list[float]:

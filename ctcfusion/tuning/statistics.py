@@ -24,4 +24,5 @@ def cross_validated(chosen_by: np.ndarray, counts: np.ndarray, seed: int) -> np.
         return None
     folds = np.array_split(np.random.default_rng(seed).permutation(utterances), min(_FOLDS, utterances))
     totals = chosen_by.sum(axis=1)
-    return sum(counts[np.argmin(totals - chosen_by[:, fold].sum(axis=1)), fold].sum(axis=0) for fold in folds)  # type: ignore[return-value]
+    held_out = [counts[np.argmin(totals - chosen_by[:, fold].sum(axis=1)), fold] for fold in folds]
+    return np.concatenate(held_out).sum(axis=0)

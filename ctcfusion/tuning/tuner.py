@@ -1,5 +1,6 @@
 """`tune`."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Any, Unpack
@@ -90,7 +91,7 @@ def _axes(decoder: Decoder, fixed: Options, given: dict[str, Any]) -> grid.Axes:
         if values is None:
             axes[name] = None if name in ("alpha", "beta") else [getattr(fixed, name, None)]
             continue
-        check: Any = checks.count if name == "beam_width" else lambda *args: checks.number(*args, least=-np.inf)
+        check: Any = checks.count if name == "beam_width" else functools.partial(checks.number, least=-np.inf)
         axes[name] = list(dict.fromkeys(check(name, value) for value in (values if np.iterable(values) else [values])))
         if not axes[name]:
             raise ValueError(f"The list of values for {name} is empty")

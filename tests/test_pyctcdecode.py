@@ -1,0 +1,109 @@
+"""pyctcdecode's interface, against pyctcdecode where it is installed."""
+
+import dataclasses
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from oracle import NO_PRUNING, Backoff, frames, random_logits
+
+import ctcfusion
+from ctcfusion import Alphabet, BeamSearchDecoderCTC, HotwordScorer, build_ctcdecoder, error_counts
+
+LABELS = ["<pad>", "|", "a", "b"]
+WORDS = ["a", "b", "ab", "ba"]
+
+
+@pytest.fixture
+def peer():
+    pytest.importorskip("kenlm")
+    return pytest.importorskip("pyctcdecode")
+
+
+@pytest.mark.parametrize(
+    "labels", [LABELS, ["a", "b", " "], ["<unk>", "▁a", "b"], ["[PAD]", "[UNK]", "a", "##b"], ["_", "<s>", "a"]]
+)
+def test_alphabets_are_normalised_alike(peer, labels):
+    assert Alphabet.build_alphabet(labels).dumps() == peer.Alphabet.build_alphabet(labels).dumps()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("models", [0, 1, 2])
+def test_equal_scores_for_equal_texts(peer, arpa, seed, models):
+    """The formulas agree for short words and no trailing space."""
+    paths = [arpa(Backoff.random(WORDS, seed=seed + number)) for number in range(models)]
+    logits, found = random_logits(seed, 6, LABELS), []
+    logits[-1] = [-60, -60, 0, 0.5]
+    for module in (ctcfusion, peer):
+        kenlm = pytest.importorskip("kenlm")
+        lms = [module.LanguageModel(kenlm.Model(str(path)), WORDS, 0.6, 0.8, -7.0) for path in paths]
+        mixture = ctcfusion.MultiLanguageModel if module is ctcfusion else peer.language_model.MultiLanguageModel
+        decoder = module.BeamSearchDecoderCTC(
+            module.Alphabet.build_alphabet(LABELS), mixture(lms) if lms[1:] else next(iter(lms), None)
+        )
+        beams = decoder.decode_beams(logits, 10_000, -25, -25)[:20]
+        found.append([(text, logit_score, lm_score) for text, _, _, logit_score, lm_score in beams])
+    assert found[0] == [
+        (text, pytest.approx(logit, abs=1e-3), pytest.approx(total, abs=1e-3)) for text, logit, total in found[1]
+    ]
+
+
+def test_folders_travel_both_ways(peer, speech, tmp_path):
+    ours = build_ctcdecoder(speech.labels, speech.lm, None, 0.6, 1.2, -8.0, False)
+    ours.save_to_dir(tmp_path / "ours")
+    theirs = peer.BeamSearchDecoderCTC.load_from_dir(str(tmp_path / "ours"))
+    (tmp_path / "theirs").mkdir()
+    theirs.save_to_dir(str(tmp_path / "theirs"))
+    back = BeamSearchDecoderCTC.load_from_dir(tmp_path / "theirs")
+    assert theirs._language_model.serializable_attrs == {
+        "alpha": 0.6,
+        "beta": 1.2,
+        "unk_score_offset": -8.0,
+        "score_boundary": False,
+    }
+    assert back.decode_beams(speech.logits[0]) == ours.decode_beams(speech.logits[0])
+    rates = [
+        error_counts([d.decode(logits, 100, -10, -5) for logits in speech.logits], speech.references).wer
+        for d in (back, theirs)
+    ]
+    assert rates[0] <= rates[1]
+    back.cleanup()
+
+
+def test_partial_decoding(speech):
+    decoder, logits = build_ctcdecoder(speech.labels, speech.lm), speech.logits[0]
+    beams, lm_cache, partial_cache = decoder.get_starting_state()
+    scorer, seen = HotwordScorer.build_scorer(["west"], weight=3.0), []
+    for start in range(0, len(logits), 7):
+        chunk, is_end = logits[start : start + 7], start + 7 >= len(logits)
+        beams = decoder.partial_decode_beams(
+            chunk, lm_cache, partial_cache, beams[:3], start, hotword_scorer=scorer, is_end=is_end
+        )
+        seen.append((beams[0].text, beams[0].partial_word))
+    offline = decoder.decode_beams(logits, hotwords=["west"], hotword_weight=3)
+    assert [(beam.text, beam.lm_score) for beam in beams] == [(h.text, h.lm_score) for h in offline]
+    assert beams[0].text_frames == [span for _, span in offline[0].text_frames]
+    assert any(text == "THE OLD" and word for text, word in seen)
+    assert dataclasses.replace(beams[0], text="other").text == "other"
+
+
+def test_forced_word_and_new_hotwords():
+    labels = ["", " ", "a", "b"]
+    decoder = build_ctcdecoder(labels)
+    beams, *caches = decoder.get_starting_state()
+    beams = decoder.partial_decode_beams(frames(labels, "a"), *caches, beams, 0, **NO_PRUNING, force_next_word=True)
+    assert (beams[0].text, beams[0].partial_word) == ("a", "")
+    chunk, scorer = frames(labels, {"a": 0.9, "b": 0.1}), HotwordScorer.build_scorer(["b"])
+    beams = decoder.partial_decode_beams(chunk, *caches, beams, 1, **NO_PRUNING, hotword_scorer=scorer, is_end=True)
+    assert [(beam.text, beam.text_frames) for beam in beams] == [(text, [(0, 1), (1, 2)]) for text in ("a b", "a a")]
+    assert beams[0].lm_score == pytest.approx(np.log(0.1) + 5)
+
+
+def test_neither_torch_nor_a_peer_is_imported():
+    code = (
+        "import sys, numpy, ctcfusion.torchaudio; from ctcfusion import *;"
+        "ctcfusion.torchaudio.ctc_decoder(None, ['-', '|', 'a'])(numpy.eye(3)[None]);"
+        "print(sys.modules.keys() & {'torch', 'kenlm', 'pyctcdecode', 'flashlight', 'matplotlib'})"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

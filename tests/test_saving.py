@@ -1,0 +1,168 @@
+"""Saved decoders."""
+
+import json
+import os
+import pickle
+import shutil
+from pathlib import Path
+
+import pytest
+from oracle import Backoff, knowing, random_logits
+
+from ctcfusion import Alphabet, Decoder, LanguageModel, MultiLanguageModel, build_decoder
+from ctcfusion.files import transaction
+
+LABELS = ["", " ", "a", "b"]
+MODEL = Backoff.random(["a", "b", "ab", "ba"])
+RELEASED = Path(__file__).parent / "saved"
+
+SET_UPS = {
+    "plain": lambda arpa: build_decoder(LABELS),
+    "blank": lambda arpa: build_decoder(["<pad>", "|", "a", "-"], blank=3),
+    "model": lambda arpa: build_decoder(LABELS, arpa(MODEL), 0.3, -1, unk_score_offset=-2, lm_score_boundary=False),
+    "unigrams": lambda arpa: build_decoder(LABELS, arpa(MODEL), unigrams=["a", "ab"]),
+    "order 1": lambda arpa: build_decoder(LABELS, arpa(Backoff.random(["a", "ab"], 1))),
+    "word list": lambda arpa: build_decoder(LABELS, lexicon=["ab", "b"]),
+    "spellings": lambda arpa: build_decoder(
+        ["", "|", "AH", "B"], arpa(MODEL), lexicon={"a": ["AH |", "B B |"], "b": "B"}
+    ),
+    "pieces": lambda arpa: build_decoder(["a", "##a", "##b", "[PAD]"], arpa(Backoff.random(["a", "##a", "##b"]))),
+    "tokens": lambda arpa: build_decoder(LABELS, arpa(Backoff.random(["a", "b"])), lm_unit="token"),
+    "mixture": lambda arpa: Decoder(
+        Alphabet.build_alphabet(LABELS),
+        MultiLanguageModel([LanguageModel(arpa(MODEL)), LanguageModel(arpa(knowing("bb")), alpha=2)], [1, 3]),
+    ),
+}
+
+
+def behaviour(decoder):
+    return [(h.text, round(h.lm_score, 4)) for h in decoder.decode_beams(random_logits(3, 12, LABELS))]
+
+
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("name", SET_UPS)
+def test_round_trip_over_any_earlier_save(arpa, tmp_path, name):
+    decoder = SET_UPS[name](arpa)
+    decoder.save_to_dir(tmp_path / "fresh")
+    for earlier in ("mixture", "plain", "model"):
+        SET_UPS[earlier](arpa).save_to_dir(tmp_path / "used")
+        decoder.save_to_dir(tmp_path / "used")
+        assert contents(tmp_path / "used") == contents(tmp_path / "fresh")
+    assert behaviour(Decoder.load_from_dir(tmp_path / "used")) == behaviour(decoder)
+
+
+def test_format_1_still_opens(arpa):
+    """The folder was written by release 0.1 and must never be made again."""
+    models = MultiLanguageModel(
+        [LanguageModel(arpa(MODEL), ["a", "ab"]), LanguageModel(arpa(knowing("b")), alpha=2)], [1, 3]
+    )
+    same = Decoder(
+        Alphabet.build_alphabet(["-", "|", "AH", "B"]), models, lexicon={"a": "AH |", "b": "B", "ab": "AH B"}
+    )
+    assert behaviour(Decoder.load_from_dir(RELEASED / "format-1")) == behaviour(same)
+
+
+def test_later_format_is_refused(tmp_path):
+    folder = shutil.copytree(RELEASED / "format-1", tmp_path / "copy")
+    (folder / "ctcfusion.json").write_text('{"format": 2}')
+    with pytest.raises(ValueError, match="later release"):
+        Decoder.load_from_dir(folder)
+
+
+def test_model_in_the_folder_stays_where_it_is(tmp_path):
+    build_decoder(LABELS, MODEL.write(tmp_path / "m.arpa")).save_to_dir(tmp_path / "saved")
+    inside = tmp_path / "saved" / "language_model"
+    (inside / "m.bin").unlink()
+    MODEL.write(inside / "mine.arpa")
+    decoder = Decoder.load_from_dir(tmp_path / "saved").with_params(alpha=2)
+    decoder.save_to_dir(tmp_path / "saved")
+    assert sorted(contents(inside)) == ["attrs.json", "mine.arpa", "unigrams.txt"]
+    assert behaviour(Decoder.load_from_dir(tmp_path / "saved")) == behaviour(decoder)
+
+
+def test_files_of_the_user_are_left_alone(arpa, tmp_path):
+    folder, decoder = tmp_path / "saved", build_decoder(LABELS, MODEL.write(tmp_path / "m.arpa"))
+    (folder / "language_model").mkdir(parents=True)
+    for name in ("config.json", "language_model/m.bin", "language_model/source.arpa"):
+        (folder / name).write_text("mine")
+    before = contents(folder)
+    for saved in (decoder, decoder, build_decoder(LABELS)):
+        saved.save_to_dir(folder)
+        assert before.items() <= contents(folder).items()
+        assert behaviour(Decoder.load_from_dir(folder)) == behaviour(saved)
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_interrupted_save_leaves_the_earlier_one(arpa, tmp_path, monkeypatch, is_killed):
+    folder, later, replace = tmp_path / "saved", SET_UPS["mixture"](arpa), os.replace
+    SET_UPS["model"](arpa).save_to_dir(folder)
+    mapped, before = Decoder.load_from_dir(folder), contents(folder)
+    expected, failures = behaviour(mapped), 0
+    while True:
+        calls = iter(range(99))
+
+        def failing(*args, calls=calls, failures=failures):
+            if next(calls) == failures:
+                raise KeyboardInterrupt
+            replace(*args)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "replace", failing)
+            if is_killed:  # nothing gets to clean up
+                transaction.roll_back(folder)
+                patch.setattr(transaction, "roll_back", lambda folder: None)
+            try:
+                later.save_to_dir(folder)
+                break
+            except KeyboardInterrupt:
+                failures += 1
+        assert behaviour(Decoder.load_from_dir(folder)) == expected
+        assert is_killed or contents(folder) == before
+    assert failures > 10
+    assert behaviour(Decoder.load_from_dir(folder)) == behaviour(later)
+    assert behaviour(mapped) == expected
+
+
+def test_python_model_cannot_be_saved(tmp_path):
+    class Flat:
+        start = score = finish = print
+
+    with pytest.raises(TypeError, match="Python object"):
+        build_decoder(LABELS, Flat()).save_to_dir(tmp_path)
+    assert contents(tmp_path) == {}
+
+
+def test_language_model_folder(arpa, tmp_path):
+    LanguageModel(arpa(MODEL), ["a"], alpha=0.25).save_to_dir(tmp_path / "lm")
+    loaded = LanguageModel.load_from_dir(tmp_path / "lm")
+    assert (loaded.alpha, loaded.order, loaded.sources[0].known_words()) == (0.25, 3, ["a"])
+
+
+def test_not_a_saved_decoder(tmp_path):
+    with pytest.raises(OSError, match=r"alphabet\.json"):
+        Decoder.load_from_dir(tmp_path)
+
+
+def test_hub_layout(arpa, tmp_path):
+    """A snapshot in the hub's cache, whose files are links, with the acoustic model's files beside ours."""
+    pytest.importorskip("huggingface_hub")
+    decoder, repository, revision = SET_UPS["model"](arpa), tmp_path / "models--someone--with-lm", "0" * 40
+    decoder.save_to_dir(repository / "blobs")
+    shutil.copytree(repository / "blobs", repository / "snapshots" / revision, copy_function=os.symlink)
+    (repository / "snapshots" / revision / "config.json").write_text(json.dumps({}))
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(revision)
+    assert behaviour(Decoder.load_from_hf_hub("someone/with-lm", str(tmp_path), local_files_only=True)) == behaviour(
+        decoder
+    )
+
+
+def test_pickle_notices_another_model_at_its_path(arpa):
+    path = arpa(MODEL)
+    pickled = pickle.dumps(build_decoder(LABELS, path))
+    knowing("a").write(path)
+    with pytest.raises(ValueError, match="not the file that the decoder was built from"):
+        pickle.loads(pickled)

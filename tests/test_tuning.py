@@ -1,0 +1,98 @@
+"""`tune` and the error rates that it reports."""
+
+import csv
+import json
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import pytest
+
+from ctcfusion import build_decoder, error_counts, tune
+from ctcfusion.scoring import confusions, normalise
+from ctcfusion.tuning import grid, statistics
+
+
+def test_error_counts():
+    counts = error_counts(["the bat sat down", "on", ""], ["The cat sat.", "on it", ""])
+    assert (counts[:3], counts.wer, counts.cer) == ((1, 1, 1), 3 / 5, 9 / 16)
+    assert confusions(["the bat sat down"], ["the cat sat"]) == {("cat", "bat"): 1, ("", "down"): 1}
+    assert normalise("“Well-known,” she said: ‘don’t’ -- the dogs' CAFÉ!") == "well known she said don't the dogs' café"
+
+
+def test_every_point_equals_a_plain_loop(decoder, speech):
+    axes = {
+        "unk_score_offsets": [-1, -6],
+        "hotword_weights": [2, 12],
+        "beam_widths": [2, 16],
+        "token_min_logps": [-2, -7],
+    }
+    before, hotwords = decoder.fusions, ["walnut", "ferry"]
+    result = tune(decoder, iter(speech.logits), speech.references, [0.2, 0.9], [1], hotwords=hotwords, **axes)
+    assert (len(result.grid), decoder.fusions) == (32, before)
+    for row in result.grid:
+        same = decoder.with_params(alpha=row.alpha, beta=row.beta, unk_score_offset=row.unk_score_offset)
+        options = {name: getattr(row, name) for name in result.options}
+        assert row.errors == error_counts(
+            same.decode_batch(None, speech.logits, hotwords=hotwords, **options), speech.references
+        )
+    texts = result.tuned_decoder().decode_batch(None, speech.logits, hotwords=hotwords, **result.options)
+    assert error_counts(texts, speech.references).wer == result.wer == min(row.wer for row in result.grid)
+
+
+def test_report(decoder, speech, tmp_path):
+    written = [f"{reference.capitalize()}." for reference in speech.references]
+    result = tune(decoder, speech.logits, written, np.array([0.0, 0.05, 0.1]), [0, 1, 2], metric="cer")
+    assert result.cer == min(row.cer for row in result.grid)
+    assert result.greedy == error_counts(map(decoder.decode_greedy, speech.logits), speech.references)
+    assert result.without_lm == error_counts(map(build_decoder(speech.labels).decode, speech.logits), speech.references)
+    assert result.gain_interval[0] < result.without_lm.cer - result.cer < result.gain_interval[1]
+    assert result.cross_validated.cer >= result.cer
+    assert result.unknown_word_rate == pytest.approx(1 / 492)
+    assert "alpha" in result.edges
+    assert f"{result.cer:.2%}" in str(result)
+    assert "edge of the grid" in str(result)
+    result.to_csv(tmp_path / "grid.csv")
+    rows = list(csv.DictReader((tmp_path / "grid.csv").read_text().splitlines()))
+    assert [float(row["wer"]) for row in rows] == [row["wer"] for row in json.loads(result.to_json())["grid"]]
+    pytest.importorskip("matplotlib")
+    assert result.plot(tmp_path / "grid.png").axes[0].get_title().startswith(f"CER {result.cer:.2%}")
+    assert (tmp_path / "grid.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_automatic_search_and_executors(decoder, speech):
+    automatic = tune(decoder, speech.logits, speech.references)
+    fine = tune(decoder, speech.logits, speech.references, np.arange(15) / 10, np.arange(-4, 11) / 2)
+    assert len(automatic.grid) <= len(fine.grid) / 3
+    assert automatic.wer <= fine.wer + 0.005
+    with ProcessPoolExecutor(2) as pool:
+        assert tune(decoder, speech.logits, speech.references, pool=pool) == automatic
+
+
+@pytest.mark.parametrize("target", [(0.5, 0), (2.6, -7), (0, 9)])
+def test_search_moves_outward(target):
+    axes = dict.fromkeys(grid.Point._fields, (1,)) | {"alpha": None, "beta": None}
+    best = grid.explore(
+        axes, lambda points: [25 * (p.alpha - target[0]) ** 2 + (p.beta - target[1]) ** 2 for p in points]
+    )
+    assert best[:2] == target
+
+
+def test_bootstrap_interval_matches_the_normal_one():
+    differences = np.random.default_rng(0).integers(-2, 4, 400)
+    low, high = statistics.gain_intervals(differences[None] + 5, np.full(400, 5), np.full(400, 10), 0)[0]
+    spread = 1.96 * differences.std() / 20
+    assert (low * 10, high * 10) == pytest.approx((differences.mean() - spread, differences.mean() + spread), abs=0.03)
+
+
+def test_faults(decoder, speech):
+    for logits in (speech.logits[1:], iter(speech.logits[1:])):
+        with pytest.raises(ValueError, match="39 logits matrices but 40 references"):
+            tune(decoder, logits, speech.references)
+    with pytest.raises(ValueError, match="no language model"):
+        tune(build_decoder(speech.labels), speech.logits, speech.references)
+    with pytest.raises(ValueError, match=r"alpha.*NaN"):
+        tune(decoder, speech.logits, speech.references, [np.nan])
+    with pytest.raises(ValueError, match="no words"):
+        tune(decoder, speech.logits[:1], ["..."])
+    with pytest.raises(ValueError, match=r"utterance 1.*transposed"):
+        tune(decoder, [speech.logits[0], speech.logits[1].T], ["a", "b"])
