@@ -101,7 +101,14 @@ class Alphabet:
         has_spaces = any(" " in piece for piece in self.pieces)
         return not has_spaces and any(map(is_unspaced_script, self.characters))
 
+    @functools.cached_property
+    def _is_composed(self) -> bool:
+        """Whether an accented letter is one label, and never a letter and an accent."""
+        return all(unicodedata.category(c)[0] != "M" and not "\u1100" <= c <= "\u11ff" for c in self.characters)
+
     def in_own_case(self, text: str) -> str:
+        """Text as these labels would write it."""
+        text = unicodedata.normalize("NFC", text) if self._is_composed else text
         return text.upper() if self.case == "upper" else text.lower() if self.case == "lower" else text
 
     def can_spell(self, word: str) -> bool:

@@ -118,7 +118,7 @@ def _open(workers: Any, stack: ExitStack) -> tuple[Callable[..., Any], int]:
     count, stop = cores() if workers is None else checks.count("workers", workers), threading.Event()
     threads = stack.enter_context(ThreadPoolExecutor(count))
     stack.callback(stop.set)  # on Ctrl-C or an error, before the threads are waited for
-    return lambda *args: threads.submit(_run_chunk, *args, stop), count
+    return lambda job, first, chunk: threads.submit(_run_chunk, job, first, chunk, stop), count
 
 
 def _result(task: Any) -> Any:

@@ -142,6 +142,7 @@ def test_help_has_examples_and_needs_no_numba():
         '\ufeffMy set\r\n\r\nID\tText\r\nb2\tthere\t\r\n\t\r\nA1\tHello, "you\r\n',
         'a1 Hello, "you\nb2\tthere\nc3 not decoded\n',
         'id,text\na1,"Hello, ""you"\nb2,there\n',
+        '[\n {"id": "a1",\n "text": "Hello, \\"you"},\n {"id": "b2", "text": "there"}\n]',
         'sep=;\n"Hello, ""you";a1\nthere;b2\n',
         'path|speaker|sentence\nclips/a1.mp3|x|Hello, "you\nclips/b2.mp3|y|there\n',
         '{"audio_filepath": "C:\\\\x\\\\a1.wav", "text": "Hello, \\"you"}\n\n{"id": "b2", "text": "there"}\n',

@@ -2,23 +2,30 @@
 
 import os
 import re
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from ctcfusion.alphabet import is_blank_name
+from ctcfusion.alphabet import WORD_START, is_blank_name
 from ctcfusion.files.text import read_json, read_text
 
-_NUMBERED = re.compile(r"(.+?)[ \t,;]+(\d+)[ \t,;]*")
-_SCORED = re.compile(r"(.+?)\t-?\d+(?:\.\d+)?(?:e-?\d+)?\s*")  # SentencePiece's .vocab
-_STARTS_JSON = re.compile(r'\s*(\[\s*"|\{\s*"[^\n]*":|\{\s*\n\s*")')
+_NUMBERED = re.compile(r"[ \t]*(\S.*?|)[ \t,;]+(\d+)[ \t,;]*")  # a line of only a number is the space's
+_SCORED = re.compile(r"(.+?)\t-?[\d.e-]+\s*")  # SentencePiece's .vocab
+_JSON = re.compile(r'\s*(\[\s*".*",.*\]|\{\s*".*":.*\})\s*', re.DOTALL)
 
 
 def read_labels(path: str | os.PathLike[str]) -> list[str] | dict[str, int]:
     text = read_text(path)
-    if Path(path).suffix.lower() == ".json" or (_STARTS_JSON.match(text) and text.rstrip()[-1] in "]}"):
+    if not text.strip():
+        raise ValueError(f"{path} is empty")
+    if Path(path).suffix.lower() == ".json" or _JSON.fullmatch(text):
         return _from_json(path, read_json(path))
-    return _from_lines(path, text.rstrip("\n").split("\n"))
+    lines = text.rstrip("\n").split("\n")
+    rows = {number: line for number, line in enumerate(lines, 1) if line.strip()}
+    if "\t-" in text and all(scored := [_SCORED.fullmatch(line) for line in rows.values()]):
+        return [match[1] for match in scored if match]
+    if sum(bool(_NUMBERED.fullmatch(line)) for line in rows.values()) > len(rows) / 2:
+        return _from_numbered(path, rows)
+    return _from_lines(path, lines)
 
 
 def _from_json(path: object, content: Any) -> list[str] | dict[str, int]:
@@ -26,45 +33,38 @@ def _from_json(path: object, content: Any) -> list[str] | dict[str, int]:
         return content
     if isinstance(content, dict) and all(isinstance(column, int) for column in content.values()):
         return content
-    raise ValueError(f"{path} must hold a list of labels, or an object that maps each label to its column")
+    raise ValueError(f"{path} must hold a list of labels, or an object that maps each label to a whole number")
 
 
-def _from_lines(path: object, lines: list[str]) -> list[str] | dict[str, int]:
-    rows = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
-    numbered = [
-        _NUMBERED.fullmatch(line if line[0] == " " and line.strip().isdigit() else line.strip()) for _, line in rows
-    ]
-    if sum(map(bool, numbered)) > len(rows) / 2 and not all(
-        _SCORED.fullmatch(line) and "\t-" in "".join(lines) for _, line in rows
-    ):
-        return _from_numbered(path, rows, numbered)
-    labels = [scored[1] if (scored := _SCORED.fullmatch(line)) else line.strip() or line[:1] for line in lines]
-    for number, label in enumerate(labels, 1):
+def _from_lines(path: object, lines: list[str]) -> list[str]:
+    """An empty line may be the blank and a lone space may be a label, unless another label has that job."""
+    labels = [line if line == " " else line.strip() for line in lines]
+
+    def refuse(label: str, advice: str) -> ValueError:
+        return ValueError(f"Line {labels.index(label) + 1} of {path} is {label!r}. {advice}")
+
+    for label in labels:
         if len(label.split()) > 1:
-            raise ValueError(
-                f"Line {number} of {path} is {label!r}; each line must be one label, or a label and its column"
-            )
-    if "" in labels and not any(map(is_blank_name, filter(None, labels))):
-        raise ValueError(
-            f"Line {labels.index('') + 1} of {path} is empty. Remove it, or write <blank> if it is the blank"
-        )
-    if " " in labels and (labels.count(" ") > 1 or any(label == "|" or "▁" in label for label in labels)):
-        raise ValueError(
-            f"Line {labels.index(' ') + 1} of {path} is only spaces. Remove it, or write <space> if it is a label"
-        )
+            raise refuse(label, "Each line must be one label, or a label and its column")
+    if "" in labels and not any(is_blank_name(label) or label == "-" for label in labels if label):
+        raise refuse("", "Remove it, or write <blank> if it is the blank")
+    if " " in labels and (labels.count(" ") > 1 or any(label == "|" or WORD_START in label for label in labels)):
+        raise refuse(" ", "Remove it, or write <space> if it is a label")
     return [label for label in labels if label]
 
 
-def _from_numbered(path: object, rows: list[tuple[int, str]], matches: list[Any]) -> list[str]:
-    """Lines above the first numbered one are a title."""
-    first = next(at for at, match in enumerate(matches) if match and (match[2] == "0" or len(match[1].split()) <= 1))
-    for (number, line), match in zip(rows[first:], matches[first:], strict=True):
-        if not match:
-            raise ValueError(f"Line {number} of {path} is {line!r}, but the others are a label and its column")
-    pairs = sorted((int(match[2]), match[1].strip() or " ") for match in matches[first:])
-    if wrong := Counter(range(len(pairs))) - Counter(column for column, _ in pairs):
+def _from_numbered(path: object, rows: dict[int, str]) -> list[str]:
+    """Lines above the first label are a title."""
+    labels: dict[int, str] = {}
+    for number, line in rows.items():
+        match = _NUMBERED.fullmatch(line)
+        if match and len(match[1].split()) <= 1 and int(match[2]) not in labels:
+            labels[int(match[2])] = match[1] or " "
+        elif labels:
+            raise ValueError(f"Line {number} of {path} is {line!r}; it must be a label and a column of its own")
+    if missing := set(range(max(len(labels), 1))) - labels.keys():
         raise ValueError(
-            f"{path} has no label for column {min(wrong)}. If its numbers are counts, as in fairseq's "
+            f"{path} has no label for column {min(missing)}. If its numbers are counts, as in fairseq's "
             "dictionaries, list all the model's labels in column order instead"
         )
-    return [label for _, label in pairs]
+    return [labels[column] for column in range(len(labels))]

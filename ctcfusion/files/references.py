@@ -4,14 +4,16 @@ The ids of the emissions are known, so the right way to read a file is the one t
 """
 
 import csv
+import functools
 import io
 import json
 import os
+import re
 from collections.abc import Callable, Collection
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
-from ctcfusion.files.text import numbered_lines, read_text
+from ctcfusion.files.text import numbered_lines, read_json, read_text
 
 _TEXT_NAMES = ("text", "transcript", "transcription", "sentence", "reference", "ref", "wrd")
 _ID_NAMES = ("id", "utt_id", "key", "audio_filepath", "audio", "path", "file")
@@ -28,6 +30,8 @@ class References(NamedTuple):
 
 def read_references(path: str | os.PathLike[str], ids: Collection[str]) -> References:
     find, lines = _matcher(ids), numbered_lines(path)
+    if lines and re.match(r"\s*\[\s*\{", "".join(line for _, line in lines[:2])):  # a manifest as one JSON list
+        lines = list(enumerate(map(json.dumps, read_json(path)), 1))
     if sum(line.lstrip().startswith("{") for _, line in lines) > len(lines) / 2:
         entries = [_manifest_entry(path, number, line, find) for number, line in lines]
     else:
@@ -36,12 +40,13 @@ def read_references(path: str | os.PathLike[str], ids: Collection[str]) -> Refer
     for number, name, text in entries:
         if (found := find(name)) is not None and texts.setdefault(found, text).split() != text.split():
             raise ValueError(f"Line {number} of {path} gives {name!r} a second, different reference")
+    unused = [name for _, name, _ in entries if find(name) is None]
     if missing := [name for name in ids if name not in texts]:
-        others = f"; its unmatched ids are {name_some([name for _, name, _ in entries if find(name) is None])}"
-        raise ValueError(
-            f"{path} has no reference for {name_some(missing)}{others if len(entries) > len(texts) else ''}"
-        )
-    return References(texts, [name for _, name, _ in entries if find(name) is None])
+        others = f"; its unmatched ids are {name_some(unused)}" if unused else ""
+        raise ValueError(f"{path} has no reference for {name_some(missing)}{others}")
+    if not any(text.strip() for text in texts.values()):
+        raise ValueError(f"{path} has ids, but no text was found beside them")
+    return References(texts, unused)
 
 
 def name_some(names: list[str]) -> str:
@@ -53,23 +58,16 @@ def _matcher(ids: Collection[str]) -> Callable[[str], str | None]:
     known = set(ids)
     folded = {name.lower(): name for name in ids} if len({name.lower() for name in ids}) == len(known) else {}
 
+    @functools.cache
     def find(field: str) -> str | None:
         field = field.strip().strip('"')
         if field in known:
             return field
-        names = (
-            (field, PureWindowsPath(field).name, PureWindowsPath(field).stem)
-            if "." in field or "/" in field
-            else (field,)
-        )
-        return next(
-            (
-                name if name in known else folded[name.lower()]
-                for name in names
-                if name in known or name.lower() in folded
-            ),
-            None,
-        )
+        path = PureWindowsPath(field[-260:])  # it takes either kind of slash
+        for name in (field, path.name, path.stem):
+            if name in known or name.lower() in folded:
+                return name if name in known else folded[name.lower()]
+        return None
 
     return find
 

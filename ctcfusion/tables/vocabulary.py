@@ -1,5 +1,7 @@
 """The trie of the words that the search knows, and the entries that the language models score."""
 
+import functools
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -191,7 +193,8 @@ def read_spellings(alphabet: Alphabet, lexicon: Lexicon) -> list[tuple[int, ...]
     separator = separator_label(alphabet)
     columns = {} if separator is None else {"|": separator}
     named = [*enumerate(alphabet.labels), *enumerate(alphabet.names)]
-    for convert in (str.upper, str.lower, str):  # the exact name comes last, and so wins
+    # The exact name comes last, and so wins.
+    for convert in (functools.partial(unicodedata.normalize, "NFD"), str.upper, str.lower, str):
         columns |= {convert(name): alphabet.canonical[at] for at, name in named if alphabet.pieces[at]}
     spellings = []
     for word, spelling in zip(lexicon.words, lexicon.spellings or (), strict=True):
