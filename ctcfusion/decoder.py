@@ -112,7 +112,7 @@ class Decoder:
         """
         utterances, args = _batch_arguments(logits_list, args, lengths)
         request = Request(self.engine, self.fusions, Options(*args, **options))
-        return map_all(request.text, utterances, self.engine.workers(pool))
+        return map_all(request.texts, utterances, self.engine.workers(pool))
 
     def decode_beams_batch(
         self,
@@ -142,7 +142,7 @@ class Decoder:
         `workers` is a number of threads, None for all cores, or a pool or executor.
         """
         request = Request(self.engine, self.fusions, Options(**options))
-        texts = map_lazily(request.text, lazy_chunks(iterable), self.engine.workers(workers))
+        texts = map_lazily(request.texts, lazy_chunks(iterable), self.engine.workers(workers))
         if not progress:
             return texts
         from tqdm import tqdm

@@ -5,11 +5,11 @@ import copy
 import functools
 import threading
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ctcfusion.alphabet import Alphabet
-from ctcfusion.emissions import as_matrix
+from ctcfusion.emissions import as_matrix, is_ready
 from ctcfusion.hypothesis import Hypothesis, from_listing
 from ctcfusion.lexicon import Lexicon
 from ctcfusion.lm.fusion import Fusion
@@ -126,6 +126,17 @@ class Engine:
         text = session.text()
         self.give_back(session)
         return text
+
+    def best_texts(self, batch: Sequence[Any], settings: Settings, stop: threading.Event | None) -> Iterable[str]:
+        """In one go where that can be done. One by one, it also shows which utterance has a fault."""
+        with contextlib.suppress(ValueError, TypeError):
+            matrices = [as_matrix(logits, self.columns) for logits in batch]
+            if matrices and all(map(is_ready, matrices)) and not self.tables.asks_python:
+                session = self.take_session(stop)
+                texts = session.best_texts(matrices, settings)
+                self.give_back(session)
+                return texts
+        return (self.best_text(logits, settings, stop) for logits in batch)
 
     def best_hypotheses(
         self,

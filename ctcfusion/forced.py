@@ -181,5 +181,5 @@ def _follow_labels(s: Search, labels: Array[TimedLabel]) -> int:
         if s.status or not is_allowed:
             break
         prefix.link = new_link(s, prefix.link, timed.label, timed.entry, 0)
-        s.beam[0], s.cursor, s.steps = prefix, s.cursor + 1, s.steps + 1
+        s.beam[0], s.cursor, s.progress = prefix, s.cursor + 1, s.progress + 1
     return s.status

@@ -1,8 +1,8 @@
-"""One decoding of one utterance, with everything fixed beforehand so that it can be sent to a worker."""
+"""A call to decode, with everything fixed beforehand so that it can be sent to a worker."""
 
 import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,11 +31,12 @@ class Request:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "settings"}
 
-    def text(self, logits: Any, stop: threading.Event | None) -> str:
-        return self.engine.best_text(logits, self.settings, stop)
+    def texts(self, batch: Sequence[Any], stop: threading.Event | None) -> Iterable[str]:
+        return self.engine.best_texts(batch, self.settings, stop)
 
     def beams(
-        self, nbest: int, prune_history: bool, logits: Any, stop: threading.Event | None
-    ) -> list[BatchHypothesis]:
-        hypotheses = self.engine.best_hypotheses(logits, self.settings, nbest, prune_history, stop)
-        return [hypothesis.get_mp_safe_beam() for hypothesis in hypotheses]
+        self, nbest: int, prune_history: bool, batch: Sequence[Any], stop: threading.Event | None
+    ) -> Iterator[list[BatchHypothesis]]:
+        for logits in batch:
+            hypotheses = self.engine.best_hypotheses(logits, self.settings, nbest, prune_history, stop)
+            yield [hypothesis.get_mp_safe_beam() for hypothesis in hypotheses]

@@ -1,7 +1,6 @@
 """Running a job over many utterances: on threads, a multiprocessing pool or an executor."""
 
 import functools
-import itertools
 import math
 import os
 import threading
@@ -15,10 +14,10 @@ from ctcfusion import checks
 
 T = TypeVar("T")
 
-Job = Callable[[Any, threading.Event | None], T]
-"""Takes an utterance, and an event that tells it to give up. For processes it must be picklable."""
+Job = Callable[[Sequence[Any], threading.Event | None], Iterable[T]]
+"""From some utterances, and an event that tells it to give up, to their results. Processes need it picklable."""
 
-_CHUNKS_PER_WORKER = 8
+_CHUNKS_PER_WORKER, _LARGEST_CHUNK = 2, 256
 _LAZY_CHUNK_ITEMS, _LAZY_CHUNK_VALUES = 32, 1 << 18
 
 
@@ -29,10 +28,10 @@ def cores() -> int:
 def _run_chunk(job: Job[T], first: int, items: Sequence[Any], stop: threading.Event | None = None) -> list[T]:
     results: list[T] = []
     try:
-        for item in items:
+        for result in job(items, stop):
+            results.append(result)
             if stop and stop.is_set():
                 break
-            results.append(job(item, stop))
     except Exception as error:
         _name_utterance(error, first + len(results))
         raise
@@ -55,7 +54,7 @@ def map_all(job: Job[T], items: Sequence[Any], pool: Any = None) -> list[T]:
     """`pool` is None for threads on all cores."""
     if pool == 1 or (pool is None and (cores() == 1 or len(items) < 2 or _is_small(items))):
         return _run_chunk(job, 0, items)
-    return list(map_lazily(job, even_chunks(items), pool, ahead=len(items)))
+    return list(map_lazily(job, shrinking_chunks(items), pool, ahead=len(items)))
 
 
 def _values(item: Any) -> int:
@@ -67,26 +66,24 @@ def _is_small(items: Sequence[Any]) -> bool:
     return len(items) < _LAZY_CHUNK_ITEMS and sum(map(_values, items)) < _LAZY_CHUNK_VALUES // 2
 
 
-def even_chunks(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    """Several for each core, so that none is left alone with a long one at the end."""
-    size = len(items) // (_CHUNKS_PER_WORKER * cores()) + 1
-    return (items[start : start + size] for start in range(0, len(items), size))
+def shrinking_chunks(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    """They shrink towards the end, so that no core is left alone with a long one."""
+    start, parts = 0, _CHUNKS_PER_WORKER * cores()
+    while start < len(items):
+        size = min((len(items) - start) // parts + 2, len(items) // parts + 1, _LARGEST_CHUNK)
+        yield items[start : start + size]
+        start += size
 
 
 def lazy_chunks(items: Iterable[Any]) -> Iterator[Sequence[Any]]:
     """Chunks of bounded memory. The first are small, so that the first results come soon."""
-    chunk, values, sizes = (
-        [],
-        0,
-        itertools.chain([1, 1, 2, 2, 4, 4, 8, 8, 16, 16], itertools.repeat(_LAZY_CHUNK_ITEMS)),
-    )
-    size = next(sizes)
+    chunk, values, size = [], 0, 1
     for item in items:
         chunk.append(item)
         values += _values(item)
         if len(chunk) >= size or values >= _LAZY_CHUNK_VALUES:
             yield chunk
-            chunk, values, size = [], 0, next(sizes)
+            chunk, values, size = [], 0, min(size + 1, _LAZY_CHUNK_ITEMS)
     if chunk:
         yield chunk
 

@@ -186,8 +186,8 @@ class CTCDecoder:
         pairs = zip(found, utterances, strict=True)
         return [[self._convert(each, len(frames), as_tensors) for each in best] for best, frames in pairs]
 
-    def _search(self, frames: Any, stop: threading.Event | None) -> list[Hypothesis]:
-        return self._engine.best_hypotheses(frames, self._settings(), self.nbest, False, stop)
+    def _search(self, batch: Sequence[Any], stop: threading.Event | None) -> Iterable[list[Hypothesis]]:
+        return (self._engine.best_hypotheses(frames, self._settings(), self.nbest, False, stop) for frames in batch)
 
     def decode_begin(self) -> None:
         self._stream, self._result, self._frames = Stream(self._engine, self._settings()), [], 0

@@ -98,6 +98,18 @@ def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     return types.none(array, types.intp), emit
 
 
+@intrinsic
+def _floats_at(typing: Any, address: Any, size: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array, step = context.make_array(signature.return_type)(context, builder), args[1].type(4)
+        data = builder.inttoptr(args[0], ir.FloatType().as_pointer())
+        context.populate_array(array, data=data, shape=[args[1]], strides=[step], itemsize=step, meminfo=None)
+        return array._getvalue()
+
+    return types.Array(types.float32, 1, "C", readonly=True)(types.int64, types.int64), emit
+
+
+floats_at: Any = _floats_at  # (address, size) -> an array whose owner Python keeps alive
 prefetch: Any = _prefetch  # (array, index) starts to bring that item into the cache
 count_bits = _unary(types.int64(types.int64), ir.IRBuilder.ctpop)
 lowest_bit = _unary(types.int64(types.int64), lambda builder, mask: builder.cttz(mask, ir.IntType(1)(0)))  # or 64

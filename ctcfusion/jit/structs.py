@@ -217,10 +217,7 @@ def _member_pointer(context: Any, builder: Any, struct_type: StructType, value: 
 
 @lower_getattr_generic(StructType)
 def _get_member(context: Any, builder: Any, struct_type: StructType, value: Any, name: str) -> Any:
-    member = builder.load(_member_pointer(context, builder, struct_type, value, name))
-    if not isinstance(struct_type.members[name][1], types.Number):  # only Python points it elsewhere
-        member.set_metadata("invariant.load", builder.module.add_metadata([]))
-    return member
+    return builder.load(_member_pointer(context, builder, struct_type, value, name))
 
 
 @lower_setattr_generic(StructType)

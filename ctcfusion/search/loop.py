@@ -1,6 +1,7 @@
 """The one search loop. Offline decoding is a stream of one chunk; batches and tuning come here too."""
 
 from ctcfusion.jit import inline, kernel
+from ctcfusion.jit.memory import floats_at
 from ctcfusion.search import frames
 from ctcfusion.search.frames import Values
 from ctcfusion.search.hashing import SEED
@@ -36,7 +37,8 @@ def _begin(s: Search) -> None:
     if not s.replaying:
         frames.clear(s.frames)
     set_start(s.memo, s.tables, s.settings)
-    s.cursor = s.steps = s.stable_link = s.stable_size = s.text_size = s.keeper = 0
+    s.cursor = s.steps = s.stable_link = s.keeper = 0
+    s.stable_size = s.text_size = s.text_begin
     s.size = s.link_count = 1
     s.link_limit = s.frame_limit = SETTLING_INTERVAL
     s.threshold, empty = s.settings.threshold, s.beam[0]
@@ -72,10 +74,9 @@ def _more_frames(s: Search, values: Values) -> int:
     return DONE
 
 
-@kernel
-def run(s: Search, values: Values) -> int:
-    """Search the frames in `values` from `s.frames.position` on, and do `s.tasks`."""
-    f, work, s.status = s.frames, 0, DONE
+@inline
+def _search(s: Search, values: Values) -> int:
+    f = s.frames
     if _take(s, BEGIN):
         _begin(s)
     while True:
@@ -83,25 +84,41 @@ def run(s: Search, values: Values) -> int:
             if s.link_count > s.link_limit or (s.detailed and s.cursor > s.frame_limit):
                 return TIME_TO_SETTLE if write_stable(s) else TEXT_FULL
             frame = f.frames[s.cursor]
-            work += s.size * (frame.end_token - frame.first_token)
+            s.work += s.size * (frame.end_token - frame.first_token)
             step(s, frame)
             if s.status:
                 return s.status
-            s.cursor += 1
-            if work > _WORK_BETWEEN_PAUSES:
+            s.cursor, s.progress = s.cursor + 1, s.progress + 1
+            if s.work > _WORK_BETWEEN_PAUSES:
                 return PAUSED
         if f.position == len(values) and not s.tasks & (FINISH_WORD | FINISH_TEXT):
             break
         if not s.detailed and not s.replaying:
             s.cursor = f.count = f.token_count = 0
-        work += len(f.relative) >> 4
-        status = PAUSED if work > _WORK_BETWEEN_PAUSES else _more_frames(s, values)
+        s.work += len(f.relative) >> 4
+        status = PAUSED if s.work > _WORK_BETWEEN_PAUSES else _more_frames(s, values)
         if status:
             return status
     if (s.tasks & WRITE_STABLE and not write_stable(s)) or (s.tasks & WRITE_TEXT and not write_best(s)):
         return TEXT_FULL
     f.position = 0
     return DONE
+
+
+@kernel
+def run(s: Search, values: Values) -> int:
+    """Search `values` from `s.frames.position` on, and do `s.tasks`; or else work off the queue."""
+    s.status, s.work = DONE, 0
+    while True:
+        if s.queued:
+            errand = s.queue[len(s.queue) - s.queued]
+            values, s.settings = floats_at(errand.address, errand.size), s.queue_settings[errand.settings]
+        status = _search(s, values)
+        if status or not s.queued:
+            return status
+        s.text_begin, s.tasks, s.queued = s.text_size + 1, s.queue_tasks, s.queued - 1
+        if not s.queued:
+            return DONE
 
 
 @kernel

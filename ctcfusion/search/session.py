@@ -1,6 +1,7 @@
 """Runs the kernels for one utterance at a time, and owns the memory that they work in."""
 
 import threading
+from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
@@ -15,7 +16,7 @@ from ctcfusion.search.listing import Listing, Reader
 from ctcfusion.search.loop import SETTLING_INTERVAL, run, scan_only
 from ctcfusion.search.memo import Answer, Memo, Row
 from ctcfusion.search.python_models import PythonModels
-from ctcfusion.search.state import BEGIN, FINISH_TEXT, FINISH_WORD, WRITE_TEXT, Prefix, Search
+from ctcfusion.search.state import BEGIN, FINISH_TEXT, FINISH_WORD, WRITE_TEXT, Errand, Prefix, Search
 from ctcfusion.search.tables import Settings, Tables
 from ctcfusion.search.transcript import find_anchor
 from ctcfusion.trie import ROOT
@@ -39,7 +40,7 @@ class Session:
         self._set_memo(_MEMO_ROWS)
         self._python_models, self._reader = python_models, Reader()
         self._settings: Settings | None = None
-        self._memo_emptied_at = -1  # the step
+        self._memo_emptied_at = -1  # in `Search.progress`
         self.stop: threading.Event | None = None  # set from another thread, it ends a long search
 
     def begin(self, settings: Settings, detailed: bool) -> None:
@@ -107,16 +108,25 @@ class Session:
 
     def replay(self, scanned: tuple[np.ndarray, np.ndarray], all_settings: list[Settings]) -> list[str]:
         """The best text under each of the settings. The memo carries over from one to the next."""
-        s, texts = self.search, []
-        s.frames = Frames(frames=scanned[0], tokens=scanned[1], count=len(scanned[0]))
-        self.begin(all_settings[0], detailed=False)
-        s.replaying = True
-        for settings in all_settings:
-            s.settings = self._settings = settings
-            self.do(BEGIN | WRITE_TEXT)
-            texts.append(self.text())
+        s, queue = self.search, Errand.zeros(len(all_settings))
+        queue["settings"] = np.arange(len(queue))
+        s.frames, s.replaying = Frames(frames=scanned[0], tokens=scanned[1], count=len(scanned[0])), True
+        texts = self._work_off(queue, all_settings, 0)
         s.frames, s.replaying = self._frames, False
         return texts
+
+    def best_texts(self, matrices: Sequence[np.ndarray], settings: Settings) -> list[str]:
+        """For matrices that the scan can read as they are, and models that are not in Python."""
+        queue = np.array([(matrix.ctypes.data, matrix.size, 0) for matrix in matrices], Errand.dtype)
+        return self._work_off(queue, [settings], FINISH)
+
+    def _work_off(self, queue: np.ndarray, all_settings: list[Settings], tasks: int) -> list[str]:
+        s = self.search
+        self.begin(all_settings[0], detailed=False)
+        s.queue, s.queue_settings, s.queued, s.queue_tasks = queue, all_settings, len(queue), BEGIN | WRITE_TEXT | tasks
+        self.do(s.queue_tasks)
+        s.text_begin, self._settings = 0, None
+        return [text.strip(" ") for text in self.text().split("\0")]
 
     def _see_to(self, status: int) -> None:
         s = self.search
@@ -158,8 +168,8 @@ class Session:
         beam = s.beam[: s.size]
         rows = sorted({0, *beam["lm_state"].tolist()})
         beam["lm_state"] = np.searchsorted(rows, beam["lm_state"])
-        self._keep_memo_rows(rows, grows=self._memo_emptied_at == s.steps or 2 * len(rows) > len(s.memo.rows))
-        self._memo_emptied_at = s.steps
+        self._keep_memo_rows(rows, grows=self._memo_emptied_at == s.progress or 2 * len(rows) > len(s.memo.rows))
+        self._memo_emptied_at = s.progress
         if self._python_models:
             self._python_models.keep(rows)
 

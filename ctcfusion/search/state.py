@@ -53,6 +53,14 @@ class Prefix(Record):
     padding: f8  # to two cache lines
 
 
+class Errand(Record):
+    """A whole utterance in a queue."""
+
+    address: i8  # of its values
+    size: i8
+    settings: i8
+
+
 @struct
 class Search(Struct):
     tables: Tables
@@ -64,7 +72,15 @@ class Search(Struct):
     detailed: int  # keep the frames and the losers of recombination, for times and n-best lists
     replaying: int  # the frames were scanned before, and are searched again
     cursor: int  # the next frame
-    steps: int
+    steps: int  # in this utterance
+    progress: int  # frames ever searched
+    work: int  # since the last return to Python
+
+    # Taking the GIL back after each short utterance would cost threads more than they gain.
+    queue: Array[Errand]
+    queue_settings: Array[Settings]
+    queue_tasks: int
+    queued: int  # the errands left
 
     beam: Array[Prefix]
     size: int
@@ -87,6 +103,7 @@ class Search(Struct):
     frame_limit: int
 
     text: Array[u1]
+    text_begin: int  # the texts of a queue follow each other, each ended by a zero byte
     text_size: int
     stable_size: int
     stable_link: int  # the last label written into the stable part of the text

@@ -33,7 +33,7 @@ def _write_links(s: Search, after: int, last: int, size: int) -> int:
         last = s.links[last].parent
     for at in range(count - 1, -1, -1):
         link = s.links[s.path[at]]
-        size = write_label(s.tables, link.label, link.entry, s.text, 0, size)
+        size = write_label(s.tables, link.label, link.entry, s.text, s.text_begin, size)
     return size
 
 
@@ -72,7 +72,10 @@ def write_best(s: Search) -> bool:
         if score > best:
             leader, best = index, score
     s.text_size = _write_links(s, s.stable_link, int64(s.beam[leader].link), s.stable_size)
-    return s.text_size >= 0
+    if not 0 <= s.text_size < len(s.text):
+        return False
+    s.text[s.text_size] = 0
+    return True
 
 
 @kernel

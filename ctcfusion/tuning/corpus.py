@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from ctcfusion.emissions import as_matrix
 from ctcfusion.jobs import Request
-from ctcfusion.parallel import even_chunks, lazy_chunks, map_lazily
+from ctcfusion.parallel import lazy_chunks, map_lazily, shrinking_chunks
 from ctcfusion.scoring import ErrorCounts
 from ctcfusion.search.tables import Settings
 
@@ -47,12 +47,11 @@ class Corpus:
         progress: tqdm,
     ) -> None:
         self._normaliser, self._pool, self._progress = normaliser, pool, progress
-        job = functools.partial(_prepare, floors, plain)
+        # Scanning is quicker than sending a matrix to another process, so it is done in this one.
+        threads = pool if isinstance(pool, int) else None
+        prepared = map_lazily(functools.partial(_prepare, floors, plain), lazy_chunks(matrices), threads)
         self.utterances, count = [], 0
-        # Scanning is quicker than sending a matrix to another process, so it is done here.
-        for count, (scans, texts) in enumerate(
-            map_lazily(job, lazy_chunks(matrices), pool if pool is None or isinstance(pool, int) else None), 1
-        ):
+        for count, (scans, *texts) in enumerate(prepared, 1):
             if count <= len(references):
                 utterance = Utterance(normaliser(references[count - 1]), scans)
                 utterance.baselines = [utterance.errors(text, normaliser) for text in texts]
@@ -68,42 +67,40 @@ class Corpus:
         """Of shape (requests, utterances, fields of `ErrorCounts`)."""
         self._progress.total += len(requests) * len(self.utterances)
         job, rows = functools.partial(_search, requests, self._normaliser), []
-        for row in map_lazily(job, even_chunks(self.utterances), self._pool, ahead=len(self.utterances)):
+        for row in map_lazily(job, shrinking_chunks(self.utterances), self._pool, ahead=len(self.utterances)):
             rows.append(row)
             self._progress.update(len(requests))
         return np.stack(rows, axis=1)
 
 
 def _prepare(
-    floors: list[Request], plain: Request, logits: Any, stop: threading.Event | None
-) -> tuple[dict, list[str]]:
-    engine, scans = floors[0].engine, {}
-    matrix, session = as_matrix(logits, engine.columns), engine.take_session(stop)
-    for request in floors:
-        if _floors(request.settings) not in scans:
-            scans[_floors(request.settings)] = session.scan(request.settings, matrix)
-    engine.give_back(session)
+    floors: list[Request], plain: Request, batch: Sequence[Any], stop: threading.Event | None
+) -> Iterator[tuple[dict, str, str]]:
+    """The scans of each utterance, its greedy text, and its text without a language model."""
+    engine, distinct = floors[0].engine, {_floors(request.settings): request.settings for request in floors}
     greedy_engine, greedy_settings = engine.greedy
-    return scans, [greedy_engine.best_text(matrix, greedy_settings, stop), plain.text(matrix, stop)]
+    greedy = greedy_engine.best_texts(batch, greedy_settings, stop)
+    session = engine.take_session(stop)
+    for logits, *texts in zip(batch, greedy, plain.texts(batch, stop), strict=True):
+        matrix = as_matrix(logits, engine.columns)
+        yield {key: session.scan(settings, matrix) for key, settings in distinct.items()}, texts[0], texts[1]
+    engine.give_back(session)
 
 
 def _search(
-    requests: list[Request],
-    normaliser: Callable[[str], str],
-    utterance: Utterance,
-    stop: threading.Event | None,
-) -> np.ndarray:
-    """All points for one utterance, while its frames, words and model scores are in the cache."""
-    engine, all_settings = requests[0].engine, [request.settings for request in requests]
-    session, errors = engine.take_session(stop), np.empty((len(requests), len(ErrorCounts._fields)), np.int32)
-    for floors, scanned in utterance.scans.items():
-        places = [
-            at for at, settings in enumerate(all_settings) if len(utterance.scans) == 1 or _floors(settings) == floors
-        ]
-        if places:
-            texts = session.replay(scanned, [all_settings[at] for at in places])
+    requests: list[Request], normaliser: Callable[[str], str], batch: Sequence[Utterance], stop: threading.Event | None
+) -> Iterator[np.ndarray]:
+    """All points for one utterance at a time, while its frames, words and model scores are in the cache."""
+    places: dict[tuple, list[int]] = {}
+    for place, request in enumerate(requests):
+        places.setdefault(_floors(request.settings), []).append(place)
+    session = requests[0].engine.take_session(stop)
+    for utterance in batch:
+        errors = np.empty((len(requests), len(ErrorCounts._fields)), np.int32)
+        for floors, own in places.items():
+            texts = session.replay(utterance.scans[floors], [requests[place].settings for place in own])
             distinct = {text: number for number, text in enumerate(dict.fromkeys(texts))}
             counts = np.array([utterance.errors(text, normaliser) for text in distinct])
-            errors[places] = counts[[distinct[text] for text in texts]]
-    engine.give_back(session)
-    return errors
+            errors[own] = counts[[distinct[text] for text in texts]]
+        yield errors
+    requests[0].engine.give_back(session)
