@@ -17,6 +17,8 @@ def number(name: str, value: Any, least: float = -1e6, most: float = 1e6) -> flo
 
 
 def count(name: str, value: Any, most: float = math.inf) -> int:
+    if isinstance(value, float) and value.is_integer():  # as from np.linspace
+        value = int(value)
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if not 1 <= value <= most:

@@ -22,7 +22,7 @@ from ctcfusion.lm.fusion import (
     MultiLanguageModel,
     as_language_model,
 )
-from ctcfusion.options import Options, SearchOptions
+from ctcfusion.options import MAX_BEAM_WIDTH, Options, SearchOptions
 from ctcfusion.parallel import lazy_chunks, map_all, map_lazily
 from ctcfusion.search.tables import Settings
 from ctcfusion.stream import Stream
@@ -202,8 +202,8 @@ class Decoder:
 def _beam_arguments(args: tuple, options: Any, nbest: int | None, prune_history: bool) -> tuple[Options, int, bool]:
     """By position, pyctcdecode has `prune_history` after the three pruning options."""
     chosen = Options(*args[:3], *args[4:], **options)
-    wanted = chosen.beam_width if nbest is None else checks.count("nbest", nbest)
-    return chosen, wanted, bool(args[3] if len(args) > 3 else prune_history)
+    wanted = checks.count("beam_width", chosen.beam_width) if nbest is None else checks.count("nbest", nbest)
+    return chosen, min(wanted, MAX_BEAM_WIDTH), bool(args[3] if len(args) > 3 else prune_history)
 
 
 def _batch_arguments(logits_list: Any, args: tuple, lengths: Any) -> tuple[list[Any], tuple]:

@@ -66,7 +66,7 @@ def converted_blocks(matrix: np.ndarray) -> Iterator[np.ndarray]:
             yield _flat_float32(block)
         else:  # as a convolution leaves it. NumPy takes longer to reorder this than we take to search it.
             values = np.empty(block.size, _FLOAT32)
-            _transpose(_flat_float32(block.T), len(block), values)
+            transpose(_flat_float32(block.T), len(block), values)
             yield values
 
 
@@ -75,14 +75,14 @@ def _flat_float32(block: np.ndarray) -> np.ndarray:
         return block.ravel()
     if block.dtype == np.float16:
         values = np.empty(block.size, _FLOAT32)
-        _widen(block.ravel().view(np.uint16), values)
+        widen(block.ravel().view(np.uint16), values)
         return values
     with np.errstate(over="ignore"):  # a mask of -1e300 becomes -inf, which is what it means
         return np.ascontiguousarray(block, _FLOAT32).ravel()
 
 
 @kernel
-def _transpose(columns: ReadOnly[f4], rows: int, values: Array[f4]) -> None:
+def transpose(columns: ReadOnly[f4], rows: int, values: Array[f4]) -> None:
     width = len(values) // rows
     whole = width - width % _TILE
     for first in range(0, whole, _TILE):
@@ -95,7 +95,7 @@ def _transpose(columns: ReadOnly[f4], rows: int, values: Array[f4]) -> None:
 
 
 @kernel
-def _widen(halves: ReadOnly[u2], values: Array[f4]) -> None:
+def widen(halves: ReadOnly[u2], values: Array[f4]) -> None:
     """Move exponent and fraction into place, and multiply away the difference between the exponents' biases."""
     for at in range(len(halves)):
         magnitude = (halves[at] & 0x7FFF) << 13

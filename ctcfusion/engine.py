@@ -109,7 +109,8 @@ class Engine:
         return session
 
     def give_back(self, session: Session) -> None:
-        self._idle.append(session)
+        if not session.is_oversized:
+            self._idle.append(session)
 
     def _python_models(self) -> PythonModels:
         models = [PythonModel(place, s.model, s.knows) for place, s in enumerate(self.sources) if not s.ngrams]

@@ -1,6 +1,7 @@
 """Running a job over many utterances: on threads, a multiprocessing pool or an executor."""
 
 import functools
+import itertools
 import math
 import os
 import threading
@@ -17,7 +18,7 @@ T = TypeVar("T")
 Job = Callable[[Sequence[Any], threading.Event | None], Iterable[T]]
 """From some utterances, and an event that tells it to give up, to their results. Processes need it picklable."""
 
-_CHUNKS_PER_WORKER, _LARGEST_CHUNK = 2, 256
+_CHUNKS_PER_WORKER, _SMALLEST_CHUNK, _LARGEST_CHUNK = 4, 16, 256
 _LAZY_CHUNK_ITEMS, _LAZY_CHUNK_VALUES = 32, 1 << 18
 
 
@@ -54,7 +55,16 @@ def map_all(job: Job[T], items: Sequence[Any], pool: Any = None) -> list[T]:
     """`pool` is None for threads on all cores."""
     if pool == 1 or (pool is None and (cores() == 1 or len(items) < 2 or _is_small(items))):
         return _run_chunk(job, 0, items)
-    return list(map_lazily(job, shrinking_chunks(items), pool, ahead=len(items)))
+    if pool is not None:
+        return list(map_lazily(job, shrinking_chunks(items), pool, ahead=len(items)))
+    chunks = list(shrinking_chunks(items))
+    numbered = list(zip(itertools.accumulate(map(len, chunks), initial=0), chunks, strict=False))
+    with ExitStack() as stack:
+        submit = _open(cores() - 1, stack)[0]
+        tasks = [submit(job, *chunk) for chunk in numbered]
+        # This thread is awake and its caches are warm, so it takes every chunk that no other has begun.
+        own = [task.cancel() and _run_chunk(job, *chunk) for task, chunk in zip(tasks, numbered, strict=True)]
+        return [result for task, done in zip(tasks, own, strict=True) for result in done or task.result()]
 
 
 def _values(item: Any) -> int:
@@ -70,7 +80,7 @@ def shrinking_chunks(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
     """They shrink towards the end, so that no core is left alone with a long one."""
     start, parts = 0, _CHUNKS_PER_WORKER * cores()
     while start < len(items):
-        size = min((len(items) - start) // parts + 2, len(items) // parts + 1, _LARGEST_CHUNK)
+        size = min((len(items) - start) // parts + _SMALLEST_CHUNK, len(items) // parts + 1, _LARGEST_CHUNK)
         yield items[start : start + size]
         start += size
 
@@ -113,7 +123,8 @@ def _open(workers: Any, stack: ExitStack) -> tuple[Callable[..., Any], int]:
     if workers is not None and not hasattr(workers, "__index__"):
         raise TypeError(f"pool must be None, a multiprocessing pool or an executor, not {type(workers).__name__}")
     count, stop = cores() if workers is None else checks.count("workers", workers), threading.Event()
-    threads = stack.enter_context(ThreadPoolExecutor(count))
+    threads = ThreadPoolExecutor(count)
+    stack.callback(threads.shutdown, cancel_futures=True)
     stack.callback(stop.set)  # on Ctrl-C or an error, before the threads are waited for
     return lambda job, first, chunk: threads.submit(_run_chunk, job, first, chunk, stop), count
 

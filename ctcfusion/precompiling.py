@@ -2,7 +2,7 @@
 
 import importlib
 
-from ctcfusion.jit.functions import load_all
+from ctcfusion.jit import preload
 
 _MODULES_WITH_KERNELS = ("decoder", "forced", "lm.arpa")
 
@@ -11,4 +11,4 @@ def precompile() -> None:
     """Compile everything now, as when building a container image. What is in the cache is only loaded."""
     for module in _MODULES_WITH_KERNELS:
         importlib.import_module(f"ctcfusion.{module}")
-    load_all()
+    preload()

@@ -187,6 +187,7 @@ FAULTS = {
     "neither a KenLM binary nor ARPA": b"PK\x03\x04 something else\n",
     "UTF-16": TEXT.decode().encode("utf-16"),
     "compressed binary": gzip.compress(BINARY),
+    "compressed data is damaged": gzip.compress(TEXT)[:900] + bytes(50) + gzip.compress(TEXT)[950:],
     "version 4": BINARY.replace(b"version 5", b"version 4"),
     "header counts 999,999,999,999 2-grams": re.sub(rb"ngram 2=\d+", b"ngram 2=999999999999", TEXT),
     "header counts 5 1-grams": re.sub(rb"ngram 1=\d+", b"ngram 1=5", TEXT),

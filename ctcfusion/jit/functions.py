@@ -19,7 +19,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Without Numba's runtime (_nrt) there are no reference counts.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_LOADERS: list[Callable[[], object]] = []
+_LOADERS: dict[Callable[..., Any], Callable[[], object]] = {}
 
 
 def compiled(function: F) -> F:
@@ -49,14 +49,14 @@ def kernel(function: Callable[..., R]) -> Callable[..., R]:
     def call(*args: Any) -> Any:
         return (entry or load())(*args)
 
-    _LOADERS.append(load)
+    _LOADERS[call] = load
     return call
 
 
-def load_all() -> None:
-    """Compile every kernel that has been imported."""
-    for load in _LOADERS:
-        load()
+def preload(*kernels: Callable[..., Any]) -> None:
+    """Compile these kernels now, or all that have been imported."""
+    for each in kernels or _LOADERS:
+        _LOADERS[each]()
 
 
 def _load(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -46,25 +46,37 @@ def read_arpa(path: Path) -> tuple[np.ndarray, bytes]:
             room *= 2
 
 
-def _blocks(path: Path) -> Iterator[bytes]:
-    """The decompressed file in blocks of whole lines."""
+def _decompressed(path: Path) -> Iterator[bytes]:
     # Given a descriptor, xopen goes by the content and not by the file's name.
     with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as raw:
         size = os.fstat(raw.fileno()).st_size
         bar = tqdm(desc=f"Reading {path.name}", total=size, unit="B", unit_scale=True, delay=0.5, disable=None)
-        with xopen(raw, "rb", threads=0) as stream, bar:
-            rest = b""
-            while block := stream.read(_BLOCK):
-                bar.update(raw.tell() - bar.n)
-                end = max(block.rfind(b"\n"), block.rfind(b"\r", -4096)) + 1
-                if end:
-                    yield b"".join([rest, memoryview(block)[:end]])
-                rest = block[end:] if end else rest + block
-                if len(rest) > _LONGEST_LINE:
-                    raise ValueError("it is neither a KenLM binary nor ARPA text: it has no line breaks")
-            # The broken last line of a truncated file would hide the real fault.
-            if _HEADING.search(rest + b"\n") or len(rest) == size:
-                yield rest + b"\n"
+        try:
+            with bar, xopen(raw, "rb", threads=0) as stream:
+                while block := stream.read(_BLOCK):
+                    bar.update(raw.tell() - bar.n)
+                    yield block
+        except EOFError as error:
+            raise ValueError("it is truncated: its compressed data stops short") from error
+        except Exception as error:  # each decompressor has errors of its own
+            if getattr(error, "errno", None) or isinstance(error, MemoryError):
+                raise
+            raise ValueError(f"its compressed data is damaged ({error})") from error
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    """The file in blocks of whole lines."""
+    rest, has_lines = b"", False
+    for block in _decompressed(path):
+        end = block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1
+        if end:
+            yield b"".join([rest, memoryview(block)[:end]])
+        rest, has_lines = block[end:] if end else rest + block, has_lines or end > 0
+        if len(rest) > _LONGEST_LINE:
+            raise ValueError("it is neither a KenLM binary nor ARPA text: it has no line breaks")
+    # The broken last line of a truncated file would hide the real fault.
+    if _HEADING.search(rest + b"\n") or not has_lines:
+        yield rest + b"\n"
 
 
 def _sections(path: Path) -> Generator[tuple[int, bytes]]:

@@ -1,7 +1,6 @@
 """An n-gram model from a file: a memory-mapped KenLM binary, or ARPA text."""
 
 import functools
-import lzma
 import mmap
 import os
 import zlib
@@ -38,9 +37,7 @@ class NgramModel:
             self._modified = os.fstat(file.fileno()).st_mtime_ns
             try:
                 self._open(file.fileno(), is_binary=start.startswith(MAGIC))
-            except EOFError as error:
-                raise ValueError(f"Cannot read the language model {path}: it is truncated") from error
-            except (ValueError, lzma.LZMAError, zlib.error) as error:
+            except ValueError as error:
                 raise ValueError(f"Cannot read the language model {path}: {error}") from error
         self.sentence_start, self.sentence_end = self.find(WordList.from_strings(["<s>", "</s>"])).tolist()
         self.unknown_score = max(-abs(float(self._unigram_weights()[UNKNOWN_WORD, 0])), LOWEST_LOG10)

@@ -35,7 +35,7 @@ def compact(links: Any, roots: np.ndarray, anchor: int = 0, beside: Any = None) 
     """
     alive = np.zeros(len(links), np.uint8)
     alive[roots] = 1
-    _mark(links["parent"].copy(), links["rival"].copy(), anchor, np.zeros_like(alive), alive)
+    mark(links["parent"].copy(), links["rival"].copy(), anchor, np.zeros_like(alive), alive)
     kept = np.flatnonzero(alive)
     numbers = np.zeros(len(links), np.int32)
     numbers[kept] = np.arange(len(kept))
@@ -48,7 +48,7 @@ def compact(links: Any, roots: np.ndarray, anchor: int = 0, beside: Any = None) 
 
 
 @kernel
-def _mark(parents: Array[i4], rivals: Array[i4], anchor: int, descends: Array[u1], alive: Array[u1]) -> None:
+def mark(parents: Array[i4], rivals: Array[i4], anchor: int, descends: Array[u1], alive: Array[u1]) -> None:
     descends[anchor] = 1
     for link in range(anchor + 1, len(parents)):
         descends[link] = descends[parents[link]]

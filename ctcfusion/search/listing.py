@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ctcfusion.jit import preload
 from ctcfusion.search import nbest
 from ctcfusion.search.alignment import Aligner, Arc, Cell, TimedLabel, Visit
 from ctcfusion.search.frames import Token
@@ -110,6 +111,7 @@ class Reader:
 
     @staticmethod
     def _new_lister(s: Search) -> Lister:
+        preload(nbest.list_best, write_words)
         longest = len(s.links)
         n = Lister(aligner=new_aligner(s.tables, Arc.zeros(2 * longest + 2)), wording=_new_wording())
         n.path, n.rival_path = np.zeros((2, longest), np.int32)

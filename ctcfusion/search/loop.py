@@ -75,50 +75,43 @@ def _more_frames(s: Search, values: Values) -> int:
 
 
 @inline
-def _search(s: Search, values: Values) -> int:
-    f = s.frames
-    if _take(s, BEGIN):
-        _begin(s)
-    while True:
-        while s.cursor < f.count:
-            if s.link_count > s.link_limit or (s.detailed and s.cursor > s.frame_limit):
-                return TIME_TO_SETTLE if write_stable(s) else TEXT_FULL
-            frame = f.frames[s.cursor]
-            s.work += s.size * (frame.end_token - frame.first_token)
-            step(s, frame)
-            if s.status:
-                return s.status
-            s.cursor, s.progress = s.cursor + 1, s.progress + 1
-            if s.work > _WORK_BETWEEN_PAUSES:
-                return PAUSED
-        if f.position == len(values) and not s.tasks & (FINISH_WORD | FINISH_TEXT):
-            break
-        if not s.detailed and not s.replaying:
-            s.cursor = f.count = f.token_count = 0
-        s.work += len(f.relative) >> 4
-        status = PAUSED if s.work > _WORK_BETWEEN_PAUSES else _more_frames(s, values)
-        if status:
-            return status
-    if (s.tasks & WRITE_STABLE and not write_stable(s)) or (s.tasks & WRITE_TEXT and not write_best(s)):
-        return TEXT_FULL
-    f.position = 0
-    return DONE
+def _write_texts(s: Search) -> bool:
+    return (not s.tasks & WRITE_STABLE or write_stable(s)) and (not s.tasks & WRITE_TEXT or write_best(s))
 
 
 @kernel
 def run(s: Search, values: Values) -> int:
     """Search `values` from `s.frames.position` on, and do `s.tasks`; or else work off the queue."""
-    s.status, s.work = DONE, 0
-    while True:
+    f, work, s.status = s.frames, 0, DONE
+    while work < _WORK_BETWEEN_PAUSES and not s.status:
         if s.queued:
             errand = s.queue[len(s.queue) - s.queued]
             values, s.settings = floats_at(errand.address, errand.size), s.queue_settings[errand.settings]
-        status = _search(s, values)
-        if status or not s.queued:
-            return status
-        s.text_begin, s.tasks, s.queued = s.text_size + 1, s.queue_tasks, s.queued - 1
-        if not s.queued:
+        if _take(s, BEGIN):
+            _begin(s)
+        while s.cursor < f.count:
+            if s.link_count > s.link_limit or (s.detailed and s.cursor > s.frame_limit):
+                return TIME_TO_SETTLE if write_stable(s) else TEXT_FULL
+            frame = f.frames[s.cursor]
+            work += s.size * (frame.end_token - frame.first_token)
+            step(s, frame)
+            if s.status:
+                return s.status
+            s.cursor, s.progress = s.cursor + 1, s.progress + 1
+            if work > _WORK_BETWEEN_PAUSES:
+                return PAUSED
+        if f.position < len(values) or s.tasks & (FINISH_WORD | FINISH_TEXT):
+            if not s.detailed and not s.replaying:
+                s.cursor = f.count = f.token_count = 0
+            s.status, work = _more_frames(s, values), work + len(f.relative) // 16
+        elif not _write_texts(s):
+            return TEXT_FULL
+        elif s.queued > 1:
+            f.position, s.text_begin, s.tasks, s.queued = 0, s.text_size + 1, s.queue_tasks, s.queued - 1
+        else:
+            f.position = s.queued = 0
             return DONE
+    return s.status or PAUSED
 
 
 @kernel

@@ -60,7 +60,7 @@ def _join(s: Search, winner: Prefix, loser: Prefix, lead: float) -> None:
 def _recombine(s: Search) -> None:
     """Of prefixes with the same future keep the best. The others can only ever be its runners-up."""
     beam, size = s.beam, 0
-    empty_slots(s)
+    empty_slots(s, s.size)
     for index in range(s.size):
         s.candidates[size].key = _future(s, beam[index])
         first = claim_slot(s, s.candidates, size)

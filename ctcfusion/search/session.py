@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ctcfusion import emissions
+from ctcfusion.jit import preload
 from ctcfusion.lm.lookup import Context
 from ctcfusion.search import links, state
 from ctcfusion.search.frames import Frames, new_frames
@@ -25,12 +26,15 @@ FINISH = FINISH_WORD | FINISH_TEXT
 NO_FRAMES = np.zeros(0, np.float32)
 
 _MEMO_ROWS = 1 << 12
+_LARGEST_KEPT = 1 << 24  # bytes
 
 
 class Session:
     """Not for two threads at once. After an exception it must not be used again."""
 
     def __init__(self, tables: Tables, python_models: PythonModels | None) -> None:
+        # A longer input or another float type must not be what first sets the compiler off.
+        preload(run, find_anchor, links.mark, emissions.transpose, emissions.widen)
         columns = tables.closing_label
         self._frames = new_frames(columns)
         self.search = s = Search(tables=tables, frames=self._frames, label_p=np.zeros(columns + 2), epoch=1)
@@ -41,6 +45,7 @@ class Session:
         self._python_models, self._reader = python_models, Reader()
         self._settings: Settings | None = None
         self._memo_emptied_at = -1  # in `Search.progress`
+        self.is_oversized = False  # then it is not worth keeping for the next utterance
         self.stop: threading.Event | None = None  # set from another thread, it ends a long search
 
     def begin(self, settings: Settings, detailed: bool) -> None:
@@ -149,6 +154,7 @@ class Session:
                 s.grow(name)
         elif status == state.FRAMES_FULL:
             s.frames.grow("frames" if s.frames.count + len(s.frames.tops) > len(s.frames.frames) else "tokens")
+        self.is_oversized = s.beam[:].nbytes + s.links[:].nbytes + s.frames.tokens[:].nbytes > _LARGEST_KEPT
 
     def _set_candidates(self, size: int) -> None:
         s = self.search

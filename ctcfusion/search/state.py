@@ -74,7 +74,6 @@ class Search(Struct):
     cursor: int  # the next frame
     steps: int  # in this utterance
     progress: int  # frames ever searched
-    work: int  # since the last return to Python
 
     # Taking the GIL back after each short utterance would cost threads more than they gain.
     queue: Array[Errand]
@@ -94,6 +93,7 @@ class Search(Struct):
     parents: Array[i4]
     ranks: Array[f8]
     slots: Array[i8]  # a hash table of `epoch` + index, so that raising the epoch empties it
+    slot_mask: int
     epoch: int
 
     links: Array[Link]
@@ -133,14 +133,17 @@ def exact_score(s: Search, prefix: Prefix) -> float:
 
 
 @inline
-def empty_slots(s: Search) -> None:
-    s.epoch += len(s.slots)
+def empty_slots(s: Search, count: int) -> None:
+    """Make room for `count` prefixes, in no more of the table than they need."""
+    s.epoch, s.slot_mask = s.epoch + len(s.slots), 1023
+    while s.slot_mask < 4 * count - 1:
+        s.slot_mask = 2 * s.slot_mask + 1
 
 
 @inline
 def claim_slot(s: Search, prefixes: Array[Prefix], index: int) -> int:
     """The earlier prefix that has the key of this one. If there is none, this one."""
-    key, mask = prefixes[index].key, len(s.slots) - 1
+    key, mask = prefixes[index].key, s.slot_mask
     slot = int64(key >> np.uint64(36)) & mask
     while s.slots[slot] >= s.epoch:
         other = s.slots[slot] - s.epoch

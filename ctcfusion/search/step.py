@@ -160,7 +160,7 @@ def _absorb(s: Search, kept: Prefix, other: Prefix) -> None:
 
 @inline
 def _merge(s: Search) -> None:
-    empty_slots(s)
+    empty_slots(s, s.count)
     for index in range(s.count):
         first = claim_slot(s, s.candidates, index)
         if first != index:
