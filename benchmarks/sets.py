@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ctcfusion import Alphabet, LanguageModel, build_decoder, error_counts
-from ctcfusion.files.references import read_references
+from ctcfusion.formats.references import read_references
 
 
 @dataclass(frozen=True)

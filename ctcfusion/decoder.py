@@ -131,11 +131,7 @@ class Decoder:
         return map_all(functools.partial(request.beams, nbest, prune_history), utterances, self.engine.workers(pool))
 
     def decode_many(
-        self,
-        iterable: Iterable[Any],
-        workers: Any = None,
-        progress: bool = False,
-        **options: Unpack[SearchOptions],
+        self, iterable: Iterable[Any], workers: Any = None, progress: bool = False, **options: Unpack[SearchOptions]
     ) -> Iterator[str]:
         """`decode` for each matrix of an iterable: lazily, in order and in bounded memory.
 

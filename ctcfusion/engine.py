@@ -34,11 +34,7 @@ class Engine:
     """Safe to share between threads. The weights are not part of it: each call brings its own."""
 
     def __init__(
-        self,
-        alphabet: Alphabet,
-        sources: Sequence[Source] = (),
-        lexicon: Lexicon | None = None,
-        lm_unit: str = "auto",
+        self, alphabet: Alphabet, sources: Sequence[Source] = (), lexicon: Lexicon | None = None, lm_unit: str = "auto"
     ) -> None:
         self.alphabet, self.sources, self.lexicon, self.lm_unit = alphabet, sources, lexicon, lm_unit
         self.assembly = assemble(alphabet, sources, lexicon, lm_unit)
@@ -140,12 +136,7 @@ class Engine:
         return (self.best_text(logits, settings, stop) for logits in batch)
 
     def best_hypotheses(
-        self,
-        logits: Any,
-        settings: Settings,
-        nbest: int,
-        prune_history: bool,
-        stop: threading.Event | None = None,
+        self, logits: Any, settings: Settings, nbest: int, prune_history: bool, stop: threading.Event | None = None
     ) -> list[Hypothesis]:
         matrix = as_matrix(logits, self.columns)
         session = self.take_session(stop)

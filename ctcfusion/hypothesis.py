@@ -116,17 +116,7 @@ def from_listing(listing: Listing, columns: int, state_at: Callable[[int], Any])
     spans, confidences = _spans(listing.words), listing.words["confidence"].tolist()
     opening_frames, opening_confidences = word_fields(opening) if opening else ([], [])
     hypotheses, states, text_at, words_at, labels_at = [], {}, 0, 0, 0
-    for (
-        score,
-        lm_part,
-        word_part,
-        hotword_part,
-        row,
-        text_end,
-        words_end,
-        labels_end,
-        _,
-    ) in listing.results.tolist():
+    for score, lm_part, word_part, hotword_part, row, text_end, words_end, labels_end, _ in listing.results.tolist():
         text = listing.text[text_at:text_end].decode("utf-8", "replace").strip(" ")
         labels = listing.labels[labels_at:labels_end]
         if row not in states:

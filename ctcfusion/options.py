@@ -1,12 +1,14 @@
 """The options of every call that searches."""
 
 import math
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypedDict
 
 from ctcfusion import checks
-from ctcfusion.tables.hotwords import HotwordList
 
 MAX_BEAM_WIDTH = 1_000_000
+
+HotwordList = str | Iterable[str] | Mapping[str, float]
 
 
 class Options(NamedTuple):

@@ -16,8 +16,7 @@ def normalise(text: str) -> str:
     """Lower case, single spaces and no punctuation but apostrophes."""
     text = unicodedata.normalize("NFC", text).lower().replace("’", "'").replace("‘", "'")
     text = _NOT_WORD.sub(
-        lambda found: " " if unicodedata.category(found[0])[0] == "P" else found[0],
-        _SINGLE_QUOTES.sub(r"\1", text),
+        lambda found: " " if unicodedata.category(found[0])[0] == "P" else found[0], _SINGLE_QUOTES.sub(r"\1", text)
     )
     return as_written(text)
 

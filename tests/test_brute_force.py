@@ -84,11 +84,7 @@ def test_hotwords(arpa, labels, seed, scale):
 @alphabets
 @pytest.mark.parametrize("has_model", [False, True])
 def test_word_list(arpa, labels, seed, has_model):
-    model, logits, allowed = (
-        Backoff.random(WORDS, seed=seed),
-        random_logits(seed, 6, labels),
-        ["a", "ab", "abb"],
-    )
+    model, logits, allowed = (Backoff.random(WORDS, seed=seed), random_logits(seed, 6, labels), ["a", "ab", "abb"])
     expected = {
         text: p + has_model * model.fused(text.split())
         for text, p in text_scores(logits, labels).items()
@@ -116,11 +112,7 @@ def test_spelled_lexicon_with_homophones(arpa, tmp_path, seed, ending):
     spellings = [("a", "AH"), ("a", "AH AH"), ("b", "B"), ("bee", "B"), ("ba", "B AH"), ("ab", "AH B")]
     lexicon = [(word, spelling.split() + ending) for word, spelling in spellings]
     (tmp_path / "lexicon.txt").write_text("".join(f"{word}\t{' '.join(names)}\n" for word, names in lexicon))
-    model, logits, acoustic = (
-        Backoff.random(WORDS, seed=seed),
-        random_logits(seed, 5, labels),
-        defaultdict(list),
-    )
+    model, logits, acoustic = (Backoff.random(WORDS, seed=seed), random_logits(seed, 5, labels), defaultdict(list))
     for sequence, score in label_scores(logits).items():
         for words in readings([labels[label] for label in sequence], lexicon):
             acoustic[words].append(score)

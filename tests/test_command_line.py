@@ -14,9 +14,9 @@ from safetensors.numpy import save_file
 
 from ctcfusion import Decoder, build_decoder, error_counts
 from ctcfusion.cli import main
-from ctcfusion.files.labels import read_labels
-from ctcfusion.files.references import read_references
-from ctcfusion.files.transcripts import as_srt
+from ctcfusion.formats.labels import read_labels
+from ctcfusion.formats.references import read_references
+from ctcfusion.formats.transcripts import as_srt
 
 SAMPLE, REFERENCES, LABELS = DATA / "wav2vec2-sample.npz", DATA / "transcripts.tsv", DATA / "wav2vec2-labels.json"
 

@@ -27,9 +27,7 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands,
-    commands=[decode, tune, evaluate, convert],
-    context_settings={"help_option_names": ["-h", "--help"]},
+    cls=_Commands, commands=[decode, tune, evaluate, convert], context_settings={"help_option_names": ["-h", "--help"]}
 )
 @click.version_option(__version__)
 def main() -> None:

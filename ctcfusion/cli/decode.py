@@ -27,12 +27,7 @@ _FORMATS = ("text", "jsonl", "ctm", "srt")
 )
 @click.option("-o", "--output", type=shared.PATH, help="A file; a folder for the subtitles of several utterances.")
 def decode(
-    emissions: Path,
-    form: str | None,
-    nbest: int,
-    frame_duration: float | None,
-    output: Path | None,
-    **options: Any,
+    emissions: Path, form: str | None, nbest: int, frame_duration: float | None, output: Path | None, **options: Any
 ) -> None:
     """Write the transcripts of EMISSIONS: a .npy, .npz or .safetensors file, or a folder of .npy files.
 
@@ -42,7 +37,7 @@ def decode(
       ctcfusion decode test.npz --decoder tuned --format jsonl --nbest 5
       ctcfusion decode talk.npy --decoder tuned --frame-duration 0.02 -o talk.srt
     """
-    from ctcfusion.files.emissions import EmissionFiles
+    from ctcfusion.formats.emissions import EmissionFiles
 
     form = form or next((name for name in _FORMATS if output and output.suffix.lower() == f".{name}"), "text")
     if form in ("ctm", "srt") and not frame_duration:
@@ -76,7 +71,7 @@ def _write(path: Path, blocks: Iterable[str]) -> None:
 
 
 def _blocks(files: Any, form: str, nbest: int, duration: Any, options: dict[str, Any]) -> Any:
-    from ctcfusion.files import transcripts
+    from ctcfusion.formats import transcripts
     from ctcfusion.jobs import Request
     from ctcfusion.options import Options
     from ctcfusion.parallel import lazy_chunks, map_lazily

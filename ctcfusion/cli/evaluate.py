@@ -23,7 +23,7 @@ def evaluate(emissions: Path, references: Path, top: int, **options: Any) -> Non
       ctcfusion eval test.npz test.tsv --decoder tuned
       ctcfusion eval logits/ manifest.jsonl --labels tokens.txt --lm model.bin --alpha 0.3
     """
-    from ctcfusion.files.emissions import EmissionFiles
+    from ctcfusion.formats.emissions import EmissionFiles
     from ctcfusion.scoring import confusions, error_counts, normalise
 
     files = EmissionFiles(emissions)

@@ -10,7 +10,7 @@ import click
 
 if TYPE_CHECKING:
     from ctcfusion import Decoder
-    from ctcfusion.files.emissions import EmissionFiles
+    from ctcfusion.formats.emissions import EmissionFiles
 
 PATH = click.Path(path_type=Path)
 
@@ -54,7 +54,7 @@ def _given(options: dict[str, Any], *names: str) -> dict[str, Any]:
 
 def open_decoder(options: dict[str, Any]) -> "Decoder":
     from ctcfusion import Decoder, build_decoder
-    from ctcfusion.files.labels import read_labels
+    from ctcfusion.formats.labels import read_labels
 
     weights = _given(options, "alpha", "beta", "unk_score_offset")
     parts = _given(options, "lexicon", "unigrams", "lm_unit", "blank")
@@ -74,7 +74,7 @@ def open_decoder(options: dict[str, Any]) -> "Decoder":
 
 
 def search_options(options: dict[str, Any]) -> dict[str, Any]:
-    from ctcfusion.files.hotwords import read_hotwords
+    from ctcfusion.formats.hotwords import read_hotwords
     from ctcfusion.options import Options
 
     search = _given(options, "beam_width", "beam_prune_logp", "token_min_logp", "hotword_weight")
@@ -94,7 +94,7 @@ def refuse_overwriting(output: Path | None, *inputs: object) -> None:
 
 
 def matched_references(path: Path, files: "EmissionFiles") -> list[str]:
-    from ctcfusion.files.references import name_some, read_references
+    from ctcfusion.formats.references import name_some, read_references
 
     references = read_references(path, list(files))
     if references.unused:

@@ -49,10 +49,7 @@ def _axis_options(command: Any) -> Any:
 @shared.decoder_options(with_weights=False)
 @_axis_options
 @click.option(
-    "--metric",
-    type=click.Choice(["wer", "cer"], case_sensitive=False),
-    default="wer",
-    help="The rate to minimise.",
+    "--metric", type=click.Choice(["wer", "cer"], case_sensitive=False), default="wer", help="The rate to minimise."
 )
 @click.option("--save", type=shared.PATH, help="A folder for the tuned decoder.")
 @click.option("--csv", type=shared.PATH, help="A file for the table of all points.")
@@ -70,7 +67,7 @@ def tune(emissions: Path, references: Path, metric: str, save: Path | None, **op
       ctcfusion tune dev.npz dev.tsv --decoder tuned --alphas 0.1:1:10 --betas=-1,0,1 --plot grid.png
     """
     import ctcfusion
-    from ctcfusion.files.emissions import EmissionFiles
+    from ctcfusion.formats.emissions import EmissionFiles
 
     reports = {name: options.pop(name) for name in ("csv", "json", "plot")}
     for report in filter(None, reports.values()):  # found out now, and not after the search

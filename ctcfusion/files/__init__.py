@@ -1,1 +1,1 @@
-"""Reading and writing the files that users keep around a decoder."""
+"""Reading text, and writing files so that a failure loses nothing."""

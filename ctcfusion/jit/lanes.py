@@ -12,8 +12,8 @@ from numba import types
 from numba.extending import intrinsic, models, register_model
 
 from ctcfusion.jit.functions import inline
+from ctcfusion.jit.lowering import item_pointer
 from ctcfusion.jit.memory import bit_mask, broadcast, call_llvm
-from ctcfusion.jit.structs import item_pointer
 
 LANES = 16
 

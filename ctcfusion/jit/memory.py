@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ctcfusion.jit.structs import item_pointer
+from ctcfusion.jit.lowering import item_pointer
 
 BYTE_LANES = 32
 """Bytes that `equal_bytes` and `bytes_up_to` read; arrays need that much padding at the end."""

@@ -7,17 +7,14 @@ short utterance costs to decode, and every helper would count references to each
 
 import ctypes
 import inspect
-import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar, get_args, get_origin, overload
 
 import numpy as np
-from llvmlite import ir
-from numba import config, from_dtype, types
-from numba.core import cgutils
-from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
-from numba.extending import NativeValue, models, register_model, typeof_impl, unbox
+from numba import from_dtype, types
+from numba.extending import typeof_impl
+
+from ctcfusion.jit.lowering import SpanType, StructType
 
 u1 = Annotated[int, np.uint8]
 u2 = Annotated[int, np.uint16]
@@ -77,7 +74,7 @@ def _aligned_zeros(size: int, dtype: np.dtype) -> np.ndarray:
 class Struct(ctypes.Structure):
     """Base of the classes decorated with `struct`. Scalars start at zero and arrays empty."""
 
-    _numba_type_: ClassVar["StructType"]
+    _numba_type_: ClassVar[StructType]
 
     def __init__(self, **fields: Any) -> None:
         self.address = ctypes.addressof(self)
@@ -158,112 +155,6 @@ class _Reference:
         vars(owner)[self.name] = value
 
 
-# What follows teaches Numba the two types.
-
-_SLOT = ir.IntType(64)
-
-
-class StructType(types.Type):
-    def __init__(self, name: str, members: dict[str, tuple[int, Any]]) -> None:
-        self.members = members
-        super().__init__(name)
-
-
-class SpanType(types.Type):
-    """An array field: no reference count, and no negative indices to test for."""
-
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"span({dtype})")
-
-
-@register_model(StructType)
-class _StructModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, struct_type: StructType) -> None:
-        super().__init__(manager, struct_type, _SLOT.as_pointer())
-
-
-@register_model(SpanType)
-class _SpanModel(models.StructModel):
-    def __init__(self, manager: Any, span: SpanType) -> None:
-        super().__init__(manager, span, [("data", types.CPointer(span.dtype)), ("nitems", types.intp)])
-
-
 @typeof_impl.register(Struct)
 def _type_of_struct(value: Struct, context: Any) -> StructType:
     return value._numba_type_
-
-
-@unbox(StructType)
-def _unbox_struct(struct_type: StructType, value: Any, c: Any) -> Any:
-    address = c.pyapi.object_getattr_string(value, "address")
-    pointer = c.pyapi.long_as_voidptr(address)
-    c.pyapi.decref(address)
-    return NativeValue(c.builder.bitcast(pointer, _SLOT.as_pointer()))
-
-
-@infer_getattr
-class _StructAttributes(AttributeTemplate):
-    key = StructType
-
-    def generic_resolve(self, struct_type: StructType, name: str) -> Any:
-        return struct_type.members[name][1] if name in struct_type.members else None
-
-
-def _member_pointer(context: Any, builder: Any, struct_type: StructType, value: Any, name: str) -> Any:
-    slot, member = struct_type.members[name]
-    return builder.bitcast(builder.gep(value, [_SLOT(slot)]), context.get_value_type(member).as_pointer())
-
-
-@lower_getattr_generic(StructType)
-def _get_member(context: Any, builder: Any, struct_type: StructType, value: Any, name: str) -> Any:
-    return builder.load(_member_pointer(context, builder, struct_type, value, name))
-
-
-@lower_setattr_generic(StructType)
-def _set_member(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
-    struct_type, given = signature.args
-    value = context.cast(builder, args[1], given, struct_type.members[name][1])
-    builder.store(value, _member_pointer(context, builder, struct_type, args[0], name))
-
-
-@infer_global(len)
-@infer_global(operator.getitem)
-@infer_global(operator.setitem)
-class _SpanOperations(AbstractTemplate):
-    def generic(self, args: Any, keywords: Any) -> Any:
-        span = args[0]
-        if not isinstance(span, SpanType) or (len(args) > 1 and not isinstance(args[1], types.Integer)):
-            return None
-        by_arity = types.intp(span), span.dtype(span, types.intp), types.none(span, types.intp, span.dtype)
-        return by_arity[len(args) - 1]
-
-
-def item_pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, items: int = 1) -> Any:
-    """The address of `items` items of a span or a contiguous array, checked under NUMBA_BOUNDSCHECK."""
-    proxy = cgutils.create_struct_proxy(array_type)(context, builder, value=array)
-    if config.BOUNDSCHECK:
-        cgutils.do_boundscheck(context, builder, index, builder.sub(proxy.nitems, index.type(items - 1)))
-    return builder.gep(proxy.data, [index], inbounds=True)
-
-
-@lower_builtin(len, SpanType)
-def _span_length(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return builder.extract_value(args[0], 1)
-
-
-@lower_builtin(operator.getitem, SpanType, types.intp)
-def _span_get(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    pointer = item_pointer(context, builder, signature.args[0], *args)
-    return context.unpack_value(builder, signature.return_type, pointer)
-
-
-@lower_builtin(operator.setitem, SpanType, types.intp, types.Any)
-def _span_set(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    span = signature.args[0]
-    pointer = item_pointer(context, builder, span, args[0], args[1])
-    if isinstance(span.dtype, types.Record):
-        cgutils.raw_memmove(builder, pointer, args[2], _SLOT(1), span.dtype.size)
-    else:
-        context.pack_value(builder, span.dtype, args[2], pointer)
-    return context.get_dummy_value()

@@ -48,8 +48,7 @@ class Source:
         if isinstance(unigrams, str | os.PathLike):
             unigrams = read_text(unigrams).split()
         source = cls(
-            _as_scorer(model),
-            WordList.from_strings(sorted(set(() if unigrams is None else unigrams) - {""})) or None,
+            _as_scorer(model), WordList.from_strings(sorted(set(() if unigrams is None else unigrams) - {""})) or None
         )
         if source.ngrams and source.unigrams:
             if not source.is_listed.any():

@@ -116,12 +116,7 @@ def _step(a: Aligner, frame: Frame) -> None:
         if cell.best >= best - a.threshold:
             if a.visits[cell.visit].arc != cell.arc:
                 visit = a.visits[a.visit_count]
-                visit.parent, visit.arc, visit.start, visit.previous_stop = (
-                    cell.visit,
-                    cell.arc,
-                    frame.start,
-                    a.stop,
-                )
+                visit.parent, visit.arc, visit.start, visit.previous_stop = (cell.visit, cell.arc, frame.start, a.stop)
                 cell.visit, visit.peak, a.visit_count = a.visit_count, 0.0, a.visit_count + 1
             visit = a.visits[cell.visit]
             visit.peak = max(visit.peak, a.label_tokens[a.arcs[cell.arc].label].p / frame.total)
@@ -182,12 +177,7 @@ def trace(a: Aligner, winner: int, first: int) -> int:
 def set_chain_label(a: Aligner, position: int, label: int, entry: int) -> None:
     """Make `label` the only way on from `position`, in a graph that is one sequence of labels."""
     blank, arc = a.arcs[2 * position], a.arcs[2 * position + 1]
-    blank.label, blank.entry, blank.first_next, blank.end_next = (
-        a.blank,
-        NO_WORD,
-        2 * position,
-        2 * position + 2,
-    )
+    blank.label, blank.entry, blank.first_next, blank.end_next = (a.blank, NO_WORD, 2 * position, 2 * position + 2)
     arc.label, arc.entry, arc.first_next, arc.end_next = label, entry, 2 * position + 2, 2 * position + 4
 
 

@@ -100,12 +100,7 @@ class Reader:
             elif status == nbest.VISITS_FULL:
                 n.aligner.grow("visits")
             elif status == nbest.OUTPUT_FULL:
-                for owner, name in (
-                    (n, "results"),
-                    (n.aligner, "timed"),
-                    (n.wording, "text"),
-                    (n.wording, "words"),
-                ):
+                for owner, name in ((n, "results"), (n.aligner, "timed"), (n.wording, "text"), (n.wording, "words")):
                     owner.grow(name)
         return n
 

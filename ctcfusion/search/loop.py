@@ -3,13 +3,12 @@
 from ctcfusion.jit import inline, kernel
 from ctcfusion.jit.memory import floats_at
 from ctcfusion.search import frames
-from ctcfusion.search.frames import Values
 from ctcfusion.search.hashing import SEED
 from ctcfusion.search.links import NO_WORD
 from ctcfusion.search.memo import set_start
 from ctcfusion.search.prune import new_link
+from ctcfusion.search.scan import Values, scan
 from ctcfusion.search.state import (
-    BAD_FRAME,
     BEGIN,
     DONE,
     FINISH_TEXT,
@@ -64,11 +63,10 @@ def _take(s: Search, task: int) -> bool:
 @inline
 def _more_frames(s: Search, values: Values) -> int:
     f = s.frames
-    if f.position < len(values):
-        outcome = frames.scan(f, s.tables, s.settings, values, s.detailed != 0)
-        return BAD_FRAME if outcome == frames.NOT_FINITE else FRAMES_FULL if outcome == frames.FULL else DONE
     if not frames.has_room(f):
         return FRAMES_FULL
+    if f.position < len(values):
+        return scan(f, s.tables, s.settings, values, s.detailed != 0)
     is_last = not _take(s, FINISH_WORD) and _take(s, FINISH_TEXT)
     frames.add_certain_frame(f, s.tables.closing_label + is_last, 0)
     return DONE

@@ -7,16 +7,7 @@ import numpy as np
 from ctcfusion.jit import Array, compiled, inline, u8
 from ctcfusion.search.hashing import mix
 from ctcfusion.search.links import JOIN, NO_WORD
-from ctcfusion.search.state import (
-    LINKS_FULL,
-    Prefix,
-    Search,
-    add_paths,
-    claim_slot,
-    empty_slots,
-    exact_score,
-    larger,
-)
+from ctcfusion.search.state import LINKS_FULL, Prefix, Search, add_paths, claim_slot, empty_slots, exact_score, larger
 from ctcfusion.search.words import can_end
 from ctcfusion.trie import OUTSIDE
 
@@ -154,7 +145,7 @@ def prune(s: Search) -> None:
         if not 1e-30 < prefix.blank + prefix.emitting < 1e30 and survives:
             _rescale(prefix)
         link = new_link(s, prefix.link, prefix.last, prefix.entry, 0)
-        s.link_count -= not (survives & prefix.is_new)
+        s.link_count -= not (survives & prefix.is_new)  # taken back without a branch
         prefix.link, prefix.is_new = prefix.link + (link - prefix.link) * prefix.is_new, False
         size += survives
     s.size, s.steps, s.threshold = size, s.steps + 1, min(s.threshold + _SLACK, s.settings.threshold)

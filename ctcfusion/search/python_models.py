@@ -42,11 +42,7 @@ class PythonModels:
         """Equal states get equal hashes. Those that cannot be compared go by the words that led to them."""
         try:
             return self._seen.setdefault(states, fresh)
-        except (
-            TypeError,
-            RuntimeError,
-            ValueError,
-        ):  # unhashable, or tensors that will not say if they are equal
+        except (TypeError, RuntimeError, ValueError):  # unhashable, or tensors that will not say if they are equal
             return fresh
 
     def answer(self, s: Search) -> None:

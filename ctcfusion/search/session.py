@@ -211,10 +211,7 @@ class Session:
         dropped = int(frames["start"].searchsorted(time))
         first_token = int(frames["first_token"][dropped])
         f.count, f.token_count = f.count - dropped, f.token_count - first_token
-        f.frames[: f.count], f.tokens[: f.token_count] = (
-            frames[dropped:],
-            f.tokens[first_token:][: f.token_count],
-        )
+        f.frames[: f.count], f.tokens[: f.token_count] = (frames[dropped:], f.tokens[first_token:][: f.token_count])
         for name in ("first_token", "end_token"):
             frames[name] -= first_token
         self.search.cursor -= dropped

@@ -32,6 +32,9 @@ from ctcfusion.search.state import (
 from ctcfusion.search.words import finish_spelled_word, follow_label, look_ahead, prefetch_word
 from ctcfusion.trie import ROOT, prefetch_children
 
+_OUT_OF_REACH = 1e300  # unlike infinity, it can be multiplied by zero
+_LOYALTY = 8.0
+
 
 @inline
 def _stay(s: Search) -> float:
@@ -46,7 +49,7 @@ def _stay(s: Search) -> float:
         stayed.rank = rough_log(mass) + prefix.base + prefix.outlook
         count += mass > 0
         top = larger(top, prefix.rank)
-        best = larger(best, stayed.rank - prefix.credit - 1e300 * (mass == 0))
+        best = larger(best, stayed.rank - prefix.credit - _OUT_OF_REACH * (mass == 0))
     s.count, s.best, s.cutoff = count, best, best - s.threshold
     return top
 
@@ -102,13 +105,13 @@ def _choose_parents(s: Search, token: Token, is_under_floor: bool) -> int:
     hotwords, label, count = s.settings.hotwords, s.tables.labels[token.label], 0
     least = s.cutoff - token.logp if token.label < s.tables.closing_label else -np.inf
     for index in range(s.size):
-        parent, help_ = s.beam[index], 0.0
+        parent, boost = s.beam[index], 0.0
         if len(hotwords.states):
             is_one_byte = label.end_symbol - label.first_symbol == 1 and not s.tables.spelled
-            help_ = hotwords.states[parent.hot_state].next_credit if is_one_byte else hotwords.largest_bonus
+            boost = hotwords.states[parent.hot_state].next_credit if is_one_byte else hotwords.largest_bonus
         s.parents[count] = index
         is_possible = _source_mass(s, parent, token.label) * token.p > 0
-        count += is_possible & (parent.rank + help_ >= least) & ((help_ > 0) | (not is_under_floor))
+        count += is_possible & (parent.rank + boost >= least) & ((boost > 0) | (not is_under_floor))
     return count
 
 
@@ -149,7 +152,7 @@ def _absorb(s: Search, kept: Prefix, other: Prefix) -> None:
     if kept.base != other.base:
         _share_base(kept, other)
     # Between equal labels the older link is worth keeping, since it carries the rivals met so far.
-    loyalty = 1.0 + 7.0 * ((kept.tail == other.tail) & (not kept.is_new))
+    loyalty = 1 + (_LOYALTY - 1) * ((kept.tail == other.tail) & (not kept.is_new))
     if other.emitting > (kept.blank + kept.emitting) * loyalty:
         kept.link, kept.tail, kept.entry, kept.is_new = other.link, other.tail, other.entry, True
         kept.lm_state, kept.lm_part, kept.word_part = other.lm_state, other.lm_part, other.word_part
@@ -168,15 +171,12 @@ def _merge(s: Search) -> None:
 
 
 @compiled
-def step(s: Search, frame: Frame) -> None:
+def _full_step(s: Search, frame: Frame) -> None:
     t, tokens, settings = s.tables, s.frames.tokens, s.settings
-    if (frame.end_token == frame.first_token + 1) & (tokens[frame.first_token].label == t.blank):
-        pass_blank(s)
-        return
     for at in range(frame.first_token, frame.end_token):
         s.label_p[tokens[at].label] = tokens[at].p
     if tokens[frame.first_token].label >= t.closing_label:
-        s.threshold = settings.threshold
+        s.threshold = settings.threshold  # the beam cannot overflow any more
     reach, crowd = _stay(s) + settings.hotwords.largest_bonus, 3 * settings.beam_width
     for at in range(frame.first_token, frame.end_token):  # the best comes first, and sets the cutoff
         token = tokens[at]
@@ -191,3 +191,11 @@ def step(s: Search, frame: Frame) -> None:
     if not s.status:
         _merge(s)
         prune(s)
+
+
+@inline
+def step(s: Search, frame: Frame) -> None:
+    if (frame.end_token == frame.first_token + 1) & (s.frames.tokens[frame.first_token].label == s.tables.blank):
+        pass_blank(s)
+    else:
+        _full_step(s, frame)

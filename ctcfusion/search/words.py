@@ -6,16 +6,7 @@ from ctcfusion.jit import compiled, inline, int64
 from ctcfusion.search.hashing import mix
 from ctcfusion.search.memo import NO_ROW, find_row, prefetch_answer
 from ctcfusion.search.state import ASKING_PYTHON, MEMO_FULL, Prefix, Search
-from ctcfusion.search.tables import (
-    BOUNDARY,
-    LETTER,
-    MARK,
-    SENTENCE_END,
-    SPACE,
-    UNKNOWN_ENTRY,
-    Hotwords,
-    Symbol,
-)
+from ctcfusion.search.tables import BOUNDARY, LETTER, MARK, SENTENCE_END, SPACE, UNKNOWN_ENTRY, Hotwords, Symbol
 from ctcfusion.trie import OUTSIDE, ROOT, child
 
 _VOCABULARY_SKIPPED, _HOTWORDS_SKIPPED = 1, 2

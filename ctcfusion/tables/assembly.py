@@ -10,17 +10,7 @@ from ctcfusion.alphabet import Alphabet
 from ctcfusion.lexicon import Lexicon
 from ctcfusion.lm.layout import Ngrams
 from ctcfusion.lm.source import Source
-from ctcfusion.search.tables import (
-    BOUNDARY,
-    FIRST_ENTRY,
-    LETTER,
-    SENTENCE_END,
-    UNIT,
-    Label,
-    Strings,
-    Symbol,
-    Tables,
-)
+from ctcfusion.search.tables import BOUNDARY, FIRST_ENTRY, LETTER, SENTENCE_END, UNIT, Label, Strings, Symbol, Tables
 from ctcfusion.tables import units, vocabulary
 from ctcfusion.tables.symbols import Speller, SymbolFields, is_mark
 from ctcfusion.tables.vocabulary import Vocabulary

@@ -1,12 +1,13 @@
 """Hotwords, compiled into an Aho-Corasick automaton over the text. A space stands for a word boundary."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from ctcfusion import checks
 from ctcfusion.alphabet import Alphabet, is_unspaced_script
 from ctcfusion.jit import Array, f8, i4, kernel, u1
+from ctcfusion.options import HotwordList
 from ctcfusion.search.tables import SPACE, HotState, Hotwords
 from ctcfusion.search.words import next_hot_state
 from ctcfusion.tables.symbols import Speller
@@ -14,8 +15,6 @@ from ctcfusion.trie import ROOT, build_trie, child
 from ctcfusion.word_list import WordList
 
 MAX_HOTWORDS = 1_000_000
-
-HotwordList = str | Iterable[str] | Mapping[str, float]
 
 
 def weighted_phrases(hotwords: HotwordList, weight: float) -> dict[str, float]:
@@ -31,11 +30,7 @@ def weighted_phrases(hotwords: HotwordList, weight: float) -> dict[str, float]:
 
 
 def compile_hotwords(
-    phrases: dict[str, float],
-    alphabet: Alphabet,
-    speller: Speller,
-    can_write: Callable[[str], bool],
-    spelled: bool,
+    phrases: dict[str, float], alphabet: Alphabet, speller: Speller, can_write: Callable[[str], bool], spelled: bool
 ) -> Hotwords:
     bonuses: dict[bytes, float] = {}
     listed: set[bytes] = set()

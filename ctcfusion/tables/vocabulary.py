@@ -117,12 +117,7 @@ def _lexicon_ids(alphabet: Alphabet, sources: Sequence[Source], words: WordList)
 
 
 def _text_vocabulary(
-    alphabet: Alphabet,
-    words: WordList,
-    speller: Speller,
-    keys: WordList,
-    word_ids: np.ndarray,
-    scores: np.ndarray,
+    alphabet: Alphabet, words: WordList, speller: Speller, keys: WordList, word_ids: np.ndarray, scores: np.ndarray
 ) -> Vocabulary:
     trie, ends = build_trie(keys, scores)
     order = np.arange(len(words)) if keys is words else np.argsort(scores)  # the last assignment stays

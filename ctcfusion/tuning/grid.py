@@ -37,10 +37,7 @@ def explore(axes: Axes, errors_at: Callable[[list[Point]], list[float]]) -> Poin
         for _ in range(_MOST_MOVES):
             around = {name: _neighbours(name, centre[name], steps[name]) for name in free}
             values = [around.get(name) or axes[name] or () for name in Point._fields]
-            before, centre = (
-                centre,
-                visit(list(map(Point._make, itertools.product(*values))))._asdict(),
-            )
+            before, centre = (centre, visit(list(map(Point._make, itertools.product(*values))))._asdict())
             if all(centre[name] == before[name] for name in free):
                 break
     # The floor of the valley is flat and bumpy, so the best may lie between the good points.

@@ -42,17 +42,12 @@ def draw(result: "TuningResult", path: str | os.PathLike[str] | None) -> Figure:
     axes.contour(x, y, ties, levels=[0.5], colors=_ACCENT, linewidths=1.5)
     axes.scatter(alphas, betas, s=12, color="white", edgecolors="black", linewidths=0.6, label="tried")
     axes.scatter(best.alpha, best.beta, s=260, marker="*", color=_ACCENT, edgecolors="white", label="best")
-    handles = [
-        *axes.get_legend_handles_labels()[0],
-        Line2D([], [], color=_ACCENT, label="within noise of the best"),
-    ]
+    handles = [*axes.get_legend_handles_labels()[0], Line2D([], [], color=_ACCENT, label="within noise of the best")]
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
     title = f"{metric} {rates.min():.2f}% at alpha {best.alpha:g}, beta {best.beta:g}"
     without = getattr(result.without_lm, result.metric)
     axes.set(
-        xlabel="alpha (language model weight)",
-        ylabel="beta (word bonus)",
-        title=f"{title} ({without:.2%} without LM)",
+        xlabel="alpha (language model weight)", ylabel="beta (word bonus)", title=f"{title} ({without:.2%} without LM)"
     )
     if path is not None:
         with atomic_write(path) as file:

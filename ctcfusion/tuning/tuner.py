@@ -115,10 +115,7 @@ def _request(decoder: Decoder, fixed: Options, point: Point) -> Request:
 def _scan(
     decoder: Decoder, fixed: Options, axes: grid.Axes, matrices: Any, references: list[str], *rest: Any
 ) -> Corpus:
-    engine, pairs = (
-        decoder.engine,
-        itertools.product(axes["hotword_weight"] or (), axes["token_min_logp"] or ()),
-    )
+    engine, pairs = (decoder.engine, itertools.product(axes["hotword_weight"] or (), axes["token_min_logp"] or ()))
     floors = [Request(engine, decoder.fusions, fixed._replace(hotword_weight=w, token_min_logp=p)) for w, p in pairs]
     without_model = Engine(engine.alphabet, (), engine.lexicon) if engine.lexicon else engine.greedy[0]
     return Corpus(matrices, references, floors, Request(without_model, (), fixed), *rest)
@@ -142,10 +139,7 @@ def _summarise(
         return ErrorCounts(*counts.sum(axis=0).tolist())
 
     counts, baselines = np.stack(list(tried.values())), corpus.baseline_errors()
-    errors, sizes = (
-        _errors(np.concatenate([baselines, counts]), metric),
-        tried[best][:, 4 if metric == "wer" else 5],
-    )
+    errors, sizes = (_errors(np.concatenate([baselines, counts]), metric), tried[best][:, 4 if metric == "wer" else 5])
     intervals = statistics.gain_intervals(errors, _errors(tried[best], metric), sizes, seed).tolist()
     offset = decoder.fusions[0].unk_score_offset if len({f.unk_score_offset for f in decoder.fusions}) == 1 else None
     rows = {

@@ -1,16 +1,10 @@
-"""torchaudio's `ctc_decoder`, with its arguments, files and objective. It works without torch.
-
-A text scores the emissions along its path (or the sum over its paths, with `log_add`), plus
-
-    lm_weight * log10 P_lm + word_score * words + unk_score * unknown words + sil_score * silent frames
-"""
+"""The decoder, and how torchaudio's arguments become settings of the one search."""
 
 import functools
 import math
 import os
 import sys
 import threading
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -20,7 +14,6 @@ from ctcfusion import checks
 from ctcfusion.alphabet import Alphabet
 from ctcfusion.emissions import split_batch, to_numpy
 from ctcfusion.engine import Engine
-from ctcfusion.files.text import numbered_lines
 from ctcfusion.hypothesis import Hypothesis
 from ctcfusion.lexicon import Lexicon
 from ctcfusion.lm.fusion import Fusion
@@ -30,8 +23,8 @@ from ctcfusion.parallel import map_all
 from ctcfusion.search.tables import Hotwords, Settings
 from ctcfusion.stream import Stream
 from ctcfusion.tables.settings import build_settings
-
-__all__ = ["CTCDecoder", "CTCDecoderLM", "CTCDecoderLMState", "CTCHypothesis", "ctc_decoder"]
+from ctcfusion.torchaudio.custom_lm import CTCDecoderLM, IndexScorer
+from ctcfusion.torchaudio.dictionary import Dictionary
 
 Path = str | os.PathLike[str]
 
@@ -49,82 +42,6 @@ class CTCHypothesis(NamedTuple):
     """For each token, its first frame plus one."""
 
 
-class CTCDecoderLMState:
-    """A state of a `CTCDecoderLM`. Two states are the same if they are one object."""
-
-    @functools.cached_property
-    def children(self) -> dict[int, "CTCDecoderLMState"]:
-        return {}
-
-    def child(self, usr_index: int) -> "CTCDecoderLMState":
-        """The state after a word or token; it is made on first use."""
-        return self.children.get(usr_index) or self.children.setdefault(usr_index, CTCDecoderLMState())
-
-    def compare(self, state: "CTCDecoderLMState") -> int:
-        return (id(self) > id(state)) - (id(self) < id(state))
-
-
-class CTCDecoderLM(ABC):
-    """Base of custom models. They are given indices into `lm_dict` or the lexicon, or else token indices."""
-
-    @abstractmethod
-    def start(self, start_with_nothing: bool) -> CTCDecoderLMState: ...
-
-    @abstractmethod
-    def score(self, state: CTCDecoderLMState, usr_token_idx: int) -> tuple[CTCDecoderLMState, float]: ...
-
-    @abstractmethod
-    def finish(self, state: CTCDecoderLMState) -> tuple[CTCDecoderLMState, float]: ...
-
-
-class Dictionary:
-    """Entries by index. In a file, the entries of one line share an index."""
-
-    def __init__(self, source: Path | Iterable[str], default: str | None = None) -> None:
-        if isinstance(source, str | os.PathLike):
-            lines = [line.split() for _, line in numbered_lines(source)]
-        else:
-            lines = [[entry] for entry in source]
-        self.entries, self._default = [line[0] for line in lines], default
-        self._indices = {entry: index for index, line in reversed(list(enumerate(lines))) for entry in line}
-
-    def get_entry(self, index: int) -> str:
-        return self.entries[index]
-
-    def get_index(self, entry: str) -> int:
-        if entry not in self._indices and self._default not in self._indices:
-            raise ValueError(f"{entry!r} is not among {', '.join(map(repr, self.entries[:8]))}, ...")
-        return self._indices[entry if entry in self._indices else str(self._default)]
-
-    def contains(self, entry: str) -> bool:
-        return entry in self._indices
-
-    def index_size(self) -> int:
-        return len(self.entries)
-
-
-class _IndexScorer:
-    def __init__(self, model: Any, dictionary: Dictionary) -> None:
-        self._model, self._dictionary = model, dictionary
-
-    def start(self, sentence_start: bool) -> CTCDecoderLMState:
-        return self._model.start(not sentence_start)
-
-    def score(self, state: CTCDecoderLMState, word: str) -> tuple[float, CTCDecoderLMState]:
-        state, score = self._model.score(state, self._dictionary.get_index(word))
-        return score, state
-
-    def finish(self, state: CTCDecoderLMState) -> float:
-        return self._model.finish(state)[1]
-
-    @functools.cached_property
-    def _first(self) -> CTCDecoderLMState:
-        return self.start(True)
-
-    def estimate(self, word: str) -> float:
-        return self.score(self._first, word)[0]
-
-
 class _Tokens(Alphabet):
     """Here a token means nothing by its name, so each prints a character of its own."""
 
@@ -140,12 +57,7 @@ class CTCDecoder:
     """Made by `ctc_decoder`."""
 
     def __init__(
-        self,
-        engine: Engine,
-        options: dict[str, Any],
-        nbest: int,
-        tokens_dict: Dictionary,
-        word_dict: Dictionary | None,
+        self, engine: Engine, options: dict[str, Any], nbest: int, tokens_dict: Dictionary, word_dict: Dictionary | None
     ) -> None:
         self.nbest, self.tokens_dict, self.word_dict, self.blank = (
             nbest,
@@ -201,10 +113,7 @@ class CTCDecoder:
         """Decode the next frames, of shape (frames, tokens)."""
         frames = to_numpy(emissions)
         self._begun().feed(frames)
-        self._frames, self._as_tensors = (
-            self._frames + frames.size // self._engine.columns,
-            _is_tensor(emissions),
-        )
+        self._frames, self._as_tensors = (self._frames + frames.size // self._engine.columns, _is_tensor(emissions))
 
     def decode_end(self) -> None:
         self._result, self._stream = self._begun().finish(self.nbest), None
@@ -274,7 +183,7 @@ def ctc_decoder(
     sources = []
     if lm is not None:
         is_file, indices = isinstance(lm, str | os.PathLike), word_dict if spelled and word_dict else tokens_dict
-        sources.append(Source.from_arguments(lm if is_file else _IndexScorer(lm, indices), None))
+        sources.append(Source.from_arguments(lm if is_file else IndexScorer(lm, indices), None))
     alphabet = _Tokens.from_names(tokens_dict.entries, tokens_dict.get_index(blank_token), silence if spelled else None)
     if spelled and allows_unknown:
         spelled = Lexicon(spelled.words, spelled.spellings, spelled.origin, unlisted=unk_word)
@@ -303,7 +212,7 @@ def _read_lexicon(path: Path, tokens: Dictionary) -> Lexicon:
     lexicon = Lexicon.from_file(path)
     if lexicon.spellings is None:
         raise ValueError(f"{lexicon.origin} has no spellings: each line must be a word and its tokens")
-    if len(tokens._indices) == tokens.index_size():
+    if not tokens.has_aliases:
         return lexicon
     spellings = [
         " ".join(tokens.get_entry(tokens.get_index(name)) for name in way.split()) for way in lexicon.spellings

@@ -55,10 +55,7 @@ def as_srt(hypothesis: Hypothesis, pieces: Sequence[str], frame_duration: float)
     cues, blocks = list(_cues(words, joiner, frame_duration)), []
     for number, cue in enumerate(cues, 1):
         following = cues[number][0].start * frame_duration if number < len(cues) else float("inf")
-        start, end = (
-            cue[0].start * frame_duration,
-            min(cue[-1].end * frame_duration + _LINGER_SECONDS, following),
-        )
+        start, end = (cue[0].start * frame_duration, min(cue[-1].end * frame_duration + _LINGER_SECONDS, following))
         # Players read < and { as markup; a word joiner after them shows them as they are.
         text = re.sub(r"[<{]|--(?=>)", "\\g<0>\u2060", "\n".join(_lines(cue, joiner)))
         blocks.append(f"{number}\n{_timestamp(start)} --> {_timestamp(end)}\n{text}\n\n")
