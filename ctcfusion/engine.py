@@ -25,7 +25,7 @@ from ctcfusion.tables.hotwords import compile_hotwords, weighted_phrases
 from ctcfusion.tables.settings import build_settings
 from ctcfusion.word_list import to_bytes
 
-_REMEMBERED_SETTINGS = 256
+_REMEMBERED_SETTINGS = 32
 _REMEMBERED_HOTWORD_LISTS = 8
 _NO_HOTWORDS = Hotwords()
 
@@ -47,18 +47,22 @@ class Engine:
     def settings(self, fusions: tuple[Fusion, ...], options: Options) -> Settings:
         width, prune, floor, phrases, weight, start = options
         hotwords = _NO_HOTWORDS if phrases is None else self._hotwords(options)
-        if start is not None or self.tables.asks_python:
-            return build_settings(self.tables, self.sources, fusions, options.checked(), hotwords)
         key = fusions, width, prune, floor, weight, hotwords.address  # the settings keep that address in use
-        with contextlib.suppress(KeyError, TypeError):
-            return self._settings[key]
-        settings = build_settings(self.tables, self.sources, fusions, options.checked(), hotwords)
-        if len(self._settings) >= _REMEMBERED_SETTINGS or phrases is not None:
-            live = {_NO_HOTWORDS.address, *(known.address for _, _, known in self._hotword_lists)}
-            recent = list(self._settings.copy().items())[-_REMEMBERED_SETTINGS // 2 :]
-            self._settings = {key: value for key, value in recent if key[-1] in live}
-        with contextlib.suppress(TypeError):  # an option given as an array is not hashable
-            self._settings[key] = settings
+        try:
+            if start is None:
+                return self._settings[key]
+        except KeyError:
+            if not self.tables.asks_python:  # whose start states may change
+                return self._remember(key, build_settings(self.tables, self.sources, fusions, options, hotwords))
+        except TypeError:  # an option given as an array
+            pass
+        return build_settings(self.tables, self.sources, fusions, options, hotwords)
+
+    def _remember(self, key: tuple, settings: Settings) -> Settings:
+        """Beside the latest others, but for those whose hotwords have been forgotten."""
+        live = {_NO_HOTWORDS.address, *(known.address for _, _, known in self._hotword_lists)}
+        recent = list(self._settings.items())[-_REMEMBERED_SETTINGS:]
+        self._settings = {old: value for old, value in recent if old[-1] in live} | {key: settings}
         return settings
 
     def _hotwords(self, options: Options) -> Hotwords:

@@ -39,8 +39,11 @@ def child(trie: Trie, parent: int, byte: int) -> int:
 
 @inline
 def prefetch_children(trie: Trie, parent: int) -> None:
-    prefetch(trie.bytes, trie.nodes[parent].first_child)
-    prefetch(trie.nodes, min(trie.nodes[parent].first_child, len(trie.nodes) - 1))
+    node, last = trie.nodes[parent], len(trie.nodes) - 1
+    prefetch(trie.bytes, node.first_child)
+    prefetch(trie.bytes, node.first_child + BYTE_LANES - 1)
+    for eighths in (0, 3, 5, 8):
+        prefetch(trie.nodes, min(node.first_child + (node.children * eighths >> 3), last))
 
 
 def build_trie(words: WordList, scores: np.ndarray) -> tuple[Trie, np.ndarray]:

@@ -89,7 +89,7 @@ class Session:
     def text(self) -> str:
         """The best text, after WRITE_TEXT."""
         s = self.search
-        return str(s.text[: s.text_size], "utf-8", "replace").strip(" ")
+        return s.text[: s.text_size].tobytes().decode("utf-8", "replace").strip(" ")
 
     def list_best(self, wanted: int, takes_detours: bool) -> Listing:
         return self._reader.list_best(self.search, wanted, takes_detours)

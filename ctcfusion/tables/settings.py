@@ -20,6 +20,7 @@ _LEXICON_FLOOR = -20.0  # a lexicon may forbid every label above the usual floor
 def build_settings(
     tables: Tables, sources: Sequence[Source], fusions: Sequence[Fusion], options: Options, hotwords: Hotwords
 ) -> Settings:
+    options = options.checked()
     s = Settings(beam_width=options.beam_width, hotwords=hotwords)
     if options.beam_prune_logp is None:
         # The look-ahead's error grows with the weight of the language model.
