@@ -6,6 +6,7 @@ from rapidfuzz.distance import Levenshtein
 from benchmarks.timing import table
 from ctcfusion.options import Options
 from ctcfusion.scoring import normalise
+from ctcfusion.search.listing import read_words
 from ctcfusion.search.session import FINISH
 
 BINS = 10
@@ -18,11 +19,12 @@ def _words(data):
     for matrix, reference in zip(data.matrices, data.references, strict=True):
         session.begin(settings, detailed=True)
         session.feed(matrix, FINISH)
-        listing = session.list_best(1, False)
-        right = np.zeros(len(listing.words), bool)
-        for block in Levenshtein.opcodes(listing.text.decode().lower().split(), normalise(reference).split()):
+        passage = session.reader.list_best(session.search, 1, False)[0][0]
+        words = read_words(decoder.engine.tables, np.concatenate(passage.labels))[1]
+        right = np.zeros(len(words), bool)
+        for block in Levenshtein.opcodes(passage.text.lower().split(), normalise(reference).split()):
             right[block.src_start : block.src_end] = block.tag == "equal"
-        records.append(listing.words.copy())
+        records.append(words)
         is_right.append(right)
     return np.concatenate(records), np.concatenate(is_right)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ctcfusion.alphabet import Alphabet
 from ctcfusion.emissions import as_matrix, is_ready
-from ctcfusion.hypothesis import Hypothesis, from_listing
+from ctcfusion.hypothesis import Hypothesis, from_passage
 from ctcfusion.lexicon import Lexicon
 from ctcfusion.lm.fusion import Fusion
 from ctcfusion.lm.ngram import NgramState
@@ -150,10 +150,14 @@ class Engine:
         self.give_back(session)
         return hypotheses
 
-    def hypotheses(self, session: Session, nbest: int, prune_history: bool) -> list[Hypothesis]:
+    def hypotheses(
+        self, session: Session, nbest: int, prune_history: bool, only_beam: bool = False
+    ) -> list[Hypothesis]:
         """With `prune_history`, only the best of those that end in the same words."""
-        listing = session.list_best(session.search.size if prune_history else nbest, not prune_history)
-        hypotheses = from_listing(listing, self.columns, lambda row: self.lm_state(session, row))
+        wanted, takes_detours = session.search.size if prune_history else nbest, not (prune_history or only_beam)
+        found = session.reader.list_best(session.search, wanted, takes_detours)
+        states = {row: self.lm_state(session, row) for row in {scores[-1] for _, scores in found}}
+        hypotheses = [from_passage(passage, scores, states[scores[-1]], self.columns) for passage, scores in found]
         if not prune_history:
             return hypotheses
         remembered = max([1, *(getattr(source.model, "order", 1) - 1 for source in self.sources)])

@@ -1,6 +1,5 @@
 """Aligning and scoring a text that is already known."""
 
-import dataclasses
 import math
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from ctcfusion.emissions import as_matrix
 from ctcfusion.engine import Engine
-from ctcfusion.hypothesis import Hypothesis, TimedLabels, word_fields
+from ctcfusion.hypothesis import Hypothesis, from_passage
 from ctcfusion.jit import Array, int64, kernel
 from ctcfusion.lm.fusion import Fusion
 from ctcfusion.options import Options
@@ -16,7 +15,7 @@ from ctcfusion.search import links
 from ctcfusion.search.alignment import Aligner, Arc, TimedLabel, align_frames, finish_alignment
 from ctcfusion.search.frames import Frames
 from ctcfusion.search.links import NO_WORD
-from ctcfusion.search.listing import new_aligner, read_passage
+from ctcfusion.search.listing import new_aligner, read_words, to_passage
 from ctcfusion.search.loop import scan_only
 from ctcfusion.search.prune import new_link
 from ctcfusion.search.session import Session
@@ -57,21 +56,14 @@ def align(engine: Engine, fusions: tuple[Fusion, ...], options: Options, logits:
         raise ValueError(f"The text has probability zero in these {len(matrix)} frames; are they too few for it?")
     score = total + frames.log_scale - math.log(frames.divisor)
     labels = aligner.timed[:count].copy()
-    scored = _score_labels(engine, session, settings, labels)
+    lm_part, word_part, hotword_part, row = _score_labels(engine, session, settings, labels)
+    state = engine.lm_state(session, row)
     engine.give_back(session)
     peaks = np.clip(labels["peak"], 1e-6, 1 - 1e-6)
     labels["margin"] = np.log(peaks / (1 - peaks))  # there are no rival texts, so the acoustic odds stand in
-    passage = read_passage(engine.tables, labels)
-    text_frames, confidences = word_fields(passage)
-    return dataclasses.replace(
-        scored,
-        text=passage.text,
-        text_frames=text_frames,
-        confidences=confidences,
-        timed_labels=TimedLabels((labels,), engine.columns),
-        logit_score=score,
-        lm_score=score + scored.lm_part + scored.word_bonus + scored.hotword_bonus,
-    )
+    passage = to_passage(*read_words(engine.tables, labels), labels)
+    total = score + lm_part + word_part + hotword_part
+    return from_passage(passage, (total, lm_part, word_part, hotword_part, row), state, engine.columns)
 
 
 def _text_graph(engine: Engine, words: list[str]) -> Graph:
@@ -153,18 +145,17 @@ def _run(aligner: Aligner, session: Session, matrix: np.ndarray) -> Frames:
     return frames
 
 
-def _score_labels(engine: Engine, session: Session, settings: Settings, labels: np.ndarray) -> Hypothesis:
-    """The parts of the score that depend on the text alone."""
+def _score_labels(engine: Engine, session: Session, settings: Settings, labels: np.ndarray) -> tuple:
+    """The `_SCORED_FIELDS`, which depend on the text alone."""
     closing = TimedLabel.zeros(2)
     closing["label"] = engine.columns, engine.columns + 1
     session.begin(settings, detailed=False)
     session.do(0)
     session.do(0, np.concatenate([labels, closing]), _follow_labels)
     if session.search.cursor < len(labels) + len(closing):
-        word = read_passage(engine.tables, labels[: session.search.cursor + 1]).text.rpartition(" ")[2]
+        word = read_words(engine.tables, labels[: session.search.cursor + 1])[0].rpartition(" ")[2]
         raise ValueError(f"The text has a word that is not in the lexicon, at {word!r}")
-    lm_part, word_part, hotword_part, row = session.search.beam[:1][_SCORED_FIELDS].item()
-    return Hypothesis("", engine.lm_state(session, row), [], 0.0, 0.0, lm_part, word_part, hotword_part)
+    return session.search.beam[:1][_SCORED_FIELDS].item()
 
 
 @kernel

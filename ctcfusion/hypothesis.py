@@ -1,14 +1,12 @@
 """What a search returns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ctcfusion.search.listing import Listing, Passage
-
-WordFrames = tuple[str, tuple[int, int]]
+from ctcfusion.search.listing import Passage, Scores, WordFrames
 
 
 class Word(NamedTuple):
@@ -103,37 +101,18 @@ def _new(kind: type, **fields: Any) -> Any:
     return hypothesis
 
 
-def word_fields(passage: Passage) -> tuple[list[WordFrames], list[float]]:
-    return list(zip(passage.text.split(" "), _spans(passage.words), strict=False)), passage.words["confidence"].tolist()
-
-
-def _spans(words: np.ndarray) -> list[tuple[int, int]]:
-    return list(zip(words["start"].tolist(), words["stop"].tolist(), strict=True))
-
-
-def from_listing(listing: Listing, columns: int, state_at: Callable[[int], Any]) -> list[Hypothesis]:
-    opening = listing.opening
-    spans, confidences = _spans(listing.words), listing.words["confidence"].tolist()
-    opening_frames, opening_confidences = word_fields(opening) if opening else ([], [])
-    hypotheses, states, text_at, words_at, labels_at = [], {}, 0, 0, 0
-    for score, lm_part, word_part, hotword_part, row, text_end, words_end, labels_end, _ in listing.results.tolist():
-        text = listing.text[text_at:text_end].decode("utf-8", "replace").strip(" ")
-        labels = listing.labels[labels_at:labels_end]
-        if row not in states:
-            states[row] = state_at(row)
-        hypothesis = _new(
-            Hypothesis,
-            text=f"{opening.text} {text}".strip(" ") if opening else text,
-            last_lm_state=states[row],
-            text_frames=[*opening_frames, *zip(text.split(" "), spans[words_at:words_end], strict=False)],
-            logit_score=score - lm_part - word_part - hotword_part,
-            lm_score=score,
-            lm_part=lm_part,
-            word_bonus=word_part,
-            hotword_bonus=hotword_part,
-            confidences=opening_confidences + confidences[words_at:words_end],
-            timed_labels=TimedLabels((opening.labels, labels) if opening else (labels,), columns),
-        )
-        hypotheses.append(hypothesis)
-        text_at, words_at, labels_at = text_end, words_end, labels_end
-    return hypotheses
+def from_passage(passage: Passage, scores: Scores, last_lm_state: Any, columns: int) -> Hypothesis:
+    total, lm_part, word_bonus, hotword_bonus, _ = scores
+    return _new(
+        Hypothesis,
+        text=passage.text,
+        last_lm_state=last_lm_state,
+        text_frames=passage.text_frames,
+        logit_score=total - lm_part - word_bonus - hotword_bonus,
+        lm_score=total,
+        lm_part=lm_part,
+        word_bonus=word_bonus,
+        hotword_bonus=hotword_bonus,
+        confidences=passage.confidences,
+        timed_labels=TimedLabels(passage.labels, columns),
+    )

@@ -1,5 +1,6 @@
 """pyctcdecode's names, and those of its ways that `Decoder` does not share."""
 
+import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,7 @@ from ctcfusion.stream import Stream
 
 _DEFAULTS = Options()
 _NO_FRAMES = (-1, -1)
+_FRAME_INTERVAL = 512  # every call aligns all that is not settled, so settle soon
 
 
 @dataclass(frozen=True)
@@ -87,28 +89,30 @@ class BeamSearchDecoderCTC(Decoder):
         if force_next_word:
             stream.end_word()
         found = (stream.finish if is_end else stream.hypotheses)(prune_history=prune_history)
-        return [self._as_beam(hypothesis, progress, is_end or force_next_word) for hypothesis in found]
+        return [self._as_beam(hypothesis, progress) for hypothesis in found]
 
     def _continue(self, beams: list[LMBeam], options: Options, processed_frames: int) -> _Progress:
         progress = beams[0].progress if beams else None
         if progress is None:
-            return _Progress(self.stream(*options), options, offset=processed_frames)
+            return _Progress(
+                Stream(self.engine, self._settings(options), _FRAME_INTERVAL), options, offset=processed_frames
+            )
         if options != progress.options:
             progress.stream.switch(self._settings(options))
             progress.options = options
         return progress
 
-    def _as_beam(self, hypothesis: Hypothesis, progress: _Progress, is_closed: bool) -> LMBeam:
-        words = [word for word, _ in hypothesis.text_frames]
-        frames = [(start + progress.offset, end + progress.offset) for _, (start, end) in hypothesis.text_frames]
-        last = hypothesis.timed_labels.last()
-        is_closed = (
-            is_closed or last is None or self.alphabet.pieces[last].endswith(" ") or bool(self.engine.tables.spelled)
-        )
-        partial_word, partial_frames = ("", _NO_FRAMES) if is_closed or not words else (words.pop(), frames.pop())
+    def _as_beam(self, hypothesis: Hypothesis, progress: _Progress) -> LMBeam:
+        text, frames = hypothesis.text, list(map(operator.itemgetter(1), hypothesis.text_frames))
+        if progress.offset:
+            frames = [(start + progress.offset, end + progress.offset) for start, end in frames]
+        last, partial_word, partial_frames = hypothesis.timed_labels.last(), "", _NO_FRAMES
+        is_open = last is not None and not self.alphabet.pieces[last].endswith(" ") and not self.engine.tables.spelled
+        if is_open and frames:
+            (text, _, partial_word), partial_frames = text.rpartition(" "), frames.pop()
         last_char = None if last is None else self.alphabet.labels[last]
         scores = hypothesis.logit_score, hypothesis.lm_score
-        return LMBeam(" ".join(words), "", partial_word, last_char, frames, partial_frames, *scores, progress)
+        return LMBeam(text, "", partial_word, last_char, frames, partial_frames, *scores, progress)
 
 
 def build_ctcdecoder(

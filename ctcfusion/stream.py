@@ -9,6 +9,7 @@ from ctcfusion import checks
 from ctcfusion.emissions import as_matrix, not_finite_error
 from ctcfusion.engine import Engine
 from ctcfusion.hypothesis import Hypothesis
+from ctcfusion.search.loop import SETTLING_INTERVAL
 from ctcfusion.search.session import FINISH, Session
 from ctcfusion.search.state import FINISH_WORD, WRITE_STABLE, WRITE_TEXT
 from ctcfusion.search.tables import Settings
@@ -45,10 +46,10 @@ def _whole_characters(data: Any) -> str:
 class Stream:
     """One utterance, fed in chunks of any size. Use each stream from one thread at a time."""
 
-    def __init__(self, engine: Engine, settings: Settings) -> None:
+    def __init__(self, engine: Engine, settings: Settings, frame_interval: int = SETTLING_INTERVAL) -> None:
         self._engine, self._settings = engine, settings
         self._session: Session | None = engine.take_session()
-        self._session.begin(settings, detailed=True)
+        self._session.begin(settings, True, frame_interval)
         self._session.do(0)
 
     def _take(self) -> Session:
@@ -83,12 +84,13 @@ class Stream:
         self._session = session
 
     def switch(self, settings: Settings) -> None:
+        """Go on under other settings. Hotwords under way are given up."""
         session = self._take()
         session.switch(settings)
         self._session, self._settings = session, settings
 
     def hypotheses(self, nbest: int | None = None, prune_history: bool = False) -> list[Hypothesis]:
-        """The best texts so far. Their last words may be unfinished, and then have no language model score."""
+        """The texts in the beam. Their last words may be unfinished, and then have no language model score."""
         return self._list(nbest, prune_history, 0)
 
     def finish(self, nbest: int | None = None, prune_history: bool = False) -> list[Hypothesis]:
@@ -103,6 +105,6 @@ class Stream:
         wanted = self._settings.beam_width if nbest is None else checks.count("nbest", nbest)
         session = self._take()
         session.do(tasks)
-        hypotheses = self._engine.hypotheses(session, wanted, prune_history)
+        hypotheses = self._engine.hypotheses(session, wanted, prune_history, only_beam=not tasks)
         self._session = session
         return hypotheses

@@ -90,6 +90,12 @@ def test_hotword_passes_the_pruning(weight, p):
     assert build_decoder(LETTERS).decode(logits, token_min_logp=-5, hotwords=["bad"], hotword_weight=weight) == "bad"
 
 
+def test_phrase_of_pieces_passes_the_pruning():
+    labels = ["▁new", "▁yo", "rk", "lk", ""]
+    logits = frames(labels, "▁new", "▁yo", {"lk": 1 - 1e-6, "rk": 1e-6})
+    assert build_decoder(labels).decode(logits, hotwords=["new york"], hotword_weight=10) == "new york"
+
+
 @pytest.mark.parametrize("width", [1, 2, 32])
 def test_abandoned_hotword_leaves_the_right_text(width):
     logits = frames(LETTERS, {"c": 0.9, "b": 0.1}, "a", "t")

@@ -88,6 +88,17 @@ def test_partial_decoding(speech):
     assert dataclasses.replace(beams[0], text="other").text == "other"
 
 
+def test_long_partial_decoding(speech):
+    decoder, logits = build_ctcdecoder(speech.labels, speech.lm), np.vstack(speech.logits)
+    beams, *caches = decoder.get_starting_state()
+    for start in range(0, len(logits), 100):
+        beams = decoder.partial_decode_beams(logits[start : start + 100], *caches, beams, 1000 + start)
+    last = decoder.partial_decode_beams(logits[:0], *caches, beams, 1000 + len(logits), is_end=True)[0]
+    offline = decoder.decode_beams(logits, nbest=1)[0]
+    assert (last.text, last.lm_score) == (offline.text, offline.lm_score)
+    assert last.text_frames == [(1000 + word.start, 1000 + word.end) for word in offline.words]
+
+
 def test_forced_word_and_new_hotwords():
     labels = ["", " ", "a", "b"]
     decoder = build_ctcdecoder(labels)

@@ -39,7 +39,7 @@ def _begin(s: Search) -> None:
     s.cursor = s.steps = s.stable_link = s.keeper = 0
     s.stable_size = s.text_size = s.text_begin
     s.size = s.link_count = 1
-    s.link_limit = s.frame_limit = SETTLING_INTERVAL
+    s.link_limit, s.frame_limit = SETTLING_INTERVAL, s.frame_interval
     s.threshold, empty = s.settings.threshold, s.beam[0]
     empty.blank, empty.text, empty.tail, empty.last, empty.node = 1.0, SEED, 0, s.tables.blank, ROOT
     empty.emitting = empty.base = empty.credit = empty.lm_part = empty.word_part = empty.hotword_part = 0.0

@@ -13,7 +13,7 @@ from ctcfusion.lm.lookup import Context
 from ctcfusion.search import links, state
 from ctcfusion.search.frames import Frames, new_frames
 from ctcfusion.search.links import Gap, Link
-from ctcfusion.search.listing import Listing, Reader
+from ctcfusion.search.listing import Reader
 from ctcfusion.search.loop import SETTLING_INTERVAL, run, scan_only
 from ctcfusion.search.memo import Answer, Memo, Row
 from ctcfusion.search.python_models import PythonModels
@@ -42,20 +42,21 @@ class Session:
         s.text, s.beam = np.zeros(1024, np.uint8), Prefix.zeros(0)
         self._set_candidates(256)
         self._set_memo(_MEMO_ROWS)
-        self._python_models, self._reader = python_models, Reader()
+        self._python_models, self.reader = python_models, Reader()
         self._settings: Settings | None = None
         self._memo_emptied_at = -1  # in `Search.progress`
         self.is_oversized = False  # then it is not worth keeping for the next utterance
         self.stop: threading.Event | None = None  # set from another thread, it ends a long search
 
-    def begin(self, settings: Settings, detailed: bool) -> None:
-        """`detailed` keeps what `list_best` needs."""
+    def begin(self, settings: Settings, detailed: bool, frame_interval: int = SETTLING_INTERVAL) -> None:
+        """`detailed` keeps what the reader needs, and settles it every `frame_interval` frames or so."""
         s = self.search
         if settings is not self._settings:
             s.settings = self._settings = settings
         s.tasks, s.detailed = BEGIN, detailed
         if detailed:
-            self._reader.settled = []
+            s.frame_interval = frame_interval
+            self.reader.clear()
         if self._python_models:  # they may have changed since the last utterance
             self._keep_memo_rows([0])
             self._python_models.reset(settings.python_start)
@@ -90,9 +91,6 @@ class Session:
         """The best text, after WRITE_TEXT."""
         s = self.search
         return s.text[: s.text_size].tobytes().decode("utf-8", "replace").strip(" ")
-
-    def list_best(self, wanted: int, takes_detours: bool) -> Listing:
-        return self._reader.list_best(self.search, wanted, takes_detours)
 
     def model_states(self, row: int) -> tuple[list[bytes], tuple]:
         """The histories of all the models at a row of the memo, and the states of those in Python."""
@@ -198,8 +196,8 @@ class Session:
             anchor = 0  # alternatives are kept for some minutes, however fast dead links pile up
         elif s.detailed:
             if anchor:
-                self._drop_frames_before(self._reader.settle(s, labels_before))
-            s.frame_limit = SETTLING_INTERVAL + 2 * s.cursor
+                self._drop_frames_before(self.reader.settle(s, labels_before))
+            s.frame_limit = s.frame_interval + 2 * s.cursor
         beam = s.beam[: s.size]
         numbers, s.link_count = links.compact(s.links[: s.link_count], beam["link"], anchor, s.gaps)
         beam["link"], s.stable_link = numbers[beam["link"]], numbers[s.stable_link]

@@ -101,6 +101,7 @@ class Search(Struct):
     link_count: int
     link_limit: int  # settle on passing either
     frame_limit: int
+    frame_interval: int
 
     text: Array[u1]
     text_begin: int  # the texts of a queue follow each other, each ended by a zero byte

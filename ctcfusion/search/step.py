@@ -100,15 +100,23 @@ def _source_mass(s: Search, parent: Prefix, label: int) -> float:
 
 
 @inline
+def _largest_boost(s: Search, label: int) -> float:
+    """The most that hotwords can add to a rank with this label."""
+    hotwords, symbols = s.settings.hotwords, s.tables.labels[label].end_symbol - s.tables.labels[label].first_symbol
+    return hotwords.largest_bonus if s.tables.spelled else min(hotwords.largest_bonus, symbols * hotwords.largest_step)
+
+
+@inline
 def _choose_parents(s: Search, token: Token, is_under_floor: bool) -> int:
     """List the prefixes that could reach the cutoff with this label, if need be with a hotword's help."""
     hotwords, label, count = s.settings.hotwords, s.tables.labels[token.label], 0
     least = s.cutoff - token.logp if token.label < s.tables.closing_label else -np.inf
+    boost = _largest_boost(s, token.label)
+    is_boost_known = boost > 0 and label.end_symbol - label.first_symbol == 1 and not s.tables.spelled
     for index in range(s.size):
-        parent, boost = s.beam[index], 0.0
-        if len(hotwords.states):
-            is_one_byte = label.end_symbol - label.first_symbol == 1 and not s.tables.spelled
-            boost = hotwords.states[parent.hot_state].next_credit if is_one_byte else hotwords.largest_bonus
+        parent = s.beam[index]
+        if is_boost_known:
+            boost = hotwords.states[parent.hot_state].next_credit
         s.parents[count] = index
         is_possible = _source_mass(s, parent, token.label) * token.p > 0
         count += is_possible & (parent.rank + boost >= least) & ((boost > 0) | (not is_under_floor))
@@ -177,13 +185,14 @@ def _full_step(s: Search, frame: Frame) -> None:
         s.label_p[tokens[at].label] = tokens[at].p
     if tokens[frame.first_token].label >= t.closing_label:
         s.threshold = settings.threshold  # the beam cannot overflow any more
-    reach, crowd = _stay(s) + settings.hotwords.largest_bonus, 3 * settings.beam_width
+    top, crowd = _stay(s), 3 * settings.beam_width
     for at in range(frame.first_token, frame.end_token):  # the best comes first, and sets the cutoff
         token = tokens[at]
         s.label_p[token.label] = 0.0
+        is_in_reach = (top + token.logp + _largest_boost(s, token.label) >= s.cutoff) | (at == frame.first_token)
         if s.count + s.size + 1 >= len(s.candidates):
             s.status = CANDIDATES_FULL
-        elif (token.label != t.blank) & ((reach + token.logp >= s.cutoff) | (at == frame.first_token)):
+        elif (token.label != t.blank) & is_in_reach:
             _extend(s, token, (at > frame.first_token) & (token.p < settings.floor * frame.total))
             if s.count > crowd:
                 raise_cutoff(s)

@@ -93,6 +93,7 @@ class Hotwords(Struct):
     states: Array[HotState]  # none when there are no hotwords
     start: int
     largest_bonus: float
+    largest_step: float  # of all `next_credit`
 
 
 class Weights(Record):

@@ -53,6 +53,7 @@ def compile_hotwords(
     states["ends_listed_word"][ends[len(bonuses) :]] = True
     hotwords = Hotwords(trie=trie, states=states, largest_bonus=max(values.max(), 0))
     hotwords.start = _link(hotwords, patterns.text, patterns.bounds, values, np.zeros(len(states), np.int32))
+    hotwords.largest_step = states["next_credit"].max()
     return hotwords
 
 

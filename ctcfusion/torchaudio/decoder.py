@@ -29,6 +29,7 @@ from ctcfusion.torchaudio.dictionary import Dictionary
 Path = str | os.PathLike[str]
 
 _PRIVATE_USE = 0xF0000
+_FEW_TOKENS = 8
 _USEFUL_DEPTH = 12.0  # tokens less likely than this only fill a wide beam with what cannot win
 
 
@@ -189,7 +190,7 @@ def ctc_decoder(
         spelled = Lexicon(spelled.words, spelled.spellings, spelled.origin, unlisted=unk_word)
     engine = Engine(alphabet, sources, spelled, "word" if spelled else "token")
     word_score = checks.number("word_score", word_score) if spelled else 0.0
-    floor = -max(_USEFUL_DEPTH, threshold / 4)
+    floor = -math.inf if beam_size_token and beam_size_token <= _FEW_TOKENS else -max(_USEFUL_DEPTH, threshold / 4)
     options = {
         "fusions": [Fusion(checks.number("lm_weight", lm_weight) / math.log(10), 0, 0, True)] * len(sources),
         "search": Options(checks.count("beam_size", beam_size, MAX_BEAM_WIDTH), -threshold, max(floor, -threshold)),
