@@ -10,7 +10,7 @@ from benchmarks.timing import ROUNDS, figure, own_process, table, timed
 DEFAULTS = {"ctcfusion": [None], "NumPy greedy": [None], "pyctcdecode": [None], "ctc-beam-decoder": [None]}
 CURVES = {
     "ctcfusion": [(3, -2, -2), (4, -3, -3), (4, -4, -4), (8, -4, -4), (16, -5, -5), None, (100, -10, -10)],
-    "ctcfusion.torchaudio": [None],
+    "ctcfusion.torchaudio": [(4, 3, 6), (16, 6, 12), None],
     "NumPy greedy": [None],
     "pyctcdecode": [(8, -6, -5), None],
     "ctc-beam-decoder": [(4, -4, -3), (8, -6, -5), (16, -8, -5), None, (100, -10, -7)],
@@ -76,8 +76,7 @@ def curve_table(rows):
         matches = [own for own in rows if own.decoder == "ctcfusion" and own.wer <= row.wer and row.decoder in PEERS]
         match = min(matches, key=lambda own: own.microseconds, default=None)
         versus = [match.setting_name, figure(row.microseconds / match.microseconds)] if match else ["", ""]
-        if row.decoder == "ctcfusion" or row.decoder in PEERS:
-            lines.append([row.decoder, row.setting_name, f"{row.wer:.2f}", figure(row.microseconds), *versus])
+        lines.append([row.decoder, row.setting_name, f"{row.wer:.2f}", figure(row.microseconds), *versus])
     return table(["Decoder", "Setting", "WER %", "µs", "Our match", "Times faster"], lines)
 
 

@@ -100,6 +100,7 @@ FORMS = {
     "exponents": lambda text: re.sub(rb"-\d\.\d+", lambda number: b"%.6E" % float(number[0]), text),
     "no empty lines": lambda text: text.replace(b"\n\n", b"\n").rstrip(),
     "more empty lines": lambda text: text.replace(b"\n", b"\n\n") + b"notes",
+    "repeated </s>": lambda text: text.replace(b"1=67", b"1=68").replace(b"\n\n\\2-", b"\n0\t</s>\t0\n\n\\2-"),
     "upper-case <unk>": lambda text: text.replace(b"<unk>", b"<UNK>"),
 }
 
@@ -196,7 +197,7 @@ FAULTS = {
     "NaN": re.sub(rb"\n-\S+\taa\t", b"\nnan\taa\t", TEXT),
     "above zero": re.sub(rb"\n-\S+\taa\t", b"\n0.5\taa\t", TEXT),
     "no 1-gram": TEXT.replace(b"\taa\t", b"\tzz\t"),
-    "repeated": TEXT.replace(b"\tab\t", b"\taa\t"),
+    "zero byte": TEXT.replace(b"\tab\t", b"\ta\0b\t"),
     "too few or too many fields": TEXT.replace(b"\taa\t", b"\taa\t1\t"),
     "limit is 64": b"\\data\\\n" + b"".join(b"ngram %d=1\n" % n for n in range(1, 66)) + b"\\1-grams:\n",
 }

@@ -50,7 +50,7 @@ def test_five_thousand_characters(arpa):
     labels = ["<blank>", *map(chr, range(0x4E00, 0x4E00 + 5000))]
     first, wrong, right = labels[4000], labels[17], labels[4999]
     logits = frames(["", *labels[1:]], first, {wrong: 0.6, right: 0.4})
-    model = arpa(knowing(*labels[1:], bigrams={f"{first} {right}": -0.1}))
+    model = arpa(knowing("OK", *labels[1:], bigrams={f"{first} {right}": -0.1}))
     assert build_decoder(labels, model).decode(logits) == first + right
     assert (
         build_decoder(labels).decode(np.vstack([logits, logits]), hotwords=[right + first])

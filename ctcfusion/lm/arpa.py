@@ -232,7 +232,7 @@ class _Tables:
         strings = np.zeros(lines.size, np.uint8)
         line, size = filling.add_unigrams(self.model, lines, strings)
         if line != filling.FILLED:
-            raise ValueError(f"the 1-gram {_quote(lines, lines.starts[line])} is repeated or has a zero byte")
+            raise ValueError(f"the 1-gram {_quote(lines, lines.starts[line])} has a zero byte")
         self._strings.append(strings[:size].tobytes())
 
     def finish(self) -> tuple[np.ndarray, bytes]:

@@ -41,8 +41,8 @@ def add_unigrams(model: Ngrams, lines: Lines, strings: Array[u1]) -> tuple[int, 
         key, word = lines.hashes[line], UNKNOWN_WORD
         if not _is_unknown(key):
             bucket = find_bucket(data, model.vocabulary, model.vocabulary_size, VOCABULARY_ENTRY, key)
-            if load_u8(data, bucket) != EMPTY:
-                return line, size
+            if load_u8(data, bucket) != EMPTY:  # of repeated lines the first counts, as in KenLM
+                continue
             word = model.words
             model.words += 1
             store_u8(data, bucket, key)
@@ -141,7 +141,7 @@ def add_ngrams(model: Ngrams, lines: Lines, words: Array[i4], spare: Array[i8]) 
                 return CROWDED
         _flag_parts(model.data, context, suffix)
         at, present = _weights(model, words, first, order)
-        if not present:  # of repeated lines the first counts, as in KenLM
+        if not present:
             store_u8(model.data, at - 8, _key(words, first, order))
             _store_weights(model, order, at, lines.probabilities[line], lines.backoffs[line])
     return FILLED

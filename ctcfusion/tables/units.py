@@ -38,8 +38,8 @@ def tokens_of_labels(alphabet: Alphabet, source: Source) -> list[list[str]]:
 
 
 def _has_only_characters(words: dict[str, float]) -> bool:
-    """Apart from a few names such as <space> or [noise]."""
-    return all(len(word) == 1 or word[0] + word[-1] in ("<>", "[]") for word in words)
+    """Apart from names such as <space> or [noise], and a few stray words."""
+    return sum(len(word) > 1 and word[0] + word[-1] not in ("<>", "[]") for word in words) <= 0.05 * len(words)
 
 
 def _has_pieces(alphabet: Alphabet, words: dict[str, float]) -> bool:
