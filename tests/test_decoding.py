@@ -137,6 +137,17 @@ def test_long_input_keeps_times_and_confidence(decoder, speech):
     assert np.mean(np.isclose(second, fourth, atol=0.05)) > 0.99
 
 
+@pytest.mark.parametrize("has_extra_text", [False, True])
+def test_long_alignment_bridges_a_gap(decoder, speech, has_extra_text):
+    whole, gapped = range(40), [*range(5), *range(13, 40)]
+    spoken, written = (gapped, whole) if has_extra_text else (whole, gapped)
+    logits = np.vstack([speech.logits[at] for at in spoken])
+    aligned = decoder.align(logits, " ".join(speech.references[at] for at in written))
+    start = len(logits) - sum(map(len, speech.logits[25:]))
+    tail = decoder.align(logits[start:], " ".join(speech.references[25:])).words
+    assert [word.start for word in aligned.words[-len(tail) :]] == [start + word.start for word in tail]
+
+
 def test_refused_chunk_leaves_the_stream_whole(decoder, speech):
     stream, logits = decoder.stream(), speech.logits[0]
     stream.feed(logits[:50])
