@@ -1,7 +1,6 @@
 """Runs the benchmarks, prints their tables, and can write them into a page."""
 
 import functools
-import re
 import tempfile
 from pathlib import Path
 
@@ -62,10 +61,8 @@ def main(folder, lm, arpa, layout, only, chart, page):
             text = parts[name]()
             click.echo(f"\n## {name}\n\n{text}")
             if page:
-                before, _, after = re.split(
-                    rf"(?s)(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", page.read_text("utf-8")
-                )
-                page.write_text(f"{before}{text}\n{after}", "utf-8")
+                before, marker, rest = page.read_text("utf-8").partition(f"<!-- {name} -->\n")
+                page.write_text(f"{before}{marker}{text}\n{rest[rest.index('<!-- end -->') :]}", "utf-8")
 
 
 if __name__ == "__main__":

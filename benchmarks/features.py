@@ -57,10 +57,11 @@ def costs(data, other_layouts, second_lm):
         "float16 input": each(decoder.decode, [matrix.astype(np.float16) for matrix in matrices]),
         "10-best with word times": each(lambda matrix: ten_best(decoder, matrix)),
         f"Stream, {CHUNK} frames and `partial()` a time": each(lambda matrix: stream(decoder, matrix)),
+        "`decode_batch`, one thread": lambda: decoder.decode_batch(1, matrices),
         "`decode_batch`, all cores": lambda: decoder.decode_batch(None, matrices),
         "`decode_many`, all cores": lambda: list(decoder.decode_many(matrices)),
     }
-    results = race(runs)
+    results = race(runs, rounds=15)
     plain, count = results["`decode`"][0], len(matrices)
     rows = [
         [name, f"{data.wer(texts):.2f}", figure(time / count * 1e6), f"{time / plain:.2f}"]

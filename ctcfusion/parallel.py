@@ -76,11 +76,11 @@ def _is_small(items: Sequence[Any]) -> bool:
     return len(items) < _LAZY_CHUNK_ITEMS and sum(map(_values, items)) < _LAZY_CHUNK_VALUES // 2
 
 
-def shrinking_chunks(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+def shrinking_chunks(items: Sequence[Any], smallest: int = _SMALLEST_CHUNK) -> Iterator[Sequence[Any]]:
     """They shrink towards the end, so that no core is left alone with a long one."""
     start, parts = 0, _CHUNKS_PER_WORKER * cores()
     while start < len(items):
-        size = min((len(items) - start) // parts + _SMALLEST_CHUNK, len(items) // parts + 1, _LARGEST_CHUNK)
+        size = min((len(items) - start) // parts + smallest, len(items) // parts + 1, _LARGEST_CHUNK)
         yield items[start : start + size]
         start += size
 

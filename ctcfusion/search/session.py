@@ -1,6 +1,7 @@
 """Runs the kernels for one utterance at a time, and owns the memory that they work in."""
 
 import threading
+import zlib
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from typing import Any
@@ -11,7 +12,7 @@ from ctcfusion import emissions
 from ctcfusion.jit import preload
 from ctcfusion.lm.lookup import Context
 from ctcfusion.search import links, state
-from ctcfusion.search.frames import Frames, new_frames
+from ctcfusion.search.frames import Frame, Frames, Token, new_frames
 from ctcfusion.search.links import Gap, Link
 from ctcfusion.search.listing import Reader
 from ctcfusion.search.loop import SETTLING_INTERVAL, run, scan_only
@@ -102,18 +103,21 @@ class Session:
         ]
         return histories, self._python_models.states[row] if self._python_models else ()
 
-    def scan(self, settings: Settings, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The frames and tokens of a whole utterance, for `replay`."""
+    def scan(self, settings: Settings, matrix: np.ndarray) -> tuple[bytes, bytes]:
+        """The frames and tokens of a whole utterance, compressed, for `replay`."""
         self.begin(settings, detailed=False)
         self.feed(matrix, FINISH, scan_only)
-        f = self._frames
-        return f.frames[: f.count].copy(), f.tokens[: f.token_count].copy()
+        frames, tokens = self._frames.frames[: self._frames.count], self._frames.tokens[: self._frames.token_count]
+        frames["start"] = frames["stop"] = 0  # a text needs no times
+        return zlib.compress(frames.tobytes(), 1), zlib.compress(tokens.tobytes(), 1)
 
-    def replay(self, scanned: tuple[np.ndarray, np.ndarray], all_settings: list[Settings]) -> list[str]:
+    def replay(self, scanned: tuple[bytes, bytes], all_settings: list[Settings]) -> list[str]:
         """The best text under each of the settings. The memo carries over from one to the next."""
+        frames = np.frombuffer(zlib.decompress(scanned[0]), Frame.dtype)
+        tokens = np.frombuffer(zlib.decompress(scanned[1]), Token.dtype)
         s, queue = self.search, Errand.zeros(len(all_settings))
         queue["settings"] = np.arange(len(queue))
-        s.frames, s.replaying = Frames(frames=scanned[0], tokens=scanned[1], count=len(scanned[0])), True
+        s.frames, s.replaying = Frames(frames=frames, tokens=tokens, count=len(frames)), True
         texts = self._work_off(queue, all_settings, 0)
         s.frames, s.replaying = self._frames, False
         return texts

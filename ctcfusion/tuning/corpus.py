@@ -19,7 +19,7 @@ from ctcfusion.search.tables import Settings
 @dataclass
 class Utterance:
     reference: str
-    scans: dict[tuple, tuple[np.ndarray, np.ndarray]]  # only the likely labels, for each floor in use
+    scans: dict[tuple, tuple[bytes, bytes]]  # only the likely labels, for each floor in use
     baselines: list[ErrorCounts] = field(default_factory=list)
     seen: dict[str, ErrorCounts] = field(default_factory=dict)
 
@@ -67,7 +67,9 @@ class Corpus:
         """Of shape (requests, utterances, fields of `ErrorCounts`)."""
         self._progress.total += len(requests) * len(self.utterances)
         job, rows = functools.partial(_search, requests, self._normaliser), []
-        for row in map_lazily(job, shrinking_chunks(self.utterances), self._pool, ahead=len(self.utterances)):
+        for row in map_lazily(
+            job, shrinking_chunks(self.utterances, smallest=2), self._pool, ahead=len(self.utterances)
+        ):
             rows.append(row)
             self._progress.update(len(requests))
         return np.stack(rows, axis=1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_RESAMPLES, _BATCH, _FOLDS = 1000, 100, 5
+_RESAMPLES, _BATCH, _FOLDS = 1000, 25, 5
 _CONFIDENCE = 0.95
 
 

@@ -139,7 +139,10 @@ def _summarise(
         return ErrorCounts(*counts.sum(axis=0).tolist())
 
     counts, baselines = np.stack(list(tried.values())), corpus.baseline_errors()
-    errors, sizes = (_errors(np.concatenate([baselines, counts]), metric), tried[best][:, 4 if metric == "wer" else 5])
+    errors, sizes = (
+        np.vstack([_errors(baselines, metric), _errors(counts, metric)]),
+        tried[best][:, 4 if metric == "wer" else 5],
+    )
     intervals = statistics.gain_intervals(errors, _errors(tried[best], metric), sizes, seed).tolist()
     offset = decoder.fusions[0].unk_score_offset if len({f.unk_score_offset for f in decoder.fusions}) == 1 else None
     rows = {
