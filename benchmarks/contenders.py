@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.timing import timed
 from ctcfusion.torchaudio import ctc_decoder
 
 TORCHAUDIO_DEFAULTS = (50, None, 50)
@@ -20,7 +21,21 @@ TORCHAUDIO_DEFAULTS = (50, None, 50)
 
 def ours(data):
     decoder = data.decoder()
-    return lambda matrix, setting: decoder.decode(matrix, *setting or ())
+
+    def decode(matrix, setting):
+        return decoder.decode(matrix, *setting or ())
+
+    decode.forget = decoder.engine._idle.clear
+    return decode
+
+
+def lap(decode, data, setting=None):
+    """Seconds an utterance, and the texts. What we remember of the model from an earlier lap is dropped first."""
+    getattr(decode, "forget", list)()
+    for matrix in data.matrices[:10]:  # backwards, so that warming up teaches nothing
+        decode(matrix[::-1].copy(), setting)
+    seconds, texts = timed(lambda: [decode(matrix, setting) for matrix in data.matrices])
+    return seconds / len(texts), texts
 
 
 def greedy(data):

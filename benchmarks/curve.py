@@ -4,12 +4,12 @@ import contextlib
 import statistics
 from typing import NamedTuple
 
-from benchmarks.contenders import MAKERS
-from benchmarks.timing import ROUNDS, figure, own_process, table, timed
+from benchmarks.contenders import MAKERS, lap
+from benchmarks.timing import ROUNDS, figure, own_process, table
 
 DEFAULTS = {"ctcfusion": [None], "NumPy greedy": [None], "pyctcdecode": [None], "ctc-beam-decoder": [None]}
 CURVES = {
-    "ctcfusion": [(3, -2, -2), (4, -3, -3), (4, -4, -4), (8, -4, -4), (16, -5, -5), None, (100, -10, -10)],
+    "ctcfusion": [(4, -3, -3), (4, -4, -4), (8, -4, -4), (16, -5, -5), None, (100, -10, -10)],
     "ctcfusion.torchaudio": [(4, 3, 6), (16, 6, 12), None],
     "NumPy greedy": [None],
     "pyctcdecode": [(8, -6, -5), None],
@@ -37,11 +37,8 @@ def _start(name, data):
 
 
 def _lap(setting):
-    decode, data = _worker["decode"], _worker["data"]
-    for matrix in data.matrices[:20]:  # the process has been idle, and the setting may be new to it
-        decode(matrix[::-1].copy(), setting)
-    seconds, texts = timed(lambda: [decode(matrix, setting) for matrix in data.matrices])
-    return data.wer(texts), seconds / len(texts) * 1e6
+    seconds, texts = lap(_worker["decode"], _worker["data"], setting)
+    return _worker["data"].wer(texts), seconds * 1e6
 
 
 def measure(data, contenders):

@@ -3,12 +3,13 @@
 import dataclasses
 import functools
 import itertools
+import statistics
 
 import numpy as np
 
-from benchmarks.contenders import MAKERS
+from benchmarks.contenders import MAKERS, lap
 from benchmarks.sets import DataSet
-from benchmarks.timing import figure, own_process, race, table
+from benchmarks.timing import figure, own_process, table
 
 LARGE_VOCABULARY = 50_000
 UTTERANCES = 20
@@ -50,8 +51,9 @@ class Reshaped(DataSet):
 
 def _measure(name, data):
     decode = MAKERS[name](data)
-    seconds, texts = race({"": lambda: [decode(matrix, None) for matrix in data.matrices]}, 1 if "-" in name else 5)[""]
-    return seconds / len(texts) * 1e6, "" if data.shape == "1 second" else f"{data.wer(texts):.1f}"
+    laps = [lap(decode, data) for _ in range(3)]
+    wer = "" if data.shape == "1 second" else f"{data.wer(laps[0][1]):.1f}"
+    return statistics.median(seconds for seconds, _ in laps) * 1e6, wer
 
 
 def shapes(data_sets):
