@@ -4,10 +4,11 @@ import functools
 import itertools
 import math
 import os
+import pickle
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
@@ -44,7 +45,8 @@ def _name_utterance(error: Exception, index: int) -> None:
     traceback = error.__traceback__
     while traceback and traceback.tb_next:
         traceback = traceback.tb_next
-    if traceback and traceback.tb_frame.f_globals.get("__name__", "").startswith("ctcfusion.") and len(error.args) == 1:
+    module = traceback.tb_frame.f_globals.get("__name__", "") if traceback else ""
+    if module.startswith("ctcfusion.") and len(error.args) == 1:
         error.args = (f"utterance {index}: {error.args[0]}",)
         vars(error)["utterance"] = index
     else:
@@ -114,12 +116,31 @@ def map_lazily(job: Job[T], chunks: Iterable[Sequence[Any]], workers: Any = None
             yield from _result(pending.popleft())
 
 
+class _Parcel:
+    """A job that is unpickled by the task itself. A pool hangs if that fails sooner, as when a model is gone."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def __call__(self, *args: Any) -> Any:
+        return self._job(*args)
+
+    def __reduce__(self) -> tuple:
+        return functools.partial, (_unpack, pickle.dumps(self._job))
+
+
+def _unpack(parcel: bytes, *args: Any) -> Any:
+    return pickle.loads(parcel)(*args)
+
+
 def _open(workers: Any, stack: ExitStack) -> tuple[Callable[..., Any], int]:
+    if isinstance(workers, ProcessPoolExecutor):
+        return lambda job, *chunk: workers.submit(_run_chunk, _Parcel(job), *chunk), 4 * cores()
     if hasattr(workers, "submit"):
         submit = workers.get_executor(pure=False).submit if hasattr(workers, "get_executor") else workers.submit
         return functools.partial(submit, _run_chunk), 4 * cores()
     if hasattr(workers, "apply_async"):
-        return lambda *args: workers.apply_async(_run_chunk, args), 4 * cores()
+        return lambda job, *chunk: workers.apply_async(_run_chunk, (_Parcel(job), *chunk)), 4 * cores()
     if workers is not None and not hasattr(workers, "__index__"):
         raise TypeError(f"pool must be None, a multiprocessing pool or an executor, not {type(workers).__name__}")
     count, stop = cores() if workers is None else checks.count("workers", workers), threading.Event()

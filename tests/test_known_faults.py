@@ -207,6 +207,15 @@ def test_pools(speech, make_pool):
     assert results[0] != results[1]
 
 
+@pytest.mark.parametrize("make_pool", [POOLS["spawn"], ProcessPoolExecutor], ids=["spawn", "processes"])
+def test_worker_that_cannot_open_the_model(arpa, make_pool):
+    path = arpa(knowing("a"))
+    decoder = build_decoder(LETTERS, path)
+    path.unlink()
+    with make_pool(1) as pool, pytest.raises(OSError, match=path.name):
+        decoder.decode_batch(pool, [said("a")])
+
+
 def test_arguments_of_many_types(speech):
     plain = build_decoder(speech.labels, str(speech.lm), alpha=1.0, beta=0.5)
     vocabulary = {label: column for column, label in reversed(list(enumerate(speech.labels)))}
