@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ctcfusion.files.text import numbered_lines
+from ctcfusion.files.text import numbered_lines, read_text
 
 LexiconSource = str | os.PathLike[str] | Iterable[str] | Mapping[str, Iterable[str | Sequence[str]]]
 
@@ -44,7 +44,7 @@ class Lexicon:
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> "Lexicon":
         """One word a line; or Flashlight's format, in which the labels of one spelling follow the word."""
-        lines = [(number, line.split(None, 1)) for number, line in numbered_lines(path)]
+        lines = [(number, line.split(None, 1)) for number, line in numbered_lines(read_text(path))]
         words, origin = [fields[0] for _, fields in lines], f"The lexicon {path}"
         bare = [number for number, fields in lines if len(fields) == 1]
         if len(bare) == len(lines):

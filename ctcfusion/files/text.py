@@ -17,14 +17,17 @@ def read_text(path: str | os.PathLike[str], encoding: str | None = None) -> str:
     return text
 
 
-def numbered_lines(path: str | os.PathLike[str], encoding: str | None = None) -> list[tuple[int, str]]:
+def numbered_lines(text: str) -> list[tuple[int, str]]:
     """The lines that are not empty, with their numbers."""
-    lines = read_text(path, encoding).split("\n")
-    return [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+    return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 
 def read_json(path: str | os.PathLike[str]) -> Any:
+    return parse_json(read_text(path), path)
+
+
+def parse_json(text: str, path: object) -> Any:
     try:
-        return json.loads(read_text(path))
+        return json.loads(text)
     except json.JSONDecodeError as error:
         raise ValueError(f"{path} is not valid JSON: {error}") from None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ctcfusion.alphabet import WORD_START, is_blank_name
-from ctcfusion.files.text import read_json, read_text
+from ctcfusion.files.text import numbered_lines, parse_json, read_text
 
 _NUMBERED = re.compile(r"[ \t]*(\S.*?|)[ \t,;]+(\d+)[ \t,;]*")  # a line of only a number is the space's
 _SCORED = re.compile(r"(.+?)\t-?[\d.e-]+\s*")  # SentencePiece's .vocab
@@ -18,14 +18,13 @@ def read_labels(path: str | os.PathLike[str]) -> list[str] | dict[str, int]:
     if not text.strip():
         raise ValueError(f"{path} is empty")
     if Path(path).suffix.lower() == ".json" or _JSON.fullmatch(text):
-        return _from_json(path, read_json(path))
-    lines = text.rstrip("\n").split("\n")
-    rows = {number: line for number, line in enumerate(lines, 1) if line.strip()}
+        return _from_json(path, parse_json(text, path))
+    rows = dict(numbered_lines(text))
     if "\t-" in text and all(scored := [_SCORED.fullmatch(line) for line in rows.values()]):
         return [match[1] for match in scored if match]
     if sum(bool(_NUMBERED.fullmatch(line)) for line in rows.values()) > len(rows) / 2:
         return _from_numbered(path, rows)
-    return _from_lines(path, lines)
+    return _from_lines(path, text.rstrip("\n").split("\n"))
 
 
 def _from_json(path: object, content: Any) -> list[str] | dict[str, int]:

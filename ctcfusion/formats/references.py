@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
-from ctcfusion.files.text import numbered_lines, read_json, read_text
+from ctcfusion.files.text import numbered_lines, parse_json, read_text
 
 _TEXT_NAMES = ("text", "transcript", "transcription", "sentence", "reference", "ref", "wrd")
 _ID_NAMES = ("id", "utt_id", "key", "audio_filepath", "audio", "path", "file")
@@ -29,13 +29,14 @@ class References(NamedTuple):
 
 
 def read_references(path: str | os.PathLike[str], ids: Collection[str]) -> References:
-    find, lines = _matcher(ids), numbered_lines(path)
+    content = read_text(path)
+    find, lines = _matcher(ids), numbered_lines(content)
     if lines and re.match(r"\s*\[\s*\{", "".join(line for _, line in lines[:2])):  # a manifest as one JSON list
-        lines = list(enumerate(map(json.dumps, read_json(path)), 1))
+        lines = list(enumerate(map(json.dumps, parse_json(content, path)), 1))
     if sum(line.lstrip().startswith("{") for _, line in lines) > len(lines) / 2:
         entries = [_manifest_entry(path, number, line, find) for number, line in lines]
     else:
-        entries = _table_entries(path, lines, find)
+        entries = _table_entries(path, content, lines, find)
     texts: dict[str, str] = {}
     for number, name, text in entries:
         if (found := find(name)) is not None and texts.setdefault(found, text).split() != text.split():
@@ -85,10 +86,9 @@ def _manifest_entry(path: object, number: int, line: str, find: Callable[[str], 
 
 
 def _table_entries(
-    path: str | os.PathLike[str], lines: list[tuple[int, str]], find: Callable[[str], str | None]
+    path: object, text: str, lines: list[tuple[int, str]], find: Callable[[str], str | None]
 ) -> list[tuple[int, str, str]]:
-    text = read_text(path)
-    readings = [_split(path, text, delimiter) for delimiter in "\t,;|" if delimiter in text]
+    readings = [_split(text, delimiter) for delimiter in "\t,;|" if delimiter in text]
     readings.append([(number, line.split(None, 1)) for number, line in lines])
     choices = [
         (rows, column) for rows in readings for column in range(min(max((len(r) for _, r in rows), default=1), 16))
@@ -107,7 +107,7 @@ def _table_entries(
     return [(number, _cell(row, id_column), _cell(row, text_column)) for number, row in rows[header_at + 1 :]]
 
 
-def _split(path: object, text: str, delimiter: str) -> list[Row]:
+def _split(text: str, delimiter: str) -> list[Row]:
     """Tabs and bars come without quoting, and there a lone quote in a sentence must not swallow the next lines."""
     quoting: Any = csv.QUOTE_NONE if delimiter in "\t|" else csv.QUOTE_MINIMAL
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True)

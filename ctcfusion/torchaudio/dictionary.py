@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from ctcfusion.files.text import numbered_lines
+from ctcfusion.files.text import numbered_lines, read_text
 
 
 class Dictionary:
@@ -11,7 +11,7 @@ class Dictionary:
 
     def __init__(self, source: str | os.PathLike[str] | Iterable[str], default: str | None = None) -> None:
         if isinstance(source, str | os.PathLike):
-            lines = [line.split() for _, line in numbered_lines(source)]
+            lines = [line.split() for _, line in numbered_lines(read_text(source))]
         else:
             lines = [[entry] for entry in source]
         self.entries, self._default = [line[0] for line in lines], default
