@@ -160,7 +160,7 @@ class Engine:
         hypotheses = [from_passage(passage, scores, states[scores[-1]], self.columns) for passage, scores in found]
         if not prune_history:
             return hypotheses
-        remembered = max([1, *(getattr(source.model, "order", 1) - 1 for source in self.sources)])
+        remembered = max([1, *(source.order - 1 for source in self.sources)])
         by_ending: dict[tuple, Hypothesis] = {}
         for hypothesis in hypotheses:
             by_ending.setdefault(tuple(word for word, _ in hypothesis.text_frames[-remembered:]), hypothesis)

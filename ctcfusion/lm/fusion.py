@@ -85,7 +85,7 @@ class LanguageModel:
 
     @property
     def order(self) -> int:
-        return getattr(self.sources[0].model, "order", 1)
+        return self.sources[0].order
 
     def reset_params(self, **weights: Any) -> None:
         """Change any of alpha, beta, unk_score_offset and score_boundary."""

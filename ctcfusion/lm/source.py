@@ -18,6 +18,8 @@ from ctcfusion.word_list import WordList
 TYPICAL_LOG10 = -3.0
 """The look-ahead's guess for a word of a model whose unigrams cannot be read."""
 
+_SAMPLE_SIZE = 1000  # words from which a model's unit, case and language are judged
+
 
 @runtime_checkable
 class WordScorer(Protocol):
@@ -67,6 +69,10 @@ class Source:
     @property
     def name(self) -> str:
         return str(self.ngrams.path) if self.ngrams else type(self.model).__name__
+
+    @property
+    def order(self) -> int:
+        return getattr(self.model, "order", 1)
 
     @property
     def words(self) -> WordList | None:
@@ -128,13 +134,14 @@ class Source:
             return np.clip([estimate(word) for word in words.strings()], LOWEST_LOG10, -LOWEST_LOG10)
         return np.full(len(ids), TYPICAL_LOG10, np.float32)
 
-    def likeliest_words(self, count: int = 1000) -> dict[str, float]:
+    @functools.cached_property
+    def likeliest_words(self) -> dict[str, float]:
         """With their unigram probabilities."""
         if self.words is None:
             return {}
         ids = self.word_ids(self.words)
         scores = np.where(ids >= 0, self.unigram_scores(self.words, ids), -np.inf)
-        best = np.argpartition(-scores, min(count, len(scores) - 1))[:count]
+        best = np.argpartition(-scores, min(_SAMPLE_SIZE, len(scores) - 1))[:_SAMPLE_SIZE]
         best = best[np.argsort(-scores[best])]
         pairs = zip(best.tolist(), scores[best].tolist(), strict=True)
         return {self.words[index]: 10 ** max(score, -99) for index, score in pairs if score >= LOWEST_LOG10}

@@ -111,7 +111,7 @@ def _add_tokens(
     written = {token.lower() for token in entries}
     for source in sources:
         what = f"the language model {source.name}, read as one of tokens"
-        units.check_fit(alphabet, source.likeliest_words(), lambda word: word.lower() in written, what)
+        units.check_fit(alphabet, source.likeliest_words, lambda word: word.lower() in written, what)
     return names, word_ids
 
 

@@ -12,7 +12,7 @@ _TOY_ALPHABET = 20  # fewer characters than this cannot be expected to spell muc
 
 
 def is_token_level(alphabet: Alphabet, source: Source) -> bool:
-    words = source.likeliest_words()
+    words = source.likeliest_words
     if not words:
         return False
     if _is_nemo(alphabet, words) or _has_pieces(alphabet, words):
@@ -27,7 +27,7 @@ def tokens_of_labels(alphabet: Alphabet, source: Source) -> list[list[str]]:
     """For each label, the model's tokens that it stands for."""
     if alphabet.names_are_tokens:
         return [[name] for name in alphabet.names]
-    words = source.likeliest_words()
+    words = source.likeliest_words
     if words and _is_nemo(alphabet, words):
         return [[chr(column + _NEMO_OFFSET)] for column in range(len(alphabet))]
     if words and _has_only_characters(words):

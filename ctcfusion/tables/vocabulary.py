@@ -2,7 +2,7 @@
 
 import functools
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,6 +49,10 @@ def _expected_scores(sources: Sequence[Source], words: WordList, word_ids: np.nd
     return scores
 
 
+def _check_model_fit(alphabet: Alphabet, source: Source) -> None:
+    check_fit(alphabet, source.likeliest_words, alphabet.can_spell, f"the language model {source.name}")
+
+
 def open_vocabulary(alphabet: Alphabet, sources: Sequence[Source]) -> Vocabulary:
     """The words of the models. Of those that differ only in a case that the labels lack, the likeliest."""
     sample: dict[str, float] = {}
@@ -58,8 +62,8 @@ def open_vocabulary(alphabet: Alphabet, sources: Sequence[Source]) -> Vocabulary
                 f"The language model {source.name} was built without its word strings; "
                 "give its words as unigrams= or lexicon="
             )
-        likeliest = source.likeliest_words()
-        check_fit(alphabet, likeliest, alphabet.can_spell, f"the language model {source.name}")
+        _check_model_fit(alphabet, source)
+        likeliest = source.likeliest_words
         if alphabet.is_unspaced and likeliest:
             raise ValueError(
                 f"The language model {source.name} has words such as {', '.join(list(likeliest)[:6])}, but no "
@@ -74,9 +78,7 @@ def open_vocabulary(alphabet: Alphabet, sources: Sequence[Source]) -> Vocabulary
     if len(sources) > 1:
         word_ids = np.concatenate([word_ids, np.full((len(words), len(sources)), ~0, np.int32)])
         _share_ids(keys, lists, sources, word_ids[FIRST_ENTRY:])
-    return _text_vocabulary(
-        alphabet, words, Speller(fold, keys), keys, word_ids, _expected_scores(sources, words, word_ids)
-    )
+    return _text_vocabulary(alphabet, sources, words, fold, keys, word_ids)
 
 
 def _share_ids(keys: WordList, lists: list[WordList], sources: Sequence[Source], ids: np.ndarray) -> None:
@@ -98,9 +100,7 @@ def listed_vocabulary(alphabet: Alphabet, sources: Sequence[Source], lexicon: Le
     check_fit(alphabet, dict.fromkeys(sample, 1.0), alphabet.can_spell, lexicon.origin.replace("The", "the", 1))
     fold = common_case(alphabet, sample)
     keys, word_ids = words.converted(fold), _lexicon_ids(alphabet, sources, words)
-    return _text_vocabulary(
-        alphabet, words, Speller(fold, keys), keys, word_ids, _expected_scores(sources, words, word_ids)
-    )
+    return _text_vocabulary(alphabet, sources, words, fold, keys, word_ids)
 
 
 def _sample(words: list[str]) -> list[str]:
@@ -111,21 +111,26 @@ def _lexicon_ids(alphabet: Alphabet, sources: Sequence[Source], words: WordList)
     word_ids = entry_ids(sources, words)
     for source, ids in zip(sources, word_ids[FIRST_ENTRY:].T, strict=True):
         if (ids < 0).all():
-            likeliest = source.likeliest_words()
-            check_fit(alphabet, likeliest, alphabet.can_spell, f"the language model {source.name}")
+            _check_model_fit(alphabet, source)
     return word_ids
 
 
 def _text_vocabulary(
-    alphabet: Alphabet, words: WordList, speller: Speller, keys: WordList, word_ids: np.ndarray, scores: np.ndarray
+    alphabet: Alphabet,
+    sources: Sequence[Source],
+    words: WordList,
+    fold: Callable[[str], str],
+    keys: WordList,
+    word_ids: np.ndarray,
 ) -> Vocabulary:
+    scores = _expected_scores(sources, words, word_ids)
     trie, ends = build_trie(keys, scores)
     order = np.arange(len(words)) if keys is words else np.argsort(scores)  # the last assignment stays
     trie.nodes["entry"][ends[order]] = FIRST_ENTRY + order
     trie.nodes["best_below"][ROOT] = 0  # between words, there may be none to come
     if marks := [ord(character) for character in alphabet.characters if character.isascii() and is_mark(character)]:
         _let_marks_trail(trie, marks)
-    return Vocabulary(trie, words, word_ids, speller)
+    return Vocabulary(trie, words, word_ids, Speller(fold, keys))
 
 
 def _parents(trie: Trie) -> np.ndarray:
