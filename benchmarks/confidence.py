@@ -40,9 +40,8 @@ def _calibration_error(scores, is_right):
     return np.abs(np.bincount(bins, scores - is_right)).sum() / len(scores)
 
 
-def fit(data):
+def fit(words, is_right):
     """Logistic regression by Newton's method: the intercept and the weights of margin, sureness and unknown."""
-    words, is_right = _words(data)
     features = np.column_stack([np.ones(len(words)), words["margin"], words["sureness"], words["is_unknown"]])
     weights = np.zeros(4)
     for _ in range(25):
@@ -54,14 +53,11 @@ def fit(data):
 
 
 def confidence(data_sets):
-    rows = []
-    for data in data_sets:
-        words, is_right = _words(data)
+    rows, judged = [], [_words(data) for data in data_sets]
+    for data, (words, is_right) in zip(data_sets, judged, strict=True):
         scores = words["confidence"]
         rows.append(
             [data.name, len(words), f"{_auc(scores, is_right):.3f}", f"{_calibration_error(scores, is_right):.3f}"]
         )
-    fitted = (
-        f"Coefficients fitted on {data_sets[0].name}: {', '.join(f'{weight:.2f}' for weight in fit(data_sets[0]))}."
-    )
+    fitted = f"Coefficients fitted on {data_sets[0].name}: {', '.join(f'{weight:.2f}' for weight in fit(*judged[0]))}."
     return f"{table(['Set', 'Words', 'AUC', 'Calibration error'], rows)}\n\n{fitted}"

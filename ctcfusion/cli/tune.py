@@ -6,16 +6,9 @@ from typing import Any
 import click
 
 from ctcfusion.cli import shared
+from ctcfusion.tuning.grid import Point
 
-_AXES = (
-    "alphas",
-    "betas",
-    "unk_score_offsets",
-    "hotword_weights",
-    "beam_widths",
-    "beam_prune_logps",
-    "token_min_logps",
-)
+_AXES = [f"{name}s" for name in Point._fields]
 
 
 class _Values(click.ParamType):

@@ -60,13 +60,8 @@ class CTCDecoder:
     def __init__(
         self, engine: Engine, options: dict[str, Any], nbest: int, tokens_dict: Dictionary, word_dict: Dictionary | None
     ) -> None:
-        self.nbest, self.tokens_dict, self.word_dict, self.blank = (
-            nbest,
-            tokens_dict,
-            word_dict,
-            engine.alphabet.blank,
-        )
-        self._engine, self._options = engine, options
+        self.nbest, self.tokens_dict, self.word_dict = nbest, tokens_dict, word_dict
+        self.blank, self._engine, self._options = engine.alphabet.blank, engine, options
         self._stream: Stream | None = None
         self._result: list[Hypothesis] = []
         self._frames, self._as_tensors = 0, False
