@@ -4,10 +4,10 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from benchmarks.timing import table
+from ctcfusion.metrics import normalise
 from ctcfusion.options import Options
-from ctcfusion.scoring import normalise
-from ctcfusion.search.listing import read_words
-from ctcfusion.search.session import FINISH
+from ctcfusion.runtime.nbest_reader import read_words
+from ctcfusion.runtime.workspace import FINISH
 
 BINS = 10
 

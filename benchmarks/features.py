@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.contenders import peer_decoder
 from benchmarks.timing import figure, own_process, race, table, timed
 from ctcfusion import Decoder, LanguageModel, MultiLanguageModel, build_decoder
-from ctcfusion.scoring import confusions, normalise
+from ctcfusion.metrics import confusions, normalise
 
 CHUNK = 8
 FRAMES_AN_HOUR = 180_000

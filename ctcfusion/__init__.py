@@ -9,21 +9,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ctcfusion.alphabet import Alphabet as Alphabet
     from ctcfusion.decoder import Decoder as Decoder
     from ctcfusion.decoder import build_decoder as build_decoder
     from ctcfusion.hypothesis import Hypothesis as Hypothesis
     from ctcfusion.hypothesis import Word as Word
-    from ctcfusion.lm.fusion import LanguageModel as LanguageModel
-    from ctcfusion.lm.fusion import MultiLanguageModel as MultiLanguageModel
+    from ctcfusion.lm.language_model import LanguageModel as LanguageModel
+    from ctcfusion.lm.language_model import MultiLanguageModel as MultiLanguageModel
     from ctcfusion.lm.source import WordScorer as WordScorer
-    from ctcfusion.precompiling import precompile as precompile
+    from ctcfusion.metrics import ErrorCounts as ErrorCounts
+    from ctcfusion.metrics import error_counts as error_counts
     from ctcfusion.pyctcdecode import BeamSearchDecoderCTC as BeamSearchDecoderCTC
     from ctcfusion.pyctcdecode import HotwordScorer as HotwordScorer
     from ctcfusion.pyctcdecode import build_ctcdecoder as build_ctcdecoder
-    from ctcfusion.scoring import ErrorCounts as ErrorCounts
-    from ctcfusion.scoring import error_counts as error_counts
+    from ctcfusion.runtime.precompile import precompile as precompile
     from ctcfusion.stream import Stream as Stream
+    from ctcfusion.text.alphabet import Alphabet as Alphabet
     from ctcfusion.tuning.result import TuningResult as TuningResult
     from ctcfusion.tuning.tuner import tune as tune
 
@@ -31,14 +31,14 @@ __version__ = "0.1.0"
 
 # Names are imported when first used, so that the command line's help need not wait for Numba.
 _NAMES = {
-    "alphabet": ["Alphabet"],
+    "text.alphabet": ["Alphabet"],
     "decoder": ["Decoder", "build_decoder"],
     "hypothesis": ["Hypothesis", "Word"],
-    "lm.fusion": ["LanguageModel", "MultiLanguageModel"],
+    "lm.language_model": ["LanguageModel", "MultiLanguageModel"],
     "lm.source": ["WordScorer"],
-    "precompiling": ["precompile"],
+    "runtime.precompile": ["precompile"],
     "pyctcdecode": ["BeamSearchDecoderCTC", "HotwordScorer", "build_ctcdecoder"],
-    "scoring": ["ErrorCounts", "error_counts"],
+    "metrics": ["ErrorCounts", "error_counts"],
     "stream": ["Stream"],
     "tuning.result": ["TuningResult"],
     "tuning.tuner": ["tune"],

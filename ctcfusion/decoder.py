@@ -7,13 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sized
 from typing import Any, Self, Unpack
 
 from ctcfusion import checks
-from ctcfusion.alphabet import Alphabet
-from ctcfusion.emissions import split_batch
-from ctcfusion.engine import Engine
 from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
-from ctcfusion.jobs import Request
-from ctcfusion.lexicon import Lexicon, LexiconSource
-from ctcfusion.lm.fusion import (
+from ctcfusion.lm.language_model import (
     DEFAULT_ALPHA,
     DEFAULT_BETA,
     DEFAULT_UNK_SCORE_OFFSET,
@@ -23,9 +18,14 @@ from ctcfusion.lm.fusion import (
     as_language_model,
 )
 from ctcfusion.options import MAX_BEAM_WIDTH, Options, SearchOptions
-from ctcfusion.parallel import lazy_chunks, map_all, map_lazily
-from ctcfusion.search.tables import Settings
+from ctcfusion.runtime.emissions import split_batch
+from ctcfusion.runtime.engine import Engine
+from ctcfusion.runtime.jobs import Request
+from ctcfusion.runtime.pools import lazy_chunks, map_all, map_lazily
+from ctcfusion.search.inputs import Settings
 from ctcfusion.stream import Stream
+from ctcfusion.text.alphabet import Alphabet
+from ctcfusion.text.lexicon import Lexicon, LexiconSource
 
 _DEFAULTS = Options()
 
@@ -151,7 +151,7 @@ class Decoder:
 
     def align(self, logits: Any, text: str, **options: Unpack[SearchOptions]) -> Hypothesis:
         """The exact score and the word times of a given text. Pruning options have no effect."""
-        from ctcfusion.forced import align
+        from ctcfusion.alignment.known_text import align
 
         return align(self.engine, self.fusions, Options(**options), logits, text)
 
@@ -177,20 +177,20 @@ class Decoder:
 
     def save_to_dir(self, filepath: str | os.PathLike[str]) -> None:
         """Write pyctcdecode's folder layout. If this fails, an earlier save there is left whole."""
-        from ctcfusion.saving import save_decoder
+        from ctcfusion.formats.saved_decoder import save_decoder
 
         save_decoder(self.engine, self._language_model, filepath)
 
     @classmethod
     def load_from_dir(cls, filepath: str | os.PathLike[str], unigram_encoding: str | None = None) -> Self:
-        from ctcfusion.saving import load_decoder
+        from ctcfusion.formats.saved_decoder import load_decoder
 
         return cls(**load_decoder(filepath, unigram_encoding))
 
     @classmethod
     def load_from_hf_hub(cls, model_id: str, cache_dir: str | None = None, **kwargs: Any) -> Self:
         """Load the decoder of a "with LM" model. Other arguments go to `huggingface_hub.snapshot_download`."""
-        from ctcfusion.saving import download_decoder
+        from ctcfusion.formats.saved_decoder import download_decoder
 
         return cls.load_from_dir(download_decoder(model_id, cache_dir=cache_dir, **kwargs))
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ctcfusion.search.listing import Passage, Scores, WordFrames
+from ctcfusion.runtime.nbest_reader import Passage, Scores, WordFrames
 
 
 class Word(NamedTuple):

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ctcfusion.alphabet import Alphabet
 from ctcfusion.decoder import Decoder
 from ctcfusion.hypothesis import Hypothesis
-from ctcfusion.lm.fusion import DEFAULT_ALPHA, DEFAULT_BETA, DEFAULT_UNK_SCORE_OFFSET, LanguageModel
+from ctcfusion.lm.language_model import DEFAULT_ALPHA, DEFAULT_BETA, DEFAULT_UNK_SCORE_OFFSET, LanguageModel
 from ctcfusion.options import Options
 from ctcfusion.stream import Stream
+from ctcfusion.text.alphabet import Alphabet
 
 _DEFAULTS = Options()
 _NO_FRAMES = (-1, -1)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from ctcfusion import checks
-from ctcfusion.emissions import as_matrix, not_finite_error
-from ctcfusion.engine import Engine
 from ctcfusion.hypothesis import Hypothesis
+from ctcfusion.runtime.emissions import as_matrix, not_finite_error
+from ctcfusion.runtime.engine import Engine
+from ctcfusion.runtime.workspace import FINISH, Session
+from ctcfusion.search.beam.state import FINISH_WORD, WRITE_STABLE, WRITE_TEXT
+from ctcfusion.search.inputs import Settings
 from ctcfusion.search.loop import SETTLING_INTERVAL
-from ctcfusion.search.session import FINISH, Session
-from ctcfusion.search.state import FINISH_WORD, WRITE_STABLE, WRITE_TEXT
-from ctcfusion.search.tables import Settings
 
 MAX_FRAMES = 2**31 - 1
 

@@ -15,8 +15,8 @@ import pytest
 from oracle import collapse, random_logits, text_of
 
 from ctcfusion import build_decoder, error_counts
-from ctcfusion import engine as engine_module
-from ctcfusion.lm.ngram import NgramModel
+from ctcfusion.lm.kenlm.model import NgramModel
+from ctcfusion.runtime import engine as engine_module
 
 
 def wer(decode, speech, **options):

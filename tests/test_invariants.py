@@ -9,7 +9,7 @@ from oracle import Backoff
 from test_brute_force import PythonModel
 
 from ctcfusion import build_decoder
-from ctcfusion.search import session
+from ctcfusion.runtime import workspace as session
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
 WORDS = ["a", "b", "ab", "ba", "aab", "c", "cab"]

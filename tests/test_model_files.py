@@ -13,8 +13,8 @@ import pytest
 from oracle import Backoff, knowing, random_logits, read_arpa
 
 from ctcfusion import Alphabet, Decoder, LanguageModel, build_decoder
-from ctcfusion.lm import arpa as arpa_reader
-from ctcfusion.lm.ngram import NgramModel
+from ctcfusion.lm.kenlm import arpa as arpa_reader
+from ctcfusion.lm.kenlm.model import NgramModel
 
 LAYOUTS = Path(__file__).parent / "layouts"
 CLEAN = LAYOUTS / "model.arpa"

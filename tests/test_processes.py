@@ -15,7 +15,7 @@ import ctcfusion
 # The smallest job that needs a kernel whose helper is in another file
 LOOK_UP = """
 import sys
-from ctcfusion.lm.ngram import NgramModel
+from ctcfusion.lm.kenlm.model import NgramModel
 print("aa" in NgramModel(sys.argv[1]))
 """
 BINARY = Path(__file__).parent / "layouts" / "probing.bin"
@@ -49,7 +49,7 @@ def test_compiles_once_and_again_after_an_upgrade(install, tmp_path):
     for file in tmp_path.rglob("*.nbc"):
         file.write_bytes(b"damaged")
     assert [outcome(install()) for _ in range(2)] == [("True", True), ("True", False)]
-    helper = tmp_path / "ctcfusion" / "lm" / "probing.py"
+    helper = tmp_path / "ctcfusion" / "lm" / "kenlm" / "probing.py"
     helper.write_text(helper.read_text().replace("np.uint64(47)", "np.uint64(46)"))
     assert outcome(install()) == ("False", True)
 

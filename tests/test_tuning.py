@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ctcfusion import build_decoder, error_counts, tune
-from ctcfusion.scoring import confusions, normalise
+from ctcfusion.metrics import confusions, normalise
 from ctcfusion.tuning import grid, statistics
 
 

@@ -72,9 +72,9 @@ def _write(path: Path, blocks: Iterable[str]) -> None:
 
 def _blocks(files: Any, form: str, nbest: int, duration: Any, options: dict[str, Any]) -> Any:
     from ctcfusion.formats import transcripts
-    from ctcfusion.jobs import Request
     from ctcfusion.options import Options
-    from ctcfusion.parallel import lazy_chunks, map_lazily
+    from ctcfusion.runtime.jobs import Request
+    from ctcfusion.runtime.pools import lazy_chunks, map_lazily
 
     decoder, search = shared.open_decoder(options), shared.search_options(options)
     if form == "text":

@@ -24,7 +24,7 @@ def evaluate(emissions: Path, references: Path, top: int, **options: Any) -> Non
       ctcfusion eval logits/ manifest.jsonl --labels tokens.txt --lm model.bin --alpha 0.3
     """
     from ctcfusion.formats.emissions import EmissionFiles
-    from ctcfusion.scoring import confusions, error_counts, normalise
+    from ctcfusion.metrics import confusions, error_counts, normalise
 
     files = EmissionFiles(emissions)
     wanted = [normalise(text) for text in shared.matched_references(references, files)]

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ctcfusion.alphabet import WORD_START, is_blank_name
 from ctcfusion.files.text import numbered_lines, parse_json, read_text
+from ctcfusion.text.alphabet import WORD_START, is_blank_name
 
 _NUMBERED = re.compile(r"[ \t]*(\S.*?|)[ \t,;]+(\d+)[ \t,;]*")  # a line of only a number is the space's
 _SCORED = re.compile(r"(.+?)\t-?[\d.e-]+\s*")  # SentencePiece's .vocab

@@ -5,8 +5,8 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from ctcfusion.alphabet import is_unspaced_script
 from ctcfusion.hypothesis import Hypothesis, Word
+from ctcfusion.text.alphabet import is_unspaced_script
 
 _LINE_WIDTH, _CUE_LINES, _CUE_SECONDS, _PAUSE_SECONDS, _LINGER_SECONDS = 42, 2, 7.0, 0.7, 0.5
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from ctcfusion.files.text import read_text
 from ctcfusion.lm.adapters import KenlmScorer
-from ctcfusion.lm.lookup import LOWEST_LOG10, UNKNOWN_WORD
-from ctcfusion.lm.ngram import NgramModel
-from ctcfusion.word_list import WordList
+from ctcfusion.lm.kenlm.lookup import LOWEST_LOG10, UNKNOWN_WORD
+from ctcfusion.lm.kenlm.model import NgramModel
+from ctcfusion.text.word_list import WordList
 
 TYPICAL_LOG10 = -3.0
 """The look-ahead's guess for a word of a model whose unigrams cannot be read."""

@@ -2,13 +2,11 @@
 
 from ctcfusion.jit import inline, kernel
 from ctcfusion.jit.memory import floats_at
-from ctcfusion.search import frames
-from ctcfusion.search.hashing import SEED
-from ctcfusion.search.links import NO_WORD
-from ctcfusion.search.memo import set_start
-from ctcfusion.search.prune import new_link
-from ctcfusion.search.scan import Values, scan
-from ctcfusion.search.state import (
+from ctcfusion.search.beam.lattice import NO_WORD
+from ctcfusion.search.beam.memo import set_start
+from ctcfusion.search.beam.prune import new_link
+from ctcfusion.search.beam.spelling import look_ahead
+from ctcfusion.search.beam.state import (
     BEGIN,
     DONE,
     FINISH_TEXT,
@@ -21,10 +19,12 @@ from ctcfusion.search.state import (
     WRITE_TEXT,
     Search,
 )
-from ctcfusion.search.step import set_merge_key, step
-from ctcfusion.search.transcript import write_best, write_stable
-from ctcfusion.search.words import look_ahead
-from ctcfusion.trie import ROOT
+from ctcfusion.search.beam.step import set_merge_key, step
+from ctcfusion.search.hashing import SEED
+from ctcfusion.search.results.best_text import write_best, write_stable
+from ctcfusion.search.scan import frames
+from ctcfusion.search.scan.rows import Values, scan
+from ctcfusion.search.trie import ROOT
 
 SETTLING_INTERVAL = 1 << 13  # links, or frames
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctcfusion.alphabet import Alphabet
-from ctcfusion.lexicon import Lexicon
-from ctcfusion.lm.layout import Ngrams
+from ctcfusion.lm.kenlm.layout import Ngrams
 from ctcfusion.lm.source import Source
-from ctcfusion.search.tables import BOUNDARY, FIRST_ENTRY, LETTER, SENTENCE_END, UNIT, Label, Strings, Symbol, Tables
+from ctcfusion.search.inputs import BOUNDARY, FIRST_ENTRY, LETTER, SENTENCE_END, UNIT, Label, Strings, Symbol, Tables
 from ctcfusion.tables import units, vocabulary
 from ctcfusion.tables.symbols import Speller, SymbolFields, is_mark
 from ctcfusion.tables.vocabulary import Vocabulary
-from ctcfusion.word_list import WordList, to_bytes
+from ctcfusion.text.alphabet import Alphabet
+from ctcfusion.text.lexicon import Lexicon
+from ctcfusion.text.word_list import WordList, to_bytes
 
 LM_UNITS = ("auto", "word", "token")
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from ctcfusion import checks
-from ctcfusion.alphabet import Alphabet, is_unspaced_script
 from ctcfusion.jit import Array, f8, i4, kernel, u1
 from ctcfusion.options import HotwordList
-from ctcfusion.search.tables import SPACE, HotState, Hotwords
-from ctcfusion.search.words import next_hot_state
+from ctcfusion.search.beam.spelling import next_hot_state
+from ctcfusion.search.inputs import SPACE, HotState, Hotwords
+from ctcfusion.search.trie import ROOT, build_trie, child
 from ctcfusion.tables.symbols import Speller
-from ctcfusion.trie import ROOT, build_trie, child
-from ctcfusion.word_list import WordList
+from ctcfusion.text.alphabet import Alphabet, is_unspaced_script
+from ctcfusion.text.word_list import WordList
 
 MAX_HOTWORDS = 1_000_000
 

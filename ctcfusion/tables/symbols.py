@@ -4,9 +4,9 @@ import functools
 import unicodedata
 from collections.abc import Callable, Collection
 
-from ctcfusion.alphabet import UNKNOWN, Alphabet
-from ctcfusion.search.tables import BOUNDARY, LETTER, MARK
-from ctcfusion.word_list import WordList, to_bytes
+from ctcfusion.search.inputs import BOUNDARY, LETTER, MARK
+from ctcfusion.text.alphabet import UNKNOWN, Alphabet
+from ctcfusion.text.word_list import WordList, to_bytes
 
 SymbolFields = tuple[int, int, int, int, int]
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from ctcfusion.alphabet import SPACE_NAMES, WORD_START, Alphabet
 from ctcfusion.lm.source import Source
+from ctcfusion.text.alphabet import SPACE_NAMES, WORD_START, Alphabet
 
 _NEMO_OFFSET = 100  # NeMo stores token id n as chr(n + 100)
 _SPACE_TOKENS = (*SPACE_NAMES, "_")

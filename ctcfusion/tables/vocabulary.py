@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctcfusion.alphabet import Alphabet
-from ctcfusion.lexicon import Lexicon
 from ctcfusion.lm.source import Source
-from ctcfusion.search.tables import FIRST_ENTRY, SENTENCE_END
+from ctcfusion.search.inputs import FIRST_ENTRY, SENTENCE_END
+from ctcfusion.search.trie import OUTSIDE, ROOT, Trie, build_trie
 from ctcfusion.tables.symbols import Speller, common_case, is_mark
 from ctcfusion.tables.units import check_fit
-from ctcfusion.trie import OUTSIDE, ROOT, Trie, build_trie
-from ctcfusion.word_list import WordList
+from ctcfusion.text.alphabet import Alphabet
+from ctcfusion.text.lexicon import Lexicon
+from ctcfusion.text.word_list import WordList
 
 _NO_WORDS = WordList.from_strings([])
 _UNKNOWN_PENALTY = -4.0  # what the look-ahead expects of a trie word that one of the models lacks

@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ctcfusion import checks
-from ctcfusion.alphabet import Alphabet
-from ctcfusion.emissions import split_batch, to_numpy
-from ctcfusion.engine import Engine
 from ctcfusion.hypothesis import Hypothesis
-from ctcfusion.lexicon import Lexicon
-from ctcfusion.lm.fusion import Fusion
+from ctcfusion.lm.language_model import Fusion
 from ctcfusion.lm.source import Source
 from ctcfusion.options import MAX_BEAM_WIDTH, Options
-from ctcfusion.parallel import map_all
-from ctcfusion.search.tables import Hotwords, Settings
+from ctcfusion.runtime.emissions import split_batch, to_numpy
+from ctcfusion.runtime.engine import Engine
+from ctcfusion.runtime.pools import map_all
+from ctcfusion.search.inputs import Hotwords, Settings
 from ctcfusion.stream import Stream
-from ctcfusion.tables.settings import build_settings
+from ctcfusion.tables.config import build_settings
+from ctcfusion.text.alphabet import Alphabet
+from ctcfusion.text.lexicon import Lexicon
 from ctcfusion.torchaudio.custom_lm import CTCDecoderLM, IndexScorer
 from ctcfusion.torchaudio.dictionary import Dictionary
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ctcfusion.emissions import as_matrix
-from ctcfusion.jobs import Request
-from ctcfusion.parallel import lazy_chunks, map_lazily, shrinking_chunks
-from ctcfusion.scoring import ErrorCounts
-from ctcfusion.search.tables import Settings
+from ctcfusion.metrics import ErrorCounts
+from ctcfusion.runtime.emissions import as_matrix
+from ctcfusion.runtime.jobs import Request
+from ctcfusion.runtime.pools import lazy_chunks, map_lazily, shrinking_chunks
+from ctcfusion.search.inputs import Settings
 
 
 @dataclass

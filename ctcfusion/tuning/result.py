@@ -10,7 +10,7 @@ from typing import Any
 
 from ctcfusion.decoder import Decoder
 from ctcfusion.files.atomic import atomic_write
-from ctcfusion.scoring import ErrorCounts
+from ctcfusion.metrics import ErrorCounts
 from ctcfusion.tuning.grid import Point
 
 _ROWS_SHOWN = 10

@@ -10,16 +10,16 @@ from tqdm import tqdm
 
 from ctcfusion import checks
 from ctcfusion.decoder import Decoder
-from ctcfusion.emissions import split_batch
-from ctcfusion.engine import Engine
-from ctcfusion.jobs import Request
+from ctcfusion.metrics import ErrorCounts, normalise
 from ctcfusion.options import Options, SearchOptions
-from ctcfusion.scoring import ErrorCounts, normalise
+from ctcfusion.runtime.emissions import split_batch
+from ctcfusion.runtime.engine import Engine
+from ctcfusion.runtime.jobs import Request
+from ctcfusion.text.word_list import WordList
 from ctcfusion.tuning import grid, statistics
 from ctcfusion.tuning.corpus import Corpus
 from ctcfusion.tuning.grid import Point
 from ctcfusion.tuning.result import GridRow, TuningResult
-from ctcfusion.word_list import WordList
 
 
 def tune(

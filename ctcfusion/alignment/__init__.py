@@ -1,0 +1,1 @@
+"""Times and exact scores for a text that is already known."""

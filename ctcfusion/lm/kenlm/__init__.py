@@ -1,0 +1,1 @@
+"""KenLM's files: the binary layouts, ARPA text, and look-ups in them."""

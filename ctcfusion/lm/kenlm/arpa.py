@@ -1,0 +1,240 @@
+"""Reading an ARPA file, as a stream, into the bytes of a KenLM probing binary."""
+
+import itertools
+import os
+import re
+from collections import Counter, deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+from xopen import xopen
+
+from ctcfusion.jit.memory import BYTE_LANES
+from ctcfusion.lm.kenlm import arpa_lines, filling
+from ctcfusion.lm.kenlm.arpa_lines import Lines
+from ctcfusion.lm.kenlm.layout import MAGIC, MAX_ORDER, MAX_WORDS, Header, Ngrams, locate, probing_levels
+
+_BLOCK = 1 << 19
+_LONGEST_LINE = 1 << 24
+_MISSING_UNKNOWN = -100.0  # KenLM's log10 probability for a model without <unk>
+_BEFORE, _COUNTS, _END = -2, 0, -1  # sections other than those of an order
+_HEADING = re.compile(rb'\\(?:(data)\\|(end)\\|(\d{1,9})-grams:)[ \t,;"]*(?=[\r\n])', re.IGNORECASE)
+_COUNT = re.compile(rb"ngram\s+(\d{1,9})\s*=\s*(\d{1,30})", re.IGNORECASE)
+_FAULTS = {
+    arpa_lines.BAD_NUMBER: "has a weight that is NaN or no number",
+    arpa_lines.BAD_FIELD_COUNT: "has too few or too many fields",
+    arpa_lines.POSITIVE: "has a log probability above zero",
+}
+
+
+class _CrowdedError(Exception):
+    """The model lacks more lower-order n-grams than its tables have room for."""
+
+
+def read_arpa(path: Path) -> tuple[np.ndarray, bytes]:
+    """The tables of a probing binary, and the word strings that follow them."""
+    room = 1
+    while True:
+        try:
+            with closing(_sections(path)) as sections:
+                return _read(path, sections, room)
+        except _CrowdedError:
+            room *= 2
+
+
+def _decompressed(path: Path) -> Iterator[bytes]:
+    # Given a descriptor, xopen goes by the content and not by the file's name.
+    with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as raw:
+        size = os.fstat(raw.fileno()).st_size
+        bar = tqdm(desc=f"Reading {path.name}", total=size, unit="B", unit_scale=True, delay=0.5, disable=None)
+        try:
+            with bar, xopen(raw, "rb", threads=0) as stream:
+                while block := stream.read(_BLOCK):
+                    bar.update(raw.tell() - bar.n)
+                    yield block
+        except EOFError as error:
+            raise ValueError("it is truncated: its compressed data stops short") from error
+        except Exception as error:  # each decompressor has errors of its own
+            if getattr(error, "errno", None) or isinstance(error, MemoryError):
+                raise
+            raise ValueError(f"its compressed data is damaged ({error})") from error
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    """The file in blocks of whole lines."""
+    rest, has_lines = b"", False
+    for block in _decompressed(path):
+        end = block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1
+        if end:
+            yield b"".join([rest, memoryview(block)[:end]])
+        rest, has_lines = block[end:] if end else rest + block, has_lines or end > 0
+        if len(rest) > _LONGEST_LINE:
+            raise ValueError("it is neither a KenLM binary nor ARPA text: it has no line breaks")
+    # The broken last line of a truncated file would hide the real fault.
+    if _HEADING.search(rest + b"\n") or not has_lines:
+        yield rest + b"\n"
+
+
+def _sections(path: Path) -> Generator[tuple[int, bytes]]:
+    """Runs of lines, each with its section: an n-gram order, `_BEFORE`, `_COUNTS` or, last, `_END`."""
+    section = _BEFORE
+    for block in _blocks(path):
+        start, at = 0, block.find(b"\\")
+        while at >= 0:
+            heading = _HEADING.match(block, at)
+            if heading and _starts_line(block, at):
+                yield section, block[start:at] + b"\n"
+                start = heading.end()
+                if heading[1] or section != _BEFORE:
+                    section = _COUNTS if heading[1] else _END if heading[2] else int(heading[3])
+                if section == _END:
+                    yield _END, b""
+                    return
+            at = block.find(b"\\", at + 1)
+        yield section, block[start:]
+
+
+def _starts_line(block: bytes, at: int) -> bool:
+    before = block[max(at - 256, 0) : at].rstrip(b" \t")
+    return before in (b"", b"\xef\xbb\xbf") or before.endswith((b"\n", b"\r"))
+
+
+def _read(path: Path, sections: Iterator[tuple[int, bytes]], room: int) -> tuple[np.ndarray, bytes]:
+    counts, sections = _read_counts(sections)
+    if sum(counts) > path.stat().st_size // 4:  # hardly possible even when compressed
+        _check_counts(counts, _count_lines(path))
+    tables = _Tables(counts, room)
+    found: Counter[int] = Counter()
+    for lines, words in _parsed(sections, tables.model, len(counts)):
+        found[lines.order] += lines.count
+        if found[lines.order] > counts[lines.order - 1]:
+            _check_counts(counts, _count_lines(path))
+        tables.add(lines, words)
+    _check_counts(counts, found)
+    return tables.finish()
+
+
+def _read_counts(sections: Iterator[tuple[int, bytes]]) -> tuple[list[int], Iterator[tuple[int, bytes]]]:
+    start, declared, section = b"", {}, _BEFORE
+    for section, text in sections:
+        start = start or text[:64]
+        if section == _COUNTS:
+            declared.update({int(order): int(count) for order, count in _COUNT.findall(text)})
+        elif section != _BEFORE:
+            sections = itertools.chain([(section, text)], sections)
+            break
+    if section == _BEFORE:
+        raise ValueError(_what_else(start))
+    if section == _COUNTS:
+        raise ValueError("it is truncated: it ends in its header")
+    if not declared.get(1) or sorted(declared) != list(range(1, len(declared) + 1)):
+        raise ValueError(r"its \data\ header must give a count for each order, from 'ngram 1=...' on")
+    if len(declared) > MAX_ORDER:
+        raise ValueError(f"its order is {len(declared)}, and the limit is {MAX_ORDER}")
+    return [declared[order] for order in sorted(declared)], sections
+
+
+def _what_else(start: bytes) -> str:
+    if start.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer and not the model; fetch that with 'git lfs pull'"
+    if start.startswith(MAGIC):
+        return "it is a compressed binary; decompress it, so that it can be memory-mapped"
+    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "it is UTF-16 text; save it as UTF-8"
+    if start.strip() and (MAGIC.startswith(start.strip()) or b"\\data\\".startswith(start.strip())):
+        return "it is truncated: it ends in its header"
+    return "it is neither a KenLM binary nor ARPA text: it has no \\data\\ line" if start.strip() else "it is empty"
+
+
+def _count_lines(path: Path) -> Counter[int]:
+    found: Counter[int] = Counter()
+    for section, text in _sections(path):
+        found[section] += sum(line.lstrip()[:1] not in b"#" for line in text.splitlines())
+    if _END not in found:
+        raise ValueError("it is truncated: it has no \\end\\ line")
+    return found
+
+
+def _check_counts(counts: list[int], found: Counter[int]) -> None:
+    for order, count in enumerate(counts, 1):
+        if found[order] != count:
+            raise ValueError(f"its header counts {count:,} {order}-grams, but its body has {found[order]:,}")
+
+
+def _parsed(sections: Iterator[tuple[int, bytes]], model: Ngrams, top_order: int) -> Iterator[tuple[Lines, np.ndarray]]:
+    """Parsed lines with their word ids, in order. Other threads parse while the caller fills the tables."""
+    pending: deque[Future] = deque()
+    previous = 1
+    with ThreadPoolExecutor(2) as pool:
+        for order, text in sections:
+            if order == _END:
+                break
+            if not previous <= order <= top_order:
+                raise ValueError(f"its section of {order}-grams is out of order or missing from its header")
+            while pending and (len(pending) > 3 or order != previous):
+                yield pending.popleft().result()
+            pending.append(pool.submit(_parse, text, order, model))
+            previous = order
+        else:
+            raise ValueError("it is truncated: it has no \\end\\ line")
+        yield from (future.result() for future in pending)
+
+
+def _parse(text: bytes, order: int, model: Ngrams) -> tuple[Lines, np.ndarray]:
+    most = len(text) // (2 * order + 2) + 1
+    lines = Lines(text=np.frombuffer(text + bytes(BYTE_LANES), np.uint8), size=len(text), order=order)
+    lines.probabilities, lines.backoffs = np.empty((2, most), np.float32)
+    lines.starts, lines.ends = np.empty((2, most), np.int32)
+    lines.hashes = np.empty(most * order, np.uint64)
+    if outcome := arpa_lines.parse_lines(lines):
+        raise ValueError(f"the {order}-gram line {_quote(lines, lines.line_start)} {_FAULTS[outcome]}")
+    words = np.empty(lines.count * order, np.int32)
+    if order > 1 and (line := filling.number_words(model, lines, words)) != filling.FILLED:
+        raise ValueError(f"the {order}-gram {_quote(lines, lines.starts[line])} has a word with no 1-gram")
+    return lines, words
+
+
+def _quote(lines: Lines, start: int) -> str:
+    return repr(lines.text[start : start + 200].tobytes().splitlines()[0].decode("utf-8", "replace"))
+
+
+class _Tables:
+    """A probing binary being filled."""
+
+    def __init__(self, counts: list[int], room: int) -> None:
+        if counts[0] >= MAX_WORDS:
+            raise ValueError(f"it has {counts[0]:,} words, and the limit is {MAX_WORDS:,}")
+        self._only_unigrams = len(counts) == 1
+        middle = [count * room + room - 1 for count in counts[1:-1]]
+        header = Header([counts[0], *middle, 0 if self._only_unigrams else counts[-1]])
+        start = header.to_bytes()
+        self._data = np.zeros(probing_levels(header)[1], np.uint8)
+        self._data[: len(start)] = np.frombuffer(start, np.uint8)
+        self._word_count = self._data[len(start) + 4 : len(start) + 8].view(np.uint32)
+        self._word_count[0] = 1
+        self.model = locate(header, self._data)[0]
+        levels = self.model.levels
+        self._data[levels["offset"][0] :][:8].view(np.float32)[:] = _MISSING_UNKNOWN, -0.0
+        self._spare = np.maximum(levels["size"] * 9 // 10 - 1 - [*counts, 0][: len(levels)], 0)
+        self._strings = [b"<unk>\0"]
+
+    def add(self, lines: Lines, words: np.ndarray) -> None:
+        if lines.order > 1:
+            if filling.add_ngrams(self.model, lines, words, self._spare) == filling.CROWDED:
+                raise _CrowdedError
+            return
+        if self._only_unigrams:
+            lines.backoffs[:] = 0
+        strings = np.zeros(lines.size, np.uint8)
+        line, size = filling.add_unigrams(self.model, lines, strings)
+        if line != filling.FILLED:
+            raise ValueError(f"the 1-gram {_quote(lines, lines.starts[line])} has a zero byte")
+        self._strings.append(strings[:size].tobytes())
+
+    def finish(self) -> tuple[np.ndarray, bytes]:
+        self._word_count[0] = self.model.words
+        return self._data, b"".join(self._strings)

@@ -1,0 +1,147 @@
+"""Compiled insertion of parsed ARPA lines into KenLM's probing layout.
+
+Two flags ride on sign bits. A probability is stored positive once a longer n-gram ends with its n-gram;
+a zero back-off is stored as plus zero once a longer n-gram starts with it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ctcfusion.jit import Array, compiled, i4, i8, inline, kernel, u1, u8
+from ctcfusion.jit.memory import load_f4, load_u8, prefetch, store_f4, store_i4, store_u8
+from ctcfusion.lm.kenlm.arpa_lines import Lines
+from ctcfusion.lm.kenlm.layout import VOCABULARY_ENTRY, Ngrams
+from ctcfusion.lm.kenlm.lookup import UNKNOWN_WORD, probed_id
+from ctcfusion.lm.kenlm.probing import EMPTY, find_bucket, hash_word, home_bucket, prepend_word
+
+FILLED, CROWDED = -1, -2  # any other result is the number of a line that is at fault
+
+_UNKNOWN_SPELLINGS: Any = np.frombuffer(b"<unk><UNK>" + bytes(8), np.uint8)
+_AHEAD = 16  # lines, or words, between asking for a bucket and using it
+
+
+@inline
+def _is_unknown(key: u8) -> bool:
+    return (key == hash_word(_UNKNOWN_SPELLINGS, 0, 5)) | (key == hash_word(_UNKNOWN_SPELLINGS, 5, 10))
+
+
+@inline
+def _store_weights(model: Ngrams, order: int, at: int, probability: float, backoff: float) -> None:
+    store_f4(model.data, at, -abs(probability))
+    if order < len(model.levels):
+        store_f4(model.data, at + 4, backoff if backoff != 0 else -0.0)
+
+
+@kernel
+def add_unigrams(model: Ngrams, lines: Lines, strings: Array[u1]) -> tuple[int, int]:
+    """Number the words and copy them to `strings`. Returns the outcome and the bytes copied."""
+    data, size = model.data, 0
+    for line in range(lines.count):
+        key, word = lines.hashes[line], UNKNOWN_WORD
+        if not _is_unknown(key):
+            bucket = find_bucket(data, model.vocabulary, model.vocabulary_size, VOCABULARY_ENTRY, key)
+            if load_u8(data, bucket) != EMPTY:  # of repeated lines the first counts, as in KenLM
+                continue
+            word = model.words
+            model.words += 1
+            store_u8(data, bucket, key)
+            store_i4(data, bucket + 8, word)
+            for at in range(lines.starts[line], lines.ends[line]):
+                if lines.text[at] == 0:
+                    return line, size
+                strings[size] = lines.text[at]
+                size += 1
+            size += 1
+        _store_weights(model, 1, model.levels[0].offset + 8 * word, lines.probabilities[line], lines.backoffs[line])
+    return FILLED, size
+
+
+@kernel
+def number_words(model: Ngrams, lines: Lines, words: Array[i4]) -> int:
+    """Turn the hashes of the lines into word ids."""
+    count = lines.count * lines.order
+    for index in range(count):
+        coming = lines.hashes[min(index + _AHEAD, count - 1)]
+        prefetch(model.data, model.vocabulary + home_bucket(model.vocabulary_size, coming) * VOCABULARY_ENTRY)
+        words[index] = probed_id(model, lines.hashes[index])
+        if words[index] == UNKNOWN_WORD and not _is_unknown(lines.hashes[index]):
+            return index // lines.order
+    return FILLED
+
+
+@inline
+def _key(words: Array[i4], first: int, order: int) -> u8:
+    key = np.uint64(words[first + order - 1])
+    for position in range(order - 2, -1, -1):
+        key = prepend_word(key, words[first + position])
+    return key
+
+
+@inline
+def _weights(model: Ngrams, words: Array[i4], first: int, order: int) -> tuple[int, bool]:
+    """Where the weights of an n-gram lie or would lie, and whether it is there."""
+    level = model.levels[order - 1]
+    if order == 1:
+        return level.offset + 8 * words[first], True
+    bucket = find_bucket(model.data, level.offset, level.size, level.stride, _key(words, first, order))
+    return bucket + 8, load_u8(model.data, bucket) != EMPTY
+
+
+@inline
+def _prefetch_weights(model: Ngrams, words: Array[i4], first: int, order: int) -> None:
+    if order > 1:
+        level = model.levels[order - 1]
+        bucket = level.offset + home_bucket(level.size, _key(words, first, order)) * level.stride
+        prefetch(model.data, bucket)
+        prefetch(model.data, min(bucket + 48, len(model.data) - 1))  # where probing may run on to
+
+
+@inline
+def _flag_parts(data: Array[u1], context: int, suffix: int) -> None:
+    store_f4(data, suffix, abs(load_f4(data, suffix)))
+    backoff = load_f4(data, context + 4)
+    store_f4(data, context + 4, backoff if backoff != 0 else 0.0)
+
+
+@compiled
+def _add_missing_parts(model: Ngrams, words: Array[i4], first: int, order: int, spare: Array[i8]) -> bool:
+    """Add the parts of an n-gram that pruning removed, with the scores that backing off gives them."""
+    for length in range(2, order):
+        for start in range(first, first + order - length + 1):
+            at, present = _weights(model, words, start, length)
+            if not present:
+                if spare[length - 1] == 0:
+                    return False
+                spare[length - 1] -= 1
+                context = _weights(model, words, start, length - 1)[0]
+                suffix = _weights(model, words, start + 1, length - 1)[0]
+                probability = load_f4(model.data, context + 4) - abs(load_f4(model.data, suffix))
+                store_u8(model.data, at - 8, _key(words, start, length))
+                _store_weights(model, length, at, probability, 0.0)
+                _flag_parts(model.data, context, suffix)
+    return True
+
+
+@kernel
+def add_ngrams(model: Ngrams, lines: Lines, words: Array[i4], spare: Array[i8]) -> int:
+    """`spare` counts the room that each order has left for missing parts."""
+    order = lines.order
+    for line in range(lines.count):
+        first, coming = line * order, min(line + _AHEAD, lines.count - 1) * order
+        _prefetch_weights(model, words, coming, order)
+        _prefetch_weights(model, words, coming, order - 1)
+        _prefetch_weights(model, words, coming + 1, order - 1)
+        while True:
+            context, has_context = _weights(model, words, first, order - 1)
+            suffix, has_suffix = _weights(model, words, first + 1, order - 1)
+            if has_context and has_suffix:
+                break
+            if not _add_missing_parts(model, words, first, order, spare):
+                return CROWDED
+        _flag_parts(model.data, context, suffix)
+        at, present = _weights(model, words, first, order)
+        if not present:
+            store_u8(model.data, at - 8, _key(words, first, order))
+            _store_weights(model, order, at, lines.probabilities[line], lines.backoffs[line])
+    return FILLED

@@ -1,0 +1,115 @@
+"""The two questions asked of an n-gram model in any layout: a word's id, and its score after a history."""
+
+import numpy as np
+
+from ctcfusion.jit import Array, Record, compiled, f4, i4, inline, int64, kernel, u1, u8
+from ctcfusion.jit.memory import bits_of_f4, load_f4, load_i4, load_u8, prefetch
+from ctcfusion.lm.kenlm.layout import VOCABULARY_ENTRY, Ngrams
+from ctcfusion.lm.kenlm.packed_trie import children, entry_weights, find_entry
+from ctcfusion.lm.kenlm.probing import find_bucket, hash_word, home_bucket, prepend_word
+
+UNKNOWN_WORD = 0
+LOWEST_LOG10 = -1e4
+"""Scores are kept between this and its negative, so that -inf or damage cannot turn a sum into NaN."""
+
+_MINUS_ZERO = -(2**31)
+
+
+class Context(Record):
+    """One word of a history, newest first, with the back-off of the n-gram from it to the newest."""
+
+    word: i4
+    backoff: f4
+
+
+@inline
+def probed_id(model: Ngrams, key: u8) -> int:
+    bucket = find_bucket(model.data, model.vocabulary, model.vocabulary_size, VOCABULARY_ENTRY, key)
+    word = load_i4(model.data, bucket + 8)
+    return word if load_u8(model.data, bucket) == key and 0 < word < model.words else UNKNOWN_WORD
+
+
+@inline
+def _sorted_id(model: Ngrams, key: u8) -> int:
+    begin, end = 0, model.vocabulary_size
+    while begin < end:
+        middle = (begin + end) >> 1
+        found = load_u8(model.data, model.vocabulary + 8 * middle)
+        if found == key:
+            return middle + 1
+        begin, end = (middle + 1, end) if found < key else (begin, middle)
+    return UNKNOWN_WORD
+
+
+@kernel
+def find_words(model: Ngrams, text: Array[u1], bounds: Array[i4], ids: Array[i4]) -> None:
+    """Fill in the ids of the words of a `WordList`."""
+    for index in range(len(ids)):
+        key = hash_word(text, bounds[index], bounds[index + 1] - 1)
+        ids[index] = _sorted_id(model, key) if model.is_trie else probed_id(model, key)
+
+
+@inline
+def prefetch_entries(model: Ngrams, contexts: Array[Context], history: int, length: int, word: int) -> None:
+    """In a hash table the buckets of all orders are known in advance, so their cache misses can overlap."""
+    prefetch(model.data, model.levels[0].offset + word * model.levels[0].stride)
+    key = np.uint64(word)
+    for depth in range(0 if model.is_trie else length):
+        level = model.levels[depth + 1]
+        key = prepend_word(key, contexts[history + depth].word)
+        prefetch(model.data, level.offset + home_bucket(level.size, key) * level.stride)
+
+
+@compiled
+def score_word(
+    model: Ngrams, contexts: Array[Context], history: int, length: int, word: int, result: int
+) -> tuple[float, int]:
+    """log10 P(word | the `length` contexts at `history`), and the length of the new history at `result`.
+
+    P is that of the longest n-gram found, times the back-offs of the longer histories. The new history
+    stops where no n-gram continues it, which KenLM marks with a back-off of minus zero.
+    """
+    data, longest = model.data, len(model.levels) - 1
+    unigram = model.levels[0].offset + word * model.levels[0].stride
+    begin = end = 0
+    if model.is_trie:
+        begin, end = int64(load_u8(data, unigram + 8)), int64(load_u8(data, unigram + 24))
+    else:
+        prefetch_entries(model, contexts, history, length, word)
+    probability, backoff = load_f4(data, unigram), load_f4(data, unigram + 4)
+    key, older, matched, kept = np.uint64(word), word, 0, 0
+    while matched < longest:
+        contexts[result + matched].word, contexts[result + matched].backoff = older, backoff
+        if bits_of_f4(backoff) != _MINUS_ZERO:
+            kept = matched + 1
+        if matched == length:
+            break
+        older, level = contexts[history + matched].word, model.levels[matched + 1]
+        if model.is_trie:
+            entry = find_entry(model, level, begin, end, older)
+            if entry < 0:
+                break
+            probability, backoff = entry_weights(data, level, entry)
+            if matched + 1 < length:
+                begin, end = children(data, level, entry)
+        else:
+            if bits_of_f4(probability) < 0:  # the sign bit says that no longer n-gram ends this way
+                break
+            key = prepend_word(key, older)
+            bucket = find_bucket(data, level.offset, level.size, level.stride, key)
+            if load_u8(data, bucket) != key:
+                break
+            probability = load_f4(data, bucket + 8)
+            if matched + 1 < longest:
+                backoff = load_f4(data, bucket + 12)
+        matched += 1
+    score = -abs(np.float64(probability))
+    for depth in range(matched, length):
+        score += contexts[history + depth].backoff
+    return (min(score, -LOWEST_LOG10) if score > LOWEST_LOG10 else LOWEST_LOG10), kept
+
+
+@kernel
+def score_after(model: Ngrams, contexts: Array[Context], length: int, word: int) -> tuple[float, int]:
+    """`score_word` for Python: the new history is written straight after the old."""
+    return score_word(model, contexts, 0, length, word, length)

@@ -1,0 +1,128 @@
+"""An n-gram model from a file: a memory-mapped KenLM binary, or ARPA text."""
+
+import functools
+import mmap
+import os
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ctcfusion.files.atomic import atomic_write
+from ctcfusion.lm.kenlm.layout import MAGIC, Header, locate
+from ctcfusion.lm.kenlm.lookup import LOWEST_LOG10, UNKNOWN_WORD, Context, find_words, score_after
+from ctcfusion.text.word_list import WordList
+
+
+class NgramState(bytes):
+    """The words that an n-gram model remembers. Opaque, hashable and picklable."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"NgramState({np.frombuffer(self, Context.dtype)['word'].tolist()})"
+
+
+class NgramModel:
+    """Log10 scores from a KenLM binary in any layout, or from an ARPA file, compressed or not."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).resolve()
+        with open(path, "rb") as file:
+            start = file.read(1 << 16)
+            size = file.seek(0, os.SEEK_END)
+            file.seek(max(size - (1 << 16), 0))
+            self._identity = (size, zlib.crc32(start + file.read()))
+            self._modified = os.fstat(file.fileno()).st_mtime_ns
+            try:
+                self._open(file.fileno(), is_binary=start.startswith(MAGIC))
+            except ValueError as error:
+                raise ValueError(f"Cannot read the language model {path}: {error}") from error
+        self.sentence_start, self.sentence_end = self.find(WordList.from_strings(["<s>", "</s>"])).tolist()
+        self.unknown_score = max(-abs(float(self._unigram_weights()[UNKNOWN_WORD, 0])), LOWEST_LOG10)
+
+    def _open(self, descriptor: int, is_binary: bool) -> None:
+        if is_binary:
+            data, strings = np.frombuffer(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ), np.uint8), None
+        else:
+            from ctcfusion.lm.kenlm.arpa import read_arpa
+
+            data, strings = read_arpa(self.path)
+        header = Header.from_bytes(data)
+        self.tables, end = locate(header, data)
+        self._table_bytes = data[:end]
+        self.order = max(order for order, count in enumerate(header.counts, 1) if count)
+        self.history_size = len(header.counts) - 1
+        self.words: WordList | None = None
+        if header.has_strings:
+            self.words = WordList.from_terminated(strings or data[end:].tobytes())
+            if len(self.words) < self.tables.words:
+                raise ValueError("it is truncated, or its header's counts are wrong: words are missing")
+            if len(self.words) > self.tables.words or self.words[UNKNOWN_WORD] != "<unk>":
+                raise ValueError("its header's counts do not match its body")
+        if np.isnan(self._unigram_weights()).any():
+            raise ValueError("some of its weights are NaN")
+
+    def _unigram_weights(self) -> np.ndarray:
+        offset, _, stride = self.tables.levels[:1][["offset", "size", "stride"]].item()
+        return np.ndarray((self.tables.words, 2), np.float32, self._table_bytes, offset, (stride, 4))
+
+    def unigram_scores(self) -> np.ndarray:
+        """Log10 probabilities by word id."""
+        return np.maximum(-np.abs(self._unigram_weights()[:, 0]), LOWEST_LOG10)
+
+    def find(self, words: WordList) -> np.ndarray:
+        """Word ids; 0 for a word that the model lacks."""
+        ids = np.empty(len(words), np.int32)
+        find_words(self.tables, words.text, words.bounds, ids)
+        return ids
+
+    def __contains__(self, word: str) -> bool:
+        return self.find(WordList.from_strings([word]))[0] != UNKNOWN_WORD
+
+    def start(self, sentence_start: bool = True) -> NgramState:
+        if not sentence_start or self.sentence_start == UNKNOWN_WORD:
+            return NgramState()
+        backoff = self._unigram_weights()[self.sentence_start, 1]
+        return NgramState(np.array([(self.sentence_start, backoff)], Context.dtype).tobytes())
+
+    def score(self, state: NgramState, word: str) -> tuple[float, NgramState]:
+        history = self.history(state)
+        contexts = np.concatenate([history, Context.zeros(self.history_size)])
+        word_id = int(self.find(WordList.from_strings([word]))[0])
+        score, length = score_after(self.tables, contexts, len(history), word_id)
+        return score, NgramState(contexts[len(history) :][:length].tobytes())
+
+    def finish(self, state: NgramState) -> float:
+        """The score of `</s>`, or 0 in a model that has none."""
+        return self.score(state, "</s>")[0] if self.sentence_end else 0.0
+
+    def history(self, state: object) -> np.ndarray:
+        if not isinstance(state, NgramState) or len(state) > self.history_size * Context.dtype.itemsize:
+            raise TypeError(
+                "A language model state must come from this model's get_start_state() or score(), "
+                f"or be a hypothesis's last_lm_state; got {state!r}"
+            )
+        return np.frombuffer(state, Context.dtype)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a KenLM binary: a copy of a binary, or the probing layout of an ARPA file."""
+        with atomic_write(path) as file:
+            file.write(self._table_bytes.data)
+            file.write(self.words.terminated() if self.words else b"")
+
+    def is_unchanged_at(self, path: Path) -> bool:
+        return path.resolve() == self.path and path.stat().st_mtime_ns == self._modified
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self.path, self._identity, self._modified)
+
+
+@functools.lru_cache(maxsize=4)
+def _reopen(path: Path, identity: tuple[int, int], modified: int) -> NgramModel:
+    """A worker unpickles its decoder with every task, and should read the file once."""
+    model = NgramModel(path)
+    if model._identity != identity:
+        raise ValueError(f"The language model {path} is not the file that the decoder was built from")
+    return model

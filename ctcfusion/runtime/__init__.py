@@ -1,0 +1,1 @@
+"""What runs the search from Python: the engine, its working memory, and pools."""

@@ -1,0 +1,1 @@
+"""The beam: how one frame extends, merges and prunes the prefixes."""

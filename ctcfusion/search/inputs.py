@@ -1,0 +1,136 @@
+"""What the search is given. All of it is read-only, and shared between threads."""
+
+from typing import Any
+
+from ctcfusion.jit import Array, Record, Struct, f4, f8, i4, struct, u1
+from ctcfusion.lm.kenlm.layout import Ngrams
+from ctcfusion.lm.kenlm.lookup import Context
+from ctcfusion.search.trie import Trie
+
+SPACE = ord(" ")
+
+# Kinds of symbol
+LETTER = 0  # one byte of a word
+MARK = 1  # punctuation, which at either end of a word is printed and not scored
+BOUNDARY = 2  # finishes the word, if one has been begun
+UNIT = 3  # is scored on the spot: a token of a token-level model, or the end of the sentence
+
+# Entries are what a language model scores. Two are not words.
+UNKNOWN_ENTRY = 0
+SENTENCE_END = 1
+FIRST_ENTRY = 2
+
+
+class Symbol(Record):
+    kind: u1
+    byte: u1  # in the vocabulary's trie
+    hotword_byte: u1
+    letters: u1  # 1 for the first byte of a character
+    value: i4  # what it prints, for telling texts apart; of a unit, its entry
+
+
+class Label(Record):
+    first_symbol: i4
+    end_symbol: i4
+    is_separator: i4
+    finishes_word: i4  # with its first symbol
+
+
+@struct
+class Strings(Struct):
+    """A `WordList`."""
+
+    text: Array[u1]
+    bounds: Array[i4]
+
+
+@struct
+class Tables(Struct):
+    """Labels, vocabulary and language models.
+
+    Two labels follow those of the alphabet, and are fed after the last frame. One finishes the last word
+    and the other scores the end of the sentence.
+    """
+
+    blank: int
+    closing_label: int  # the first of the two
+    canonical: Array[i4]  # the label of each column: duplicates share one, and control labels are the blank
+    labels: Array[Label]
+    symbols: Array[Symbol]
+    label_texts: Strings
+    tail_bits: int  # how much of `Prefix.tail` two prefixes must share to be recombined
+
+    trie: Trie
+    closed: int  # only the trie's words may be written
+    spelled: int  # the trie holds sequences of labels, and a word ends where its spelling does
+    entry_texts: Strings  # what a spelled word prints
+    hotword_texts: Strings  # the same in the bytes that hotwords are matched by
+    entry_words: Array[i4]  # equal for the spellings of one word
+    homophones: Array[i4]  # the next entry with the same spelling, or 0
+
+    models: Array[Ngrams]  # one that has no levels stands for a Python object
+    history_offsets: Array[i4]  # where each model's contexts start in a state, and last the state's size
+    word_ids: Array[i4]  # [entry, model]; ~id for a word that pays the unknown-word offset
+    scores_words: int
+    scores_tokens: int
+    knows_words: int  # a word outside the trie is one that the models lack
+    asks_python: int
+
+
+class HotState(Record):
+    """A state of an Aho-Corasick automaton over the bytes of the text."""
+
+    bonus: f8  # of the phrases that end here
+    credit: f4  # an advance on the phrases under way; it only steers pruning
+    next_credit: f4  # the most that one more byte can add
+    fallback: i4  # the longest proper suffix that is a state
+    ends_listed_word: i4
+
+
+@struct
+class Hotwords(Struct):
+    trie: Trie
+    states: Array[HotState]  # none when there are no hotwords
+    start: int
+    largest_bonus: float
+    largest_step: float  # of all `next_credit`
+
+
+class Weights(Record):
+    """How one model's log10 scores enter the total."""
+
+    word: f8
+    unknown: f8  # the cost of an unknown word of up to six letters
+    sentence_end: f8
+    start_length: i4  # of its history in `Settings.start`
+
+
+@struct
+class Settings(Struct):
+    """All that may differ between two searches of the same tables."""
+
+    beam_width: int
+    threshold: float  # how far below the best a prefix may rank; positive
+    list_threshold: float  # the same for the texts of an n-best list
+    floor: float  # the least probability of a label that is tried
+    scan_floor: float  # lower, where hotwords may lift a label over the floor
+    scan_floor_off_blank: float  # the same in frames that the blank does not lead
+
+    weights: Array[Weights]
+    start: Array[Context]
+    python_start: Any  # the start states of the models in Python
+    word_bonus: float
+    hotwords: Hotwords
+    # Look-ahead: the expected score of the word being written
+    ahead_scale: float  # times `best_below`
+    ahead_unknown: float
+    ahead_unknown_length: float  # times max(1, letters / 6)
+
+    # Flashlight's objective differs in these.
+    best_path: int  # a text scores as its best path, and not as the sum of them
+    unnormalised: int
+    most_labels: int  # tried in a frame; 0 for any number
+    separator: int
+    opens_with_separator: int  # as an extra frame that no model scores
+    separator_bonus: float  # for each frame
+    unlisted_bonus: float  # for the last entry

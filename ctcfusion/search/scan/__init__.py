@@ -1,0 +1,1 @@
+"""From rows of emissions to frames, which hold only the labels worth trying."""
