@@ -15,12 +15,12 @@ BINS = 10
 def _words(data):
     """The search's record of each word of each best text, and whether the word is right."""
     decoder, records, is_right = data.decoder(), [], []
-    session, settings = decoder.engine.take_session(), decoder.engine.settings(decoder.fusions, Options())
+    session, settings = decoder._engine.take_session(), decoder._engine.settings(decoder._weights, Options())
     for matrix, reference in zip(data.matrices, data.references, strict=True):
         session.begin(settings, detailed=True)
         session.feed(matrix, FINISH)
         passage = session.reader.list_best(session.search, 1, False)[0][0]
-        words = read_words(decoder.engine.tables, np.concatenate(passage.labels))[1]
+        words = read_words(decoder._engine.tables, np.concatenate(passage.labels))[1]
         right = np.zeros(len(words), bool)
         for block in Levenshtein.opcodes(passage.text.lower().split(), normalise(reference).split()):
             right[block.src_start : block.src_end] = block.tag == "equal"

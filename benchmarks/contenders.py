@@ -25,7 +25,7 @@ def ours(data):
     def decode(matrix, setting):
         return decoder.decode(matrix, *setting or ())
 
-    decode.forget = decoder.engine._idle.clear
+    decode.forget = decoder._engine._idle.clear
     return decode
 
 

@@ -49,7 +49,7 @@ class DataSet:
     @functools.cached_property
     def words(self):
         """Those of the language model, likeliest first."""
-        source = LanguageModel(self.lm).sources[0]
+        source = LanguageModel(self.lm)._sources[0]
         order = np.argsort(-source.ngrams.unigram_scores()[source.real_words], kind="stable")
         return np.array(source.known_words(), object)[order].tolist()
 

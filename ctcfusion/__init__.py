@@ -6,52 +6,63 @@ text = build_decoder(labels, "model.arpa", alpha=0.5, beta=1.0).decode(logits)
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from ctcfusion.decoder import Decoder as Decoder
-    from ctcfusion.decoder import build_decoder as build_decoder
-    from ctcfusion.hypothesis import Hypothesis as Hypothesis
-    from ctcfusion.hypothesis import Word as Word
-    from ctcfusion.lm.language_model import LanguageModel as LanguageModel
-    from ctcfusion.lm.language_model import MultiLanguageModel as MultiLanguageModel
-    from ctcfusion.lm.source import WordScorer as WordScorer
-    from ctcfusion.metrics import ErrorCounts as ErrorCounts
-    from ctcfusion.metrics import error_counts as error_counts
-    from ctcfusion.pyctcdecode import BeamSearchDecoderCTC as BeamSearchDecoderCTC
-    from ctcfusion.pyctcdecode import HotwordScorer as HotwordScorer
-    from ctcfusion.pyctcdecode import build_ctcdecoder as build_ctcdecoder
-    from ctcfusion.runtime.precompile import precompile as precompile
-    from ctcfusion.stream import Stream as Stream
-    from ctcfusion.text.alphabet import Alphabet as Alphabet
-    from ctcfusion.tuning.result import TuningResult as TuningResult
-    from ctcfusion.tuning.tuner import tune as tune
+from ctcfusion.locks import LOADING
 
 __version__ = "0.1.0"
 
 # Names are imported when first used, so that the command line's help need not wait for Numba.
 _NAMES = {
-    "text.alphabet": ["Alphabet"],
-    "decoder": ["Decoder", "build_decoder"],
-    "hypothesis": ["Hypothesis", "Word"],
-    "lm.language_model": ["LanguageModel", "MultiLanguageModel"],
+    "building": ["build_decoder"],
+    "decoder": ["Decoder"],
+    "hypothesis": ["BatchHypothesis", "Hypothesis", "Word"],
+    "lm.language_model": ["LanguageModel"],
+    "lm.mixtures": ["MultiLanguageModel"],
     "lm.source": ["WordScorer"],
-    "runtime.precompile": ["precompile"],
-    "pyctcdecode": ["BeamSearchDecoderCTC", "HotwordScorer", "build_ctcdecoder"],
     "metrics": ["ErrorCounts", "error_counts"],
-    "stream": ["Stream"],
-    "tuning.result": ["TuningResult"],
+    "options": ["SearchOptions"],
+    "pyctcdecode": ["BeamSearchDecoderCTC", "HotwordScorer", "build_ctcdecoder"],
+    "runtime.precompile": ["precompile"],
+    "stream": ["Partial", "Stream"],
+    "text.alphabet": ["Alphabet"],
+    "tuning.result": ["GridRow", "TuningResult"],
     "tuning.tuner": ["tune"],
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = sorted(_MODULES)
 
+if TYPE_CHECKING:  # the same names, for editors
+    from ctcfusion.building import build_decoder as build_decoder
+    from ctcfusion.decoder import Decoder as Decoder
+    from ctcfusion.hypothesis import BatchHypothesis as BatchHypothesis
+    from ctcfusion.hypothesis import Hypothesis as Hypothesis
+    from ctcfusion.hypothesis import Word as Word
+    from ctcfusion.lm.language_model import LanguageModel as LanguageModel
+    from ctcfusion.lm.mixtures import MultiLanguageModel as MultiLanguageModel
+    from ctcfusion.lm.source import WordScorer as WordScorer
+    from ctcfusion.metrics import ErrorCounts as ErrorCounts
+    from ctcfusion.metrics import error_counts as error_counts
+    from ctcfusion.options import SearchOptions as SearchOptions
+    from ctcfusion.pyctcdecode import BeamSearchDecoderCTC as BeamSearchDecoderCTC
+    from ctcfusion.pyctcdecode import HotwordScorer as HotwordScorer
+    from ctcfusion.pyctcdecode import build_ctcdecoder as build_ctcdecoder
+    from ctcfusion.runtime.precompile import precompile as precompile
+    from ctcfusion.stream import Partial as Partial
+    from ctcfusion.stream import Stream as Stream
+    from ctcfusion.text.alphabet import Alphabet as Alphabet
+    from ctcfusion.tuning.result import GridRow as GridRow
+    from ctcfusion.tuning.result import TuningResult as TuningResult
+    from ctcfusion.tuning.tuner import tune as tune
 
-def __getattr__(name: str) -> Any:
+
+def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module 'ctcfusion' has no attribute {name!r}")
-    value = globals()[name] = getattr(importlib.import_module(f"ctcfusion.{_MODULES[name]}"), name)
-    return value
+    with LOADING:
+        module = importlib.import_module(f"ctcfusion.{_MODULES[name]}")
+    globals()[name] = getattr(module, name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -3,47 +3,69 @@
 import copy
 import functools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sized
-from typing import Any, Self, Unpack
+from collections.abc import Callable, Iterable, Iterator, Sized
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
 from ctcfusion import checks
+from ctcfusion.alignment.known_text import align_text
+from ctcfusion.formats import saved_decoder
 from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
-from ctcfusion.lm.language_model import (
-    DEFAULT_ALPHA,
-    DEFAULT_BETA,
-    DEFAULT_UNK_SCORE_OFFSET,
-    Fusion,
-    LanguageModel,
-    MultiLanguageModel,
-    as_language_model,
-)
-from ctcfusion.options import MAX_BEAM_WIDTH, Options, SearchOptions
-from ctcfusion.runtime.emissions import split_batch
+from ctcfusion.lm.language_model import LanguageModel, as_language_model
+from ctcfusion.lm.mixtures import MultiLanguageModel
+from ctcfusion.lm.weights import FusionWeights
+from ctcfusion.options import MAX_BEAM_WIDTH, NO_OPTIONS, HotwordList, SearchOptions, checked, with_defaults
+from ctcfusion.runtime.emissions import Batch, Lengths, Logits, split_batch
 from ctcfusion.runtime.engine import Engine
-from ctcfusion.runtime.jobs import Request
-from ctcfusion.runtime.pools import lazy_chunks, map_all, map_lazily
-from ctcfusion.search.inputs import Settings
+from ctcfusion.runtime.jobs import Job
+from ctcfusion.runtime.pools import Pool, lazy_chunks, map_all, map_lazily
+from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.stream import Stream
+from ctcfusion.tables.units import LMUnit
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.lexicon import Lexicon, LexiconSource
 
-_DEFAULTS = Options()
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _also_by_position(*names: str) -> Callable[[F], F]:
+    """Let a batch call take these keywords by position too, as pyctcdecode's does, with or without `lengths` first."""
+
+    def decorate(method: Any) -> Any:
+        @functools.wraps(method)
+        def call(self: Any, /, *args: Any, **keywords: Any) -> Any:
+            has_lengths = len(args) > 2 and (args[2] is None or isinstance(args[2], Sized))
+            first, rest = args[: 2 + has_lengths], args[2 + has_lengths :]
+            if len(rest) > len(names):
+                raise TypeError(f"{method.__qualname__}() got too many positional arguments")
+            return method(self, *first, **dict(zip(names, rest, strict=False)), **keywords)
+
+        return call
+
+    return decorate
 
 
 class Decoder:
-    """CTC beam search with shallow fusion. In natural logarithms, a text of words w1..wn scores
+    """CTC beam search with shallow fusion. `build_decoder` is the short way to make one.
+
+    In natural logarithms, a text of words w1..wn scores
 
         log P_ctc(text)                                      summed over its alignments and tokenisations
         + sum of alpha * ln(10) * (log10 P_lm(w | history) + unknown(w)) + beta
         + alpha * ln(10) * log10 P_lm(</s> | history)        if lm_score_boundary
         + weight * number of words, for each hotword phrase matched
 
-    `logits` are logits, log-probabilities or probabilities of shape (frames, labels), in any array or tensor.
-    Every call that searches takes the `SearchOptions`. A decoder may be used from many threads.
+    A decoder may be used from many threads at once.
 
     Args:
+        alphabet: the labels of the CTC model.
+        language_model: a `LanguageModel` or a mixture. The decoder follows its weights as they change.
         lexicon: a closed vocabulary: words, a dict from word to spellings, or the path of a file of either.
         lm_unit: whether the language model's words are "word"s or "token"s; "auto" looks at them.
+
+    Example:
+        >>> Decoder(Alphabet.build_alphabet(labels), model).decode(logits[:50])
+        'THE OLD FERRY'
     """
 
     def __init__(
@@ -52,108 +74,331 @@ class Decoder:
         language_model: LanguageModel | MultiLanguageModel | None = None,
         *,
         lexicon: LexiconSource | Lexicon | None = None,
-        lm_unit: str = "auto",
+        lm_unit: LMUnit = "auto",
     ) -> None:
         if not isinstance(alphabet, Alphabet):
             raise TypeError("alphabet must be an Alphabet, such as Alphabet.build_alphabet(labels)")
         if language_model is not None and not isinstance(language_model, MultiLanguageModel):
             language_model = as_language_model(language_model)
-        self._language_model = language_model
+        self._model = language_model
+        self._options = NO_OPTIONS
         words = None if lexicon is None else Lexicon.from_source(lexicon)
-        self.engine = Engine(alphabet, language_model.sources if language_model else (), words, lm_unit)
+        self._engine = Engine(alphabet, language_model._sources if language_model else (), words, lm_unit)
+
+    def __repr__(self) -> str:
+        parts = [*self._engine.assembly.description]
+        if self._model:
+            parts.append(f"alpha={self.alpha:g}, beta={self.beta:g}")
+        given = {name: value for name, value in self._options._asdict().items() if value is not None}
+        parts += [
+            f"{len(value):,} hotwords" if name == "hotwords" else f"{name}={value!r}" for name, value in given.items()
+        ]
+        return f"<{type(self).__name__}: {'; '.join(parts)}>"
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """Setting a weight or an option as an attribute would look as if it worked, so it is refused."""
+        if name in ("alpha", "beta", "unk_score_offset", "lm_score_boundary"):
+            raise AttributeError(f"{name} cannot be set; call reset_params({name}=...) or with_params({name}=...)")
+        if name in SearchOptions._fields:
+            raise AttributeError(f"{name} cannot be set; pass it to each call, or use with_options({name}=...)")
+        super().__setattr__(name, value)
 
     @property
     def alphabet(self) -> Alphabet:
-        return self.engine.alphabet
+        """The labels, as they were read."""
+        return self._engine.alphabet
 
     @property
     def language_model(self) -> LanguageModel | MultiLanguageModel | None:
-        return self._language_model
+        """The language model, which holds the weights."""
+        return self._model
 
     @property
-    def fusions(self) -> tuple[Fusion, ...]:
-        """The weights of each language model at this moment."""
-        return self._language_model.fusions if self._language_model else ()
+    def alpha(self) -> float | None:
+        """The weight of the language model: of several, the weighted mean; without one, None."""
+        return self._mean_weight("alpha")
 
-    def _settings(self, options: Options) -> Settings:
-        return self.engine.settings(self.fusions, options)
+    @property
+    def beta(self) -> float | None:
+        """The bonus for each word: with several language models, the weighted mean; without one, None."""
+        return self._mean_weight("beta")
 
-    def decode(self, logits: Any, *args: Any, **options: Unpack[SearchOptions]) -> str:
-        """The best text."""
-        chosen = Options(*args, **options) if args or options else _DEFAULTS
-        return self.engine.best_text(logits, self.engine.settings(self.fusions, chosen))
+    @property
+    def options(self) -> SearchOptions:
+        """The options of calls that do not give their own. See `with_options`."""
+        return checked(self._options)
 
-    def decode_greedy(self, logits: Any) -> str:
-        """The text of the best path, without language model or lexicon."""
-        engine, settings = self.engine.greedy
-        return engine.best_text(logits, settings)
+    @property
+    def _weights(self) -> tuple[FusionWeights, ...]:
+        """Those of each language model at this moment."""
+        return self._model._weights if self._model else ()
+
+    def _mean_weight(self, name: str) -> float | None:
+        weights = self._weights
+        if len({getattr(own, name) for own in weights}) > 1:
+            return sum(own.share * getattr(own, name) for own in weights)
+        return getattr(weights[0], name) if weights else None
+
+    def _config(self, options: SearchOptions) -> SearchConfig:
+        return self._engine.config(self._weights, with_defaults(options, self._options))
+
+    def _job(self, options: SearchOptions) -> Job:
+        return Job(self._engine, self._weights, with_defaults(options, self._options))
+
+    def decode(
+        self,
+        logits: Logits,
+        beam_width: int | None = None,
+        beam_prune_logp: float | None = None,
+        token_min_logp: float | None = None,
+        hotwords: HotwordList | None = None,
+        hotword_weight: float | None = None,
+        lm_start_state: object = None,
+    ) -> str:
+        """Find the best text for one utterance.
+
+        An option that is left out is the decoder's own (see `with_options`), or else has a default that suits
+        the decoder.
+
+        Args:
+            logits: logits, log-probabilities or probabilities of shape (frames, labels), in any array or tensor.
+            beam_width: the most hypotheses kept after a frame.
+            beam_prune_logp: hypotheses further than this below the best are dropped.
+            token_min_logp: labels less likely than this are not tried, unless they lead their frame.
+            hotwords: a phrase to favour, a list of them, or a dict from phrase to weight.
+            hotword_weight: the bonus for each word of a phrase that has no weight of its own.
+            lm_start_state: the `last_lm_state` of the hypothesis that this text continues.
+
+        Returns:
+            The words, with single spaces between them.
+
+        Example:
+            >>> decoder.decode(logits[:50], hotwords=["ferry"])
+            'THE OLD FERRY'
+        """
+        options = SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
+        return self._engine.best_text(logits, self._config(options))
+
+    def decode_greedy(self, logits: Logits) -> str:
+        """Take the likeliest label of each frame, without language model or lexicon.
+
+        Args:
+            logits: as for `decode`.
+
+        Returns:
+            The text of that path.
+
+        Example:
+            >>> decoder.decode_greedy(logits[:30])
+            'THE OLD'
+        """
+        return self._engine.plain.best_text(logits, self._engine.greedy_config)
 
     def decode_beams(
         self,
-        logits: Any,
-        *args: Any,
-        nbest: int | None = None,
+        logits: Logits,
+        beam_width: int | None = None,
+        beam_prune_logp: float | None = None,
+        token_min_logp: float | None = None,
         prune_history: bool = False,
-        **options: Unpack[SearchOptions],
+        hotwords: HotwordList | None = None,
+        hotword_weight: float | None = None,
+        lm_start_state: object = None,
+        *,
+        nbest: int | None = None,
     ) -> list[Hypothesis]:
-        """Distinct texts, best first: `nbest` at most, or else `beam_width`. The first is `decode`'s.
+        """Find the best texts for one utterance, with their scores, times and confidence.
 
-        With `prune_history`, only the best of those whose last words are the same to the language model.
+        Args:
+            logits: as for `decode`.
+            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state: as for `decode`.
+            prune_history: keep only the best of the texts whose last words are the same to the language model.
+            nbest: the most texts to return. By default, the width of the beam.
+
+        Returns:
+            Hypotheses with distinct texts, best first. The first has the text that `decode` gives.
+
+        Example:
+            >>> best = decoder.decode_beams(logits, nbest=3)[0]
+            >>> best.words[1].text
+            'OLD'
         """
-        chosen, nbest, prune_history = _beam_arguments(args, options, nbest, prune_history)
-        return self.engine.best_hypotheses(logits, self._settings(chosen), nbest, prune_history)
+        options = SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
+        return self._engine.best_hypotheses(logits, self._config(options), _checked_nbest(nbest), bool(prune_history))
 
+    @_also_by_position(*SearchOptions._fields[:6])
     def decode_batch(
-        self, pool: Any, logits_list: Any, *args: Any, lengths: Any = None, **options: Unpack[SearchOptions]
+        self,
+        pool: Pool,
+        logits_list: Batch,
+        lengths: Lengths | None = None,
+        *,
+        beam_width: int | None = None,
+        beam_prune_logp: float | None = None,
+        token_min_logp: float | None = None,
+        hotwords: HotwordList | None = None,
+        hotword_weight: float | None = None,
+        lm_start_state: object = None,
     ) -> list[str]:
-        """`decode` for each matrix of a list, or of a padded array with `lengths`.
+        """`decode` many utterances in parallel.
 
-        `pool` is None for threads on all cores, a multiprocessing pool, or any executor.
+        Args:
+            pool: None for threads on all cores, a number of threads, a multiprocessing pool, or any executor.
+            logits_list: a list of matrices, or one array of shape (utterances, frames, labels).
+            lengths: the number of frames of each utterance, if the rest is padding.
+            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state: as for `decode`.
+
+        Returns:
+            A text for each utterance, in order.
+
+        Example:
+            >>> decoder.decode_batch(None, [logits, logits], lengths=[30, 50])
+            ['THE OLD', 'THE OLD FERRY']
         """
-        utterances, args = _batch_arguments(logits_list, args, lengths)
-        request = Request(self.engine, self.fusions, Options(*args, **options))
-        return map_all(request.texts, utterances, self.engine.workers(pool))
+        job = self._job(
+            SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
+        )
+        return map_all(job.texts, split_batch(logits_list, lengths), self._engine.default_pool(pool))
 
+    @_also_by_position(*SearchOptions._fields[:3], "prune_history", *SearchOptions._fields[3:6])
     def decode_beams_batch(
         self,
-        pool: Any,
-        logits_list: Any,
-        *args: Any,
-        lengths: Any = None,
+        pool: Pool,
+        logits_list: Batch,
+        lengths: Lengths | None = None,
+        *,
         nbest: int | None = None,
         prune_history: bool = False,
-        **options: Unpack[SearchOptions],
+        beam_width: int | None = None,
+        beam_prune_logp: float | None = None,
+        token_min_logp: float | None = None,
+        hotwords: HotwordList | None = None,
+        hotword_weight: float | None = None,
+        lm_start_state: object = None,
     ) -> list[list[BatchHypothesis]]:
-        """`decode_beams` for a batch, as in `decode_batch`. The hypotheses have no `last_lm_state`."""
-        utterances, args = _batch_arguments(logits_list, args, lengths)
-        chosen, nbest, prune_history = _beam_arguments(args, options, nbest, prune_history)
-        request = Request(self.engine, self.fusions, chosen)
-        return map_all(functools.partial(request.beams, nbest, prune_history), utterances, self.engine.workers(pool))
+        """`decode_beams` for many utterances in parallel.
+
+        Args:
+            pool, logits_list, lengths: as for `decode_batch`.
+            nbest, prune_history: as for `decode_beams`.
+            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state: as for `decode`.
+
+        Returns:
+            A list of hypotheses for each utterance. They have no `last_lm_state`.
+
+        Example:
+            >>> [found[0].text for found in decoder.decode_beams_batch(None, [logits[:30]], nbest=2)]
+            ['THE OLD']
+        """
+        job = self._job(
+            SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
+        )
+        task = functools.partial(job.beams, _checked_nbest(nbest), bool(prune_history))
+        return map_all(task, split_batch(logits_list, lengths), self._engine.default_pool(pool))
 
     def decode_many(
-        self, iterable: Iterable[Any], workers: Any = None, progress: bool = False, **options: Unpack[SearchOptions]
+        self,
+        iterable: Iterable[Logits],
+        workers: Pool = None,
+        progress: bool = False,
+        *,
+        beam_width: int | None = None,
+        beam_prune_logp: float | None = None,
+        token_min_logp: float | None = None,
+        hotwords: HotwordList | None = None,
+        hotword_weight: float | None = None,
+        lm_start_state: object = None,
     ) -> Iterator[str]:
-        """`decode` for each matrix of an iterable: lazily, in order and in bounded memory.
+        """`decode` a source of any length, lazily and in bounded memory.
 
-        `workers` is a number of threads, None for all cores, or a pool or executor.
+        Args:
+            iterable: the matrices. It is read a little ahead, so it must not reuse one buffer.
+            workers: as the `pool` of `decode_batch`.
+            progress: whether to show a progress bar.
+            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state: as for `decode`.
+
+        Returns:
+            An iterator of texts, in order. If the source fails, its error follows the texts of all that it gave.
+
+        Example:
+            >>> next(decoder.decode_many(logits[:end] for end in (30, 50)))
+            'THE OLD'
         """
-        request = Request(self.engine, self.fusions, Options(**options))
-        texts = map_lazily(request.texts, lazy_chunks(iterable), self.engine.workers(workers))
+        job = self._job(
+            SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
+        )
+        texts = map_lazily(job.texts, lazy_chunks(iterable), self._engine.default_pool(workers))
         if not progress:
             return texts
         from tqdm import tqdm
 
         return iter(tqdm(texts, total=len(iterable) if isinstance(iterable, Sized) else None, unit=" utterances"))
 
-    def stream(self, *args: Any, **options: Unpack[SearchOptions]) -> Stream:
-        """Start an utterance that is fed in chunks. It keeps the weights that the decoder has now."""
-        return Stream(self.engine, self._settings(Options(*args, **options)))
+    def stream(
+        self,
+        beam_width: int | None = None,
+        beam_prune_logp: float | None = None,
+        token_min_logp: float | None = None,
+        hotwords: HotwordList | None = None,
+        hotword_weight: float | None = None,
+        lm_start_state: object = None,
+    ) -> Stream:
+        """Start an utterance that is fed in chunks. It keeps the weights that the decoder has now.
 
-    def align(self, logits: Any, text: str, **options: Unpack[SearchOptions]) -> Hypothesis:
-        """The exact score and the word times of a given text. Pruning options have no effect."""
-        from ctcfusion.alignment.known_text import align
+        Args:
+            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state: as for `decode`.
 
-        return align(self.engine, self.fusions, Options(**options), logits, text)
+        Returns:
+            A stream. Any way of cutting the frames into chunks gives the result of `decode_beams`.
+
+        Example:
+            >>> stream = decoder.stream()
+            >>> stream.feed(logits[:30])
+            >>> stream.finish()[0].text
+            'THE OLD'
+        """
+        return Stream(
+            self._engine,
+            self._config(
+                SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
+            ),
+        )
+
+    def align(
+        self,
+        logits: Logits,
+        text: str,
+        *,
+        beam_width: int | None = None,
+        beam_prune_logp: float | None = None,
+        token_min_logp: float | None = None,
+        hotwords: HotwordList | None = None,
+        hotword_weight: float | None = None,
+        lm_start_state: object = None,
+    ) -> Hypothesis:
+        """Find the exact score and the word times of a given text.
+
+        Args:
+            logits: as for `decode`.
+            text: what was said.
+            hotwords, hotword_weight, lm_start_state: as for `decode`; they are part of the score.
+            beam_width, beam_prune_logp, token_min_logp: these have no effect here.
+
+        Returns:
+            The hypothesis of that text. Its acoustic score is the sum over all alignments and tokenisations.
+
+        Example:
+            >>> decoder.align(logits[:50], "the old ferry").words[2].text
+            'FERRY'
+        """
+        return align_text(
+            self._engine,
+            self._config(
+                SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
+            ),
+            logits,
+            text,
+        )
 
     def reset_params(
         self,
@@ -162,81 +407,123 @@ class Decoder:
         unk_score_offset: float | None = None,
         lm_score_boundary: bool | None = None,
     ) -> None:
-        """Change the language model's weights. Searches under way keep the old ones."""
-        if self._language_model:
-            self._language_model.reset_params(
-                alpha=alpha, beta=beta, unk_score_offset=unk_score_offset, score_boundary=lm_score_boundary
-            )
+        """Change the language model's weights in place. Searches under way keep the old ones.
 
-    def with_params(self, **weights: Any) -> Self:
-        """A decoder with other weights, as `reset_params` names them. It shares this one's tables."""
+        Args:
+            alpha, beta, unk_score_offset, lm_score_boundary: as for `build_decoder`. One that is None stays as it is.
+
+        Example:
+            >>> decoder.reset_params(alpha=0.7)
+        """
+        weights = {"alpha": alpha, "beta": beta, "unk_score_offset": unk_score_offset}
+        FusionWeights().updated(**weights, score_boundary=lm_score_boundary)  # checked even if there is no model
+        if self._model:
+            self._model.reset_params(**weights, score_boundary=lm_score_boundary)
+
+    def with_params(
+        self,
+        alpha: float | None = None,
+        beta: float | None = None,
+        unk_score_offset: float | None = None,
+        lm_score_boundary: bool | None = None,
+    ) -> Self:
+        """Make a decoder with other weights. It shares this one's tables, so it costs next to nothing.
+
+        Args:
+            alpha, beta, unk_score_offset, lm_score_boundary: as for `build_decoder`. One that is None stays as it is.
+
+        Returns:
+            The new decoder. This one is not changed.
+
+        Example:
+            >>> decoder.with_params(alpha=0.7).alpha
+            0.7
+        """
         other = copy.copy(self)
-        other._language_model = copy.copy(self._language_model)
-        other.reset_params(**weights)
+        other._model = copy.copy(self._model)
+        other.reset_params(alpha, beta, unk_score_offset, lm_score_boundary)
+        return other
+
+    def with_options(
+        self,
+        *,
+        beam_width: int | None = None,
+        beam_prune_logp: float | None = None,
+        token_min_logp: float | None = None,
+        hotwords: HotwordList | None = None,
+        hotword_weight: float | None = None,
+        lm_start_state: object = None,
+    ) -> Self:
+        """Make a decoder with other default search options. They are saved with it, and a call's own come first.
+
+        Args:
+            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state: as for `decode`.
+                One that is None stays as it is.
+
+        Returns:
+            The new decoder. This one is not changed.
+
+        Example:
+            >>> decoder.with_options(beam_width=100, hotwords=["Okonkwo"]).options.beam_width
+            100
+        """
+        other = self.with_params()
+        other._options = self._job(
+            SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
+        ).options
         return other
 
     def save_to_dir(self, filepath: str | os.PathLike[str]) -> None:
-        """Write pyctcdecode's folder layout. If this fails, an earlier save there is left whole."""
-        from ctcfusion.formats.saved_decoder import save_decoder
+        """Write the labels, language model, weights, lexicon and options, in pyctcdecode's folder layout.
 
-        save_decoder(self.engine, self._language_model, filepath)
+        Args:
+            filepath: the folder. An earlier save there is replaced, or left whole if this one fails.
+
+        Example:
+            >>> decoder.save_to_dir("saved")
+        """
+        engine = self._engine
+        parts = saved_decoder.DecoderParts(engine.alphabet, self._model, engine.lexicon, engine.lm_unit, self._options)
+        saved_decoder.save_decoder(parts, bool(engine.tables.scores_tokens), Path(filepath).expanduser())
 
     @classmethod
     def load_from_dir(cls, filepath: str | os.PathLike[str], unigram_encoding: str | None = None) -> Self:
-        from ctcfusion.formats.saved_decoder import load_decoder
+        """Open a folder that `save_to_dir` or pyctcdecode wrote.
 
-        return cls(**load_decoder(filepath, unigram_encoding))
+        Args:
+            filepath: the folder.
+            unigram_encoding: that of its unigrams.txt, if it is not UTF-8.
+
+        Returns:
+            The decoder.
+
+        Example:
+            >>> decoder.with_params(alpha=0.7).save_to_dir("saved")
+            >>> Decoder.load_from_dir("saved").alpha
+            0.7
+        """
+        parts = saved_decoder.load_decoder(Path(filepath).expanduser(), unigram_encoding)
+        decoder = cls(parts.alphabet, parts.language_model, lexicon=parts.lexicon, lm_unit=parts.lm_unit)
+        decoder._options = parts.options
+        return decoder
 
     @classmethod
-    def load_from_hf_hub(cls, model_id: str, cache_dir: str | None = None, **kwargs: Any) -> Self:
-        """Load the decoder of a "with LM" model. Other arguments go to `huggingface_hub.snapshot_download`."""
-        from ctcfusion.formats.saved_decoder import download_decoder
+    def load_from_hf_hub(cls, model_id: str, cache_dir: str | None = None, **download_options: object) -> Self:
+        """Download and open the decoder of a "with LM" model. It needs the extra `hub`.
 
-        return cls.load_from_dir(download_decoder(model_id, cache_dir=cache_dir, **kwargs))
+        Args:
+            model_id: the model's name on the Hugging Face Hub.
+            cache_dir: where to keep the files, if not in the Hub's usual cache.
+            download_options: further arguments of `huggingface_hub.snapshot_download`, such as `revision`.
 
+        Returns:
+            The decoder.
 
-def _beam_arguments(args: tuple, options: Any, nbest: int | None, prune_history: bool) -> tuple[Options, int, bool]:
-    """By position, pyctcdecode has `prune_history` after the three pruning options."""
-    chosen = Options(*args[:3], *args[4:], **options)
-    wanted = checks.count("beam_width", chosen.beam_width) if nbest is None else checks.count("nbest", nbest)
-    return chosen, min(wanted, MAX_BEAM_WIDTH), bool(args[3] if len(args) > 3 else prune_history)
-
-
-def _batch_arguments(logits_list: Any, args: tuple, lengths: Any) -> tuple[list[Any], tuple]:
-    """After the batch may come its lengths or, as in pyctcdecode, the beam width."""
-    if args and lengths is None and (args[0] is None or isinstance(args[0], Sized)):
-        lengths, args = args[0], args[1:]
-    return split_batch(logits_list, lengths), args
+        Example:
+            >>> Decoder.load_from_hf_hub("patrickvonplaten/wav2vec2-base-100h-with-lm")  # doctest: +SKIP
+        """
+        return cls.load_from_dir(saved_decoder.download_decoder(model_id, cache_dir=cache_dir, **download_options))
 
 
-def build_decoder(
-    labels: Iterable[str] | Mapping[str, int],
-    kenlm_path: Any = None,
-    alpha: float = DEFAULT_ALPHA,
-    beta: float = DEFAULT_BETA,
-    *,
-    unigrams: Iterable[str] | None = None,
-    unk_score_offset: float = DEFAULT_UNK_SCORE_OFFSET,
-    lm_score_boundary: bool = True,
-    lexicon: LexiconSource | None = None,
-    lm_unit: str = "auto",
-    blank: int | None = None,
-) -> Decoder:
-    """A decoder for a model's labels and, optionally, a language model.
-
-        decoder = build_decoder(["", " ", "a", "b"], "model.arpa", alpha=0.5, beta=1.0)
-        text = decoder.decode(logits)
-
-    Args:
-        labels: in column order, or a `{label: column}` dict.
-        kenlm_path: an ARPA file, a KenLM binary, or anything else that `LanguageModel` takes.
-        alpha: the weight of the language model.
-        beta: the bonus for each word.
-        blank: the blank's column. By default it is found from the labels.
-
-    `LanguageModel` and `Decoder` describe the other arguments.
-    """
-    alphabet, model = Alphabet.build_alphabet(labels, blank), None
-    if kenlm_path is not None:
-        model = LanguageModel(kenlm_path, unigrams, alpha, beta, unk_score_offset, lm_score_boundary)
-    return Decoder(alphabet, model, lexicon=lexicon, lm_unit=lm_unit)
+def _checked_nbest(nbest: int | None) -> int | None:
+    return None if nbest is None else min(checks.count("nbest", nbest), MAX_BEAM_WIDTH)

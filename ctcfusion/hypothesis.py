@@ -2,21 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ctcfusion.runtime.nbest_reader import Passage, Scores, WordFrames
+if TYPE_CHECKING:
+    from ctcfusion.runtime.nbest_reader import Scores, WordRun
 
 
 class Word(NamedTuple):
+    """A word of a hypothesis.
+
+    Attributes:
+        text: the word.
+        start: its first frame.
+        end: the frame after its last.
+        confidence: an estimate of the probability that it is right.
+    """
+
     text: str
     start: int
-    """The first frame."""
     end: int
-    """The frame after the last."""
     confidence: float
-    """An estimate of the probability that the word is right."""
 
 
 class TimedLabels(NamedTuple):
@@ -38,50 +45,65 @@ class TimedLabels(NamedTuple):
 class Hypothesis:
     """A text with its scores, in natural logarithms, and its times, in frames.
 
-    `lm_score = logit_score + lm_part + word_bonus + hotword_bonus`. As in pyctcdecode, a hypothesis also
-    unpacks as `text, last_lm_state, text_frames, logit_score, lm_score`.
+    As in pyctcdecode, it also unpacks as `text, last_lm_state, text_frames, logit_score, lm_score`.
+
+    Attributes:
+        text: the words, with single spaces between them.
+        last_lm_state: pass it as `lm_start_state` to continue the text.
+        text_frames: a `(word, (start, end))` pair for each word.
+        logit_score: the acoustic part of the score: log P(text) under the CTC model.
+        lm_score: the total, by which hypotheses are ranked. It is the sum of the parts.
+        lm_part: the language model's weighted score, with the cost of unknown words.
+        word_bonus: beta times the number of words.
+        hotword_bonus: the bonuses of the hotwords in the text.
+
+    Example:
+        >>> best = decoder.decode_beams(logits)[0]
+        >>> best.words[0].text
+        'THE'
     """
 
     text: str
-    last_lm_state: Any = field(repr=False)
-    """Pass it as `lm_start_state` to continue the text."""
-    text_frames: list[WordFrames] = field(repr=False)
+    last_lm_state: object = field(repr=False)
+    text_frames: list[tuple[str, tuple[int, int]]] = field(repr=False)
     logit_score: float
-    """The acoustic part: log P(text) under the CTC model."""
     lm_score: float
-    """The total, by which hypotheses are ranked."""
     lm_part: float = 0.0
-    """The language model's weighted score, with the cost of unknown words."""
     word_bonus: float = 0.0
     hotword_bonus: float = 0.0
-    confidences: list[float] = field(default_factory=list, repr=False, compare=False)
-    timed_labels: TimedLabels = field(default=TimedLabels(), repr=False, compare=False)
+    _confidences: list[float] = field(default_factory=list, repr=False, compare=False)
+    _labels: TimedLabels = field(default=TimedLabels(), repr=False, compare=False)
 
     _TUPLE: ClassVar[tuple[str, ...]] = ("text", "last_lm_state", "text_frames", "logit_score", "lm_score")
 
     @property
     def words(self) -> list[Word]:
-        pairs = zip(self.text_frames, self.confidences, strict=False)
+        """The words, each with its frames and confidence."""
+        pairs = zip(self.text_frames, self._confidences, strict=False)
         return [tuple.__new__(Word, (text, start, end, confidence)) for (text, (start, end)), confidence in pairs]
 
     @property
     def tokens(self) -> list[int]:
         """Label indices, with repeats and blanks collapsed."""
-        return self.timed_labels.read("label")
+        return self._labels.read("label")
 
     @property
     def token_frames(self) -> list[tuple[int, int]]:
         """The first frame of each token, and the frame after its last."""
-        return list(zip(self.timed_labels.read("start"), self.timed_labels.read("stop"), strict=True))
+        return list(zip(self._labels.read("start"), self._labels.read("stop"), strict=True))
 
     def get_mp_safe_beam(self) -> "BatchHypothesis":
-        """Without the language model's state, which may not survive the way between processes."""
+        """A copy without the language model's state, which may not survive the way between processes.
+
+        Example:
+            >>> text, text_frames, logit_score, lm_score = decoder.decode_beams(logits)[0].get_mp_safe_beam()
+        """
         return _new(BatchHypothesis, **vars(self) | {"last_lm_state": None})
 
     def __iter__(self) -> Iterator[Any]:
         return (getattr(self, name) for name in self._TUPLE)
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: int | slice) -> Any:
         return tuple(self)[index]
 
     def __len__(self) -> int:
@@ -89,7 +111,7 @@ class Hypothesis:
 
 
 class BatchHypothesis(Hypothesis):
-    """From a batch. It unpacks without the state, as `text, text_frames, logit_score, lm_score`."""
+    """A `Hypothesis` from a batch. It unpacks without the state, as `text, text_frames, logit_score, lm_score`."""
 
     _TUPLE = ("text", "text_frames", "logit_score", "lm_score")
 
@@ -101,18 +123,18 @@ def _new(kind: type, **fields: Any) -> Any:
     return hypothesis
 
 
-def from_passage(passage: Passage, scores: Scores, last_lm_state: Any, columns: int) -> Hypothesis:
+def new_hypothesis(words: "WordRun", scores: "Scores", last_lm_state: object, columns: int) -> Hypothesis:
     total, lm_part, word_bonus, hotword_bonus, _ = scores
     return _new(
         Hypothesis,
-        text=passage.text,
+        text=words.text,
         last_lm_state=last_lm_state,
-        text_frames=passage.text_frames,
+        text_frames=words.text_frames,
         logit_score=total - lm_part - word_bonus - hotword_bonus,
         lm_score=total,
         lm_part=lm_part,
         word_bonus=word_bonus,
         hotword_bonus=hotword_bonus,
-        confidences=passage.confidences,
-        timed_labels=TimedLabels(passage.labels, columns),
+        _confidences=words.confidences,
+        _labels=TimedLabels(words.labels, columns),
     )

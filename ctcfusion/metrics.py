@@ -43,8 +43,12 @@ class ErrorCounts(NamedTuple):
         return cls(*edits, Levenshtein.distance(reference, text), len(words), len(reference))
 
     @property
+    def word_errors(self) -> int:
+        return self.substitutions + self.deletions + self.insertions
+
+    @property
     def wer(self) -> float:
-        return (self.substitutions + self.deletions + self.insertions) / max(self.words, 1)
+        return self.word_errors / max(self.words, 1)
 
     @property
     def cer(self) -> float:

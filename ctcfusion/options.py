@@ -2,47 +2,66 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, TypedDict
+from typing import NamedTuple, TypeAlias
 
 from ctcfusion import checks
 
 MAX_BEAM_WIDTH = 1_000_000
 
-HotwordList = str | Iterable[str] | Mapping[str, float]
+HotwordList: TypeAlias = str | Iterable[str] | Mapping[str, float]
 
 
-class Options(NamedTuple):
-    """The names, order and meanings are pyctcdecode's. The defaults are for this search."""
+class SearchOptions(NamedTuple):
+    """How to search. Every call that searches takes these by name, and `Decoder.with_options` sets them for all calls.
 
-    beam_width: int = 32
+    An option that is None is left to the decoder's own options, and failing that to the default.
+
+    Attributes:
+        beam_width: the most hypotheses kept after a frame.
+        beam_prune_logp: hypotheses further than this below the best are dropped.
+        token_min_logp: labels less likely than this are not tried, unless they lead their frame.
+        hotwords: a phrase to favour, a list of them, or a dict from phrase to weight.
+        hotword_weight: the bonus for each word of a phrase that has no weight of its own.
+        lm_start_state: the `last_lm_state` of the hypothesis that this text continues.
+
+    Example:
+        >>> decoder.with_options(beam_width=100).options.beam_width
+        100
+    """
+
+    beam_width: int | None = None
     beam_prune_logp: float | None = None
-    token_min_logp: float = -7.0
+    token_min_logp: float | None = None
     hotwords: HotwordList | None = None
-    hotword_weight: float = 5.0
-    lm_start_state: Any = None
-
-    def checked(self) -> "Options":
-        prune = self.beam_prune_logp
-        return self._replace(
-            beam_width=checks.count("beam_width", self.beam_width, MAX_BEAM_WIDTH),
-            beam_prune_logp=None if prune is None else checks.number("beam_prune_logp", prune, -math.inf, 0),
-            token_min_logp=checks.number("token_min_logp", self.token_min_logp, -math.inf, 0),
-            hotword_weight=checks.number("hotword_weight", self.hotword_weight),
-        )
+    hotword_weight: float | None = None
+    lm_start_state: object = None
 
 
-class SearchOptions(TypedDict, total=False):
-    """`Options` as keywords. They may also be given by position, in this order."""
+NO_OPTIONS = SearchOptions()
 
-    beam_width: int
-    """The most hypotheses kept after a frame."""
-    beam_prune_logp: float | None
-    """Hypotheses further than this below the best are dropped. By default -6, or lower for a large alpha."""
-    token_min_logp: float
-    """Labels less likely than this are not tried, unless they lead their frame."""
-    hotwords: HotwordList | None
-    """Phrases to favour, or a dict from phrase to weight."""
-    hotword_weight: float
-    """The bonus for each word of a phrase that has no weight of its own."""
-    lm_start_state: Any
-    """The `last_lm_state` of the hypothesis that this text continues."""
+
+def with_defaults(options: SearchOptions, defaults: SearchOptions) -> SearchOptions:
+    """The options that were given, and `defaults` for the rest."""
+    if defaults is NO_OPTIONS:
+        return options
+    return SearchOptions._make(default if own is None else own for own, default in zip(options, defaults, strict=True))
+
+
+def checked(options: SearchOptions) -> SearchOptions:
+    """With plain Python numbers, and with hotwords that can be read twice and that the caller cannot change."""
+    width, prune, floor, hotwords, weight, *_ = options
+    if hotwords is not None and not isinstance(hotwords, Iterable):
+        raise TypeError(f"hotwords must be a phrase, a list of phrases or a dict, not {hotwords!r}")
+    return options._replace(
+        beam_width=None if width is None else checks.count("beam_width", width, MAX_BEAM_WIDTH),
+        beam_prune_logp=None if prune is None else checks.number("beam_prune_logp", prune, -math.inf, 0),
+        token_min_logp=None if floor is None else checks.number("token_min_logp", floor, -math.inf, 0),
+        hotwords=None if hotwords is None else _copied(hotwords),
+        hotword_weight=None if weight is None else checks.number("hotword_weight", weight),
+    )
+
+
+def _copied(hotwords: HotwordList) -> HotwordList:
+    if isinstance(hotwords, Mapping):
+        return dict(hotwords)
+    return [hotwords] if isinstance(hotwords, str) else list(hotwords)

@@ -7,12 +7,13 @@ from typing import Any
 
 from ctcfusion.decoder import Decoder
 from ctcfusion.hypothesis import Hypothesis
-from ctcfusion.lm.language_model import DEFAULT_ALPHA, DEFAULT_BETA, DEFAULT_UNK_SCORE_OFFSET, LanguageModel
-from ctcfusion.options import Options
+from ctcfusion.lm.language_model import LanguageModel
+from ctcfusion.lm.weights import DEFAULT_ALPHA, DEFAULT_BETA
+from ctcfusion.options import SearchOptions
 from ctcfusion.stream import Stream
 from ctcfusion.text.alphabet import Alphabet
 
-_DEFAULTS = Options()
+_DEFAULTS = SearchOptions()
 _NO_FRAMES = (-1, -1)
 _FRAME_INTERVAL = 512  # every call aligns all that is not settled, so settle soon
 
@@ -22,17 +23,17 @@ class HotwordScorer:
     """Hotwords and their weight, for `partial_decode_beams`."""
 
     hotwords: Any = None
-    weight: float = _DEFAULTS.hotword_weight
+    weight: float | None = _DEFAULTS.hotword_weight
 
     @classmethod
-    def build_scorer(cls, hotwords: Any = None, weight: float = _DEFAULTS.hotword_weight) -> "HotwordScorer":
+    def build_scorer(cls, hotwords: Any = None, weight: float | None = _DEFAULTS.hotword_weight) -> "HotwordScorer":
         return cls(hotwords if hotwords is None or isinstance(hotwords, str | dict) else list(hotwords), weight)
 
 
 @dataclass
 class _Progress:
     stream: Stream
-    options: Options
+    options: SearchOptions
     offset: int = 0  # `processed_frames` of the first chunk
 
 
@@ -72,9 +73,9 @@ class BeamSearchDecoderCTC(Decoder):
         cached_p_lm_scores: dict,
         beams: list[LMBeam],
         processed_frames: int,
-        beam_width: int = _DEFAULTS.beam_width,
+        beam_width: int | None = _DEFAULTS.beam_width,
         beam_prune_logp: float | None = _DEFAULTS.beam_prune_logp,
-        token_min_logp: float = _DEFAULTS.token_min_logp,
+        token_min_logp: float | None = _DEFAULTS.token_min_logp,
         prune_history: bool = False,
         hotword_scorer: HotwordScorer | None = None,
         force_next_word: bool = False,
@@ -82,7 +83,7 @@ class BeamSearchDecoderCTC(Decoder):
     ) -> list[LMBeam]:
         """Decode one more chunk. `beams` are those that the last call returned; they stand for its stream."""
         scorer = hotword_scorer or HotwordScorer()
-        options = Options(beam_width, beam_prune_logp, token_min_logp, scorer.hotwords, scorer.weight)
+        options = SearchOptions(beam_width, beam_prune_logp, token_min_logp, scorer.hotwords, scorer.weight)
         progress = self._continue(beams, options, processed_frames)
         stream = progress.stream
         stream.feed(logits)
@@ -91,14 +92,14 @@ class BeamSearchDecoderCTC(Decoder):
         found = (stream.finish if is_end else stream.hypotheses)(prune_history=prune_history)
         return [self._as_beam(hypothesis, progress) for hypothesis in found]
 
-    def _continue(self, beams: list[LMBeam], options: Options, processed_frames: int) -> _Progress:
+    def _continue(self, beams: list[LMBeam], options: SearchOptions, processed_frames: int) -> _Progress:
         progress = beams[0].progress if beams else None
         if progress is None:
             return _Progress(
-                Stream(self.engine, self._settings(options), _FRAME_INTERVAL), options, offset=processed_frames
+                Stream(self._engine, self._config(options), _FRAME_INTERVAL), options, offset=processed_frames
             )
         if options != progress.options:
-            progress.stream.switch(self._settings(options))
+            progress.stream._switch(self._config(options))
             progress.options = options
         return progress
 
@@ -106,8 +107,12 @@ class BeamSearchDecoderCTC(Decoder):
         text, frames = hypothesis.text, list(map(operator.itemgetter(1), hypothesis.text_frames))
         if progress.offset:
             frames = [(start + progress.offset, end + progress.offset) for start, end in frames]
-        last, partial_word, partial_frames = hypothesis.timed_labels.last(), "", _NO_FRAMES
-        is_open = last is not None and not self.alphabet.pieces[last].endswith(" ") and not self.engine.tables.spelled
+        last, partial_word, partial_frames = hypothesis._labels.last(), "", _NO_FRAMES
+        is_open = (
+            last is not None
+            and not self.alphabet.pieces[last].endswith(" ")
+            and not self._engine.tables.has_pronunciations
+        )
         if is_open and frames:
             (text, _, partial_word), partial_frames = text.rpartition(" "), frames.pop()
         last_char = None if last is None else self.alphabet.labels[last]
@@ -121,7 +126,7 @@ def build_ctcdecoder(
     unigrams: Iterable[str] | None = None,
     alpha: float = DEFAULT_ALPHA,
     beta: float = DEFAULT_BETA,
-    unk_score_offset: float = DEFAULT_UNK_SCORE_OFFSET,
+    unk_score_offset: float | None = None,
     lm_score_boundary: bool = True,
 ) -> BeamSearchDecoderCTC:
     """`build_decoder` with pyctcdecode's arguments."""

@@ -7,12 +7,12 @@ import numpy as np
 
 from ctcfusion import checks
 from ctcfusion.hypothesis import Hypothesis
-from ctcfusion.runtime.emissions import as_matrix, not_finite_error
+from ctcfusion.runtime.emissions import Logits, as_matrix, not_finite_error
 from ctcfusion.runtime.engine import Engine
-from ctcfusion.runtime.workspace import FINISH, Session
-from ctcfusion.search.beam.state import FINISH_WORD, WRITE_STABLE, WRITE_TEXT
-from ctcfusion.search.inputs import Settings
-from ctcfusion.search.loop import SETTLING_INTERVAL
+from ctcfusion.runtime.workspace import Workspace
+from ctcfusion.search.inputs import SearchConfig
+from ctcfusion.search.loop import COMMIT_INTERVAL
+from ctcfusion.search.status import FINISH, FINISH_WORD, WRITE_STABLE, WRITE_TEXT
 
 MAX_FRAMES = 2**31 - 1
 
@@ -23,7 +23,8 @@ class Partial:
     __slots__ = ("_stable", "_unstable")
 
     def __init__(self, stable: np.ndarray, unstable: bytes) -> None:
-        self._stable, self._unstable = stable, unstable
+        self._stable = stable
+        self._unstable = unstable
 
     @property
     def text(self) -> str:
@@ -44,67 +45,119 @@ def _whole_characters(data: Any) -> str:
 
 
 class Stream:
-    """One utterance, fed in chunks of any size. Use each stream from one thread at a time."""
+    """One utterance, fed in chunks of any size. `Decoder.stream` makes one. Use it from one thread at a time.
 
-    def __init__(self, engine: Engine, settings: Settings, frame_interval: int = SETTLING_INTERVAL) -> None:
-        self._engine, self._settings = engine, settings
-        self._session: Session | None = engine.take_session()
-        self._session.begin(settings, True, frame_interval)
-        self._session.do(0)
+    Example:
+        >>> stream = decoder.stream()
+        >>> stream.feed(logits[:50])
+        >>> stream.partial().text
+        'THE OLD FERRY'
+    """
 
-    def _take(self) -> Session:
-        """The session is put back after each call that succeeds, so a failed one ends the stream."""
-        session, self._session = self._session, None
-        if session is None:
+    def __init__(self, engine: Engine, config: SearchConfig, commit_interval: int = COMMIT_INTERVAL) -> None:
+        self._engine = engine
+        self._frames = 0
+        self._workspace: Workspace | None = engine.take_workspace()
+        self._workspace.begin(config, True, commit_interval)
+        self._workspace.do(0)
+
+    def __repr__(self) -> str:
+        state = f"{self.partial().text[-60:]!r} so far" if self._workspace else "finished"
+        return f"<Stream: {self._frames:,} frames, {state}>"
+
+    def _take(self) -> Workspace:
+        """The workspace is put back after each call that succeeds, so a failed one ends the stream."""
+        workspace, self._workspace = self._workspace, None
+        if workspace is None:
             raise ValueError("This stream has finished or failed; start another with decoder.stream()")
-        return session
+        return workspace
 
-    def feed(self, chunk: Any) -> None:
-        """Search the next frames, of shape (frames, labels). A chunk that is refused changes nothing."""
+    def feed(self, chunk: Logits) -> None:
+        """Search the next frames.
+
+        Args:
+            chunk: of shape (frames, labels). One that is refused, for its shape or a NaN, changes nothing.
+
+        Example:
+            >>> stream.feed(logits[:25])
+        """
         matrix = as_matrix(chunk, self._engine.columns)
-        time = self._session.search.frames.time if self._session else 0
         if len(matrix) and not matrix.max() < np.inf:
-            raise not_finite_error(time + int(np.argmin((matrix < np.inf).all(axis=1))))
-        if time + len(matrix) > MAX_FRAMES:
+            raise not_finite_error(self._frames + int(np.argmin((matrix < np.inf).all(axis=1))))
+        if self._frames + len(matrix) > MAX_FRAMES:
             raise ValueError(f"A stream can take {MAX_FRAMES:,} frames; finish this one and start another")
-        session = self._take()
-        session.feed(matrix)
-        self._session = session
+        workspace = self._take()
+        workspace.feed(matrix)
+        self._frames += len(matrix)
+        self._workspace = workspace
 
     def partial(self) -> Partial:
-        session = self._take()
-        session.do(WRITE_STABLE | WRITE_TEXT)
-        self._session, s = session, session.search
-        return Partial(s.text[: s.stable_size], s.text[s.stable_size : s.text_size].tobytes())
+        """The best text so far, and the part of it that can no longer change.
+
+        Example:
+            >>> stream.partial().text.startswith(stream.partial().stable)
+            True
+        """
+        workspace = self._take()
+        workspace.do(WRITE_STABLE | WRITE_TEXT)
+        self._workspace = workspace
+        transcript = workspace.search.transcript
+        stable_size = transcript.stable_size
+        return Partial(transcript.text[:stable_size], transcript.text[stable_size : transcript.size].tobytes())
 
     def end_word(self) -> None:
-        """Put a word boundary here, as when the speaker changes."""
-        session = self._take()
-        session.do(FINISH_WORD)
-        self._session = session
+        """Put a word boundary here, as when the speaker changes.
 
-    def switch(self, settings: Settings) -> None:
-        """Go on under other settings. Hotwords under way are given up."""
-        session = self._take()
-        session.switch(settings)
-        self._session, self._settings = session, settings
+        Example:
+            >>> stream.end_word()
+        """
+        workspace = self._take()
+        workspace.do(FINISH_WORD)
+        self._workspace = workspace
+
+    def _switch(self, config: SearchConfig) -> None:
+        workspace = self._take()
+        workspace.switch(config)
+        self._workspace = workspace
 
     def hypotheses(self, nbest: int | None = None, prune_history: bool = False) -> list[Hypothesis]:
-        """The texts in the beam. Their last words may be unfinished, and then have no language model score."""
+        """The texts in the beam. Their last words may be unfinished, and then have no language model score.
+
+        Args:
+            nbest, prune_history: as for `Decoder.decode_beams`.
+
+        Returns:
+            Hypotheses, best first.
+
+        Example:
+            >>> len(stream.hypotheses(nbest=1))
+            1
+        """
         return self._list(nbest, prune_history, 0)
 
     def finish(self, nbest: int | None = None, prune_history: bool = False) -> list[Hypothesis]:
-        """End the stream. The result is that of `decode_beams` on all its frames."""
+        """End the stream.
+
+        Args:
+            nbest, prune_history: as for `Decoder.decode_beams`.
+
+        Returns:
+            What `Decoder.decode_beams` gives for all its frames.
+
+        Example:
+            >>> best = stream.finish()[0]
+        """
         hypotheses = self._list(nbest, prune_history, FINISH)
-        session = self._take()
-        session.search.text = np.zeros(1024, np.uint8)  # partial results still point into the old one
-        self._engine.give_back(session)
+        workspace = self._take()
+        transcript = workspace.search.transcript
+        transcript.text = np.zeros(1024, np.uint8)  # partial results still point into the old one
+        self._engine.give_back(workspace)
         return hypotheses
 
     def _list(self, nbest: int | None, prune_history: bool, tasks: int) -> list[Hypothesis]:
-        wanted = self._settings.beam_width if nbest is None else checks.count("nbest", nbest)
-        session = self._take()
-        session.do(tasks)
-        hypotheses = self._engine.hypotheses(session, wanted, prune_history, only_beam=not tasks)
-        self._session = session
+        nbest = None if nbest is None else checks.count("nbest", nbest)
+        workspace = self._take()
+        workspace.do(tasks)
+        hypotheses = self._engine.hypotheses(workspace, nbest, prune_history, only_beam=not tasks)
+        self._workspace = workspace
         return hypotheses

@@ -16,7 +16,7 @@ from oracle import collapse, random_logits, text_of
 
 from ctcfusion import build_decoder, error_counts
 from ctcfusion.lm.kenlm.model import NgramModel
-from ctcfusion.runtime import engine as engine_module
+from ctcfusion.runtime import configs as engine_module
 
 
 def wer(decode, speech, **options):
@@ -218,7 +218,7 @@ def test_pickles_are_small_and_load_the_model_once(speech):
     first, second = pickle.loads(pickle.dumps(decoder)), copy.deepcopy(decoder)
     first.reset_params(alpha=3)
     assert len(pickle.dumps(decoder)) < 2000
-    assert first.engine is second.engine
+    assert first._engine is second._engine
     assert (
         second.decode_beams(speech.logits[0])
         == decoder.decode_beams(speech.logits[0])
@@ -230,7 +230,7 @@ def test_dropped_decoder_frees_its_model(speech):
     decoder = build_decoder(speech.labels, speech.lm)
     decoder.decode_beams(speech.logits[0], hotwords=["old"])
     decoder.decode_batch(None, speech.logits)
-    data = weakref.ref(decoder.language_model.sources[0].model.tables.data)
+    data = weakref.ref(decoder.language_model._sources[0].model.layout.data)
     gc.disable()
     try:
         del decoder

@@ -9,7 +9,7 @@ from oracle import Backoff
 from test_brute_force import PythonModel
 
 from ctcfusion import build_decoder
-from ctcfusion.runtime import workspace as session
+from ctcfusion.runtime import engine
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
 WORDS = ["a", "b", "ab", "ba", "aab", "c", "cab"]
@@ -49,7 +49,7 @@ def draw_options(rng):
 
 @pytest.mark.parametrize("batch", range(4))
 def test_all_calls_agree(arpa, monkeypatch, batch):
-    monkeypatch.setattr(session, "_MEMO_ROWS", 8)  # so that it fills up
+    monkeypatch.setattr(engine, "_MEMO_ROWS", 8)  # so that it fills up
     for seed in range(batch, ROUNDS * 2, 4):
         rng = np.random.default_rng(seed)
         decoder = draw_decoder(rng, arpa)
@@ -68,5 +68,5 @@ def test_all_calls_agree(arpa, monkeypatch, batch):
             assert np.isfinite(h.lm_score), seed
             assert [word.text for word in h.words] == h.text.split(), seed
             assert all(0 <= w.start < w.end <= len(logits) and 0 <= w.confidence <= 1 for w in h.words), seed
-            if decoder.engine.lexicon:
+            if decoder._engine.lexicon:
                 assert {word.strip(",—") for word in h.text.lower().split()} <= {*WORDS, "see", ""}, seed

@@ -67,7 +67,7 @@ def test_format_1_still_opens(arpa):
 
 def test_later_format_is_refused(tmp_path):
     folder = shutil.copytree(RELEASED / "format-1", tmp_path / "copy")
-    (folder / "ctcfusion.json").write_text('{"format": 2}')
+    (folder / "ctcfusion.json").write_text('{"format": 99}')
     with pytest.raises(ValueError, match="later release"):
         Decoder.load_from_dir(folder)
 
@@ -138,7 +138,7 @@ def test_python_model_cannot_be_saved(tmp_path):
 def test_language_model_folder(arpa, tmp_path):
     LanguageModel(arpa(MODEL), ["a"], alpha=0.25).save_to_dir(tmp_path / "lm")
     loaded = LanguageModel.load_from_dir(tmp_path / "lm")
-    assert (loaded.alpha, loaded.order, loaded.sources[0].known_words()) == (0.25, 3, ["a"])
+    assert (loaded.alpha, loaded.order, loaded._sources[0].known_words()) == (0.25, 3, ["a"])
 
 
 def test_not_a_saved_decoder(tmp_path):

@@ -141,7 +141,7 @@ def test_tensors_in_and_out(lexicon):
 
 
 def test_real_speech(speech, decoder, tmp_path):
-    words = [word for word in decoder.language_model.sources[0].known_words() if set(word) <= set(speech.labels)]
+    words = [word for word in decoder.language_model._sources[0].known_words() if set(word) <= set(speech.labels)]
     (tmp_path / "lexicon").write_text("".join(f"{word} {' '.join(word)} |\n" for word in words))
     found = ctc_decoder(tmp_path / "lexicon", speech.labels, speech.lm, blank_token="<pad>")(speech.logits)
     greedy = error_counts(map(decoder.decode_greedy, speech.logits), speech.references)

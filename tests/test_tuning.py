@@ -26,9 +26,9 @@ def test_every_point_equals_a_plain_loop(decoder, speech):
         "beam_widths": [2, 16],
         "token_min_logps": [-2, -7],
     }
-    before, hotwords = decoder.fusions, ["walnut", "ferry"]
+    before, hotwords = decoder._weights, ["walnut", "ferry"]
     result = tune(decoder, iter(speech.logits), speech.references, [0.2, 0.9], [1], hotwords=hotwords, **axes)
-    assert (len(result.grid), decoder.fusions) == (32, before)
+    assert (len(result.grid), decoder._weights) == (32, before)
     for row in result.grid:
         same = decoder.with_params(alpha=row.alpha, beta=row.beta, unk_score_offset=row.unk_score_offset)
         options = {name: getattr(row, name) for name in result.options}
@@ -70,11 +70,11 @@ def test_automatic_search_and_executors(decoder, speech):
 
 @pytest.mark.parametrize("target", [(0.5, 0), (2.6, -7), (0, 9)])
 def test_search_moves_outward(target):
-    axes = dict.fromkeys(grid.Point._fields, (1,)) | {"alpha": None, "beta": None}
+    axes = dict.fromkeys(grid.AXES, (1,)) | {"alpha": grid.FREE_ALPHA, "beta": grid.FREE_BETA}
     best = grid.explore(
         axes, lambda points: [25 * (p.alpha - target[0]) ** 2 + (p.beta - target[1]) ** 2 for p in points]
     )
-    assert best[:2] == target
+    assert (best.alpha, best.beta) == target
 
 
 def test_bootstrap_interval_matches_the_normal_one():

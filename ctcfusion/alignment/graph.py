@@ -24,7 +24,7 @@ class Graph(NamedTuple):
 
 
 def build_graph(alphabet: Alphabet, assembly: Assembly, text: str) -> Graph:
-    if assembly.lexicon and assembly.tables.spelled:
+    if assembly.lexicon and assembly.tables.has_pronunciations:
         positions, final_positions = _spelled(alphabet, assembly, assembly.lexicon, text.split()), 1
     else:
         positions, final_positions = _printed(alphabet, alphabet.in_own_case(text).split()), 1 + bool(text.split())

@@ -72,14 +72,13 @@ def _write(path: Path, blocks: Iterable[str]) -> None:
 
 def _blocks(files: Any, form: str, nbest: int, duration: Any, options: dict[str, Any]) -> Any:
     from ctcfusion.formats import transcripts
-    from ctcfusion.options import Options
-    from ctcfusion.runtime.jobs import Request
+    from ctcfusion.options import SearchOptions
     from ctcfusion.runtime.pools import lazy_chunks, map_lazily
 
     decoder, search = shared.open_decoder(options), shared.search_options(options)
     if form == "text":
         return map(transcripts.as_text, files, decoder.decode_many(files.values(), options["workers"], **search))
-    job = functools.partial(Request(decoder.engine, decoder.fusions, Options(**search)).beams, nbest, False)
+    job = functools.partial(decoder._job(SearchOptions(**search)).beams, nbest, False)
     writers = {
         "jsonl": lambda name, found: transcripts.as_jsonl(name, found, duration),
         "ctm": lambda name, found: transcripts.as_ctm(name, found[0], duration),

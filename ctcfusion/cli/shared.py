@@ -75,10 +75,9 @@ def open_decoder(options: dict[str, Any]) -> "Decoder":
 
 def search_options(options: dict[str, Any]) -> dict[str, Any]:
     from ctcfusion.formats.hotwords import read_hotwords
-    from ctcfusion.options import Options
 
     search = _given(options, "beam_width", "beam_prune_logp", "token_min_logp", "hotword_weight")
-    weight = Options(**search).hotword_weight
+    weight = search.get("hotword_weight", 5.0)
     phrases = dict.fromkeys(options["hotword"], weight)
     if options["hotwords"]:
         phrases |= read_hotwords(options["hotwords"], weight)
@@ -105,12 +104,14 @@ def matched_references(path: Path, files: "EmissionFiles") -> list[str]:
 @contextlib.contextmanager
 def naming_utterances(files: "EmissionFiles") -> Iterator[None]:
     """The library counts utterances; here they have ids."""
+    from ctcfusion.runtime.emissions import LogitsError
+
     try:
         yield
-    except (ValueError, TypeError) as error:
-        if (index := getattr(error, "utterance", None)) is None:
-            raise
-        raise ValueError(str(error).replace(f"utterance {index}", list(files)[index], 1)) from error
+    except LogitsError as error:
+        if isinstance(error.utterance, int):
+            error.utterance = list(files)[error.utterance]
+        raise
 
 
 def with_progress(results: Iterator[Any], total: int) -> Iterator[Any]:

@@ -1,14 +1,14 @@
 """`ctcfusion tune`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
 from ctcfusion.cli import shared
-from ctcfusion.tuning.grid import Point
+from ctcfusion.tuning.grid import AXES
 
-_AXES = [f"{name}s" for name in Point._fields]
+_AXES = [f"{name}s" for name in AXES]
 
 
 class _Values(click.ParamType):
@@ -48,7 +48,7 @@ def _axis_options(command: Any) -> Any:
 @click.option("--csv", type=shared.PATH, help="A file for the table of all points.")
 @click.option("--json", type=shared.PATH, help="A file for the whole result.")
 @click.option("--plot", type=shared.PATH, help="A .png, .svg or .pdf file for the heat map.")
-def tune(emissions: Path, references: Path, metric: str, save: Path | None, **options: Any) -> None:
+def tune(emissions: Path, references: Path, metric: Literal["wer", "cer"], save: Path | None, **options: Any) -> None:
     """Find the alpha and beta that give the fewest errors on EMISSIONS.
 
     REFERENCES is TSV, CSV, a Kaldi text file or a NeMo manifest. Alphas or betas that are not given are
@@ -77,10 +77,6 @@ def tune(emissions: Path, references: Path, metric: str, save: Path | None, **op
     click.echo(result)
     if save:
         result.tuned_decoder().save_to_dir(save)
-        if flags := [
-            f"--{name.replace('_', '-')}={value:g}" for name, value in result.options.items() if options[f"{name}s"]
-        ]:
-            click.echo(f"A saved decoder holds no search options: pass {' '.join(flags)} when you use it.", err=True)
     for name, write in (("csv", result.to_csv), ("json", result.to_json), ("plot", result.plot)):
         if reports[name]:
             write(reports[name])

@@ -1,7 +1,8 @@
 """Replacing several files of a folder as one: readers see all of the old ones or all of the new.
 
-New files are written into a hidden folder. While they are being swapped in, that folder is called `_UNDO`
-and holds a journal and the old files, so even a killed process leaves the old state readable.
+Renaming the whole folder cannot promise that, since the folder also holds its user's own files, such as an
+acoustic model. So new files are written into a hidden folder. While they are being swapped in, that folder is called
+`_UNDO` and holds a journal and the old files, so even a killed process leaves the old state readable.
 """
 
 import contextlib
@@ -9,14 +10,21 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
+
+from ctcfusion.files.atomic import atomic_write
+
+Files = dict[str, Path]
+"""Paths by their names relative to the folder."""
+Writers = dict[str, Callable[[Path], object]]
+"""For each name, a function that writes that file to the path that it is given."""
 
 _STAGING, _UNDO, _JOURNAL = ".ctcfusion-staging", ".ctcfusion-undo", "journal.json"
 _HIDDEN = re.compile(r"(^|/)(\.|__)")
 
 
-def committed_files(folder: Path) -> dict[str, Path]:
+def committed_files(folder: Path) -> Files:
     """The files in a folder and one level below, by relative name, as of the last finished change."""
     paths = [path for entry in folder.iterdir() for path in (entry.glob("*") if entry.is_dir() else [entry])]
     files = {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
@@ -28,8 +36,23 @@ def committed_files(folder: Path) -> dict[str, Path]:
     return {name: path for name, path in files.items() if not _HIDDEN.search(name)}
 
 
-def replace_files(folder: Path, writers: Mapping[str, Callable[[Path], object]], obsolete: Iterable[str]) -> None:
-    """Each writer is called with a path to write its file to. Call `roll_back` before choosing the names."""
+def begin_change(folder: Path) -> Files:
+    """Make the folder if need be, clear up after a change that was cut short, and list the files."""
+    folder.mkdir(parents=True, exist_ok=True)
+    roll_back(folder)
+    return committed_files(folder)
+
+
+def text_writer(text: str) -> Callable[[Path], object]:
+    def write(path: Path) -> None:
+        with atomic_write(path) as file:
+            file.write(text.encode(errors="replace"))
+
+    return write
+
+
+def replace_files(folder: Path, writers: Writers, obsolete: Iterable[str]) -> None:
+    """Write some files and remove others, after `begin_change`."""
     staging, undo = folder / _STAGING, folder / _UNDO
     journal = {name: os.path.lexists(folder / name) for name in [*writers, *obsolete]}
     try:

@@ -7,98 +7,80 @@ ctcfusion.json      only where there is more to say than pyctcdecode's files can
 """
 
 import contextlib
-import functools
-import itertools
 import json
-import os
-from collections.abc import Callable
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from ctcfusion.files.atomic import atomic_write
 from ctcfusion.files.text import read_json, read_text
-from ctcfusion.files.transaction import committed_files, replace_files, roll_back
-from ctcfusion.lm.language_model import Fusion, LanguageModel, MultiLanguageModel
-from ctcfusion.lm.source import Source
-from ctcfusion.runtime.engine import Engine
+from ctcfusion.files.transaction import Files, begin_change, committed_files, replace_files, text_writer
+from ctcfusion.lm.folder import earlier_files, find_model, model_writers, read_model, require
+from ctcfusion.lm.language_model import LanguageModel
+from ctcfusion.lm.mixtures import MultiLanguageModel
+from ctcfusion.options import NO_OPTIONS, SearchOptions, checked
+from ctcfusion.tables.units import LMUnit
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.lexicon import Lexicon
 
-ALPHABET, MODEL_FOLDER, EXTRAS = "alphabet.json", "language_model", "ctcfusion.json"
+ALPHABET_FILE = "alphabet.json"
+MODEL_FOLDER = "language_model"
+EXTRAS_FILE = "ctcfusion.json"
 
-_FORMAT = 1
-_WEIGHTS, _UNIGRAMS = "attrs.json", "unigrams.txt"
-_WEIGHT_NAMES = ("alpha", "beta", "unk_score_offset", "score_boundary")
-_MODEL_SUFFIXES = (".arpa", ".bin", ".binary")
-
-Files = dict[str, Path]
-Writers = dict[str, Callable[[Path], object]]
+_FORMAT = 2
+_READABLE_FORMATS = (1, 2)  # format 2 only adds keys
 
 
-def _beside(name: str, other: str) -> str:
-    return PurePosixPath(name).with_name(other).as_posix()
+class DecoderParts(NamedTuple):
+    alphabet: Alphabet
+    language_model: LanguageModel | MultiLanguageModel | None
+    lexicon: Lexicon | None
+    lm_unit: LMUnit
+    options: SearchOptions
 
 
-def _model_files(files: Files, prefix: str) -> list[str]:
-    """The files in one folder that could be its model."""
-    inside = [name for name in sorted(files) if name.startswith(prefix) and "/" not in name[len(prefix) :]]
-    named = [name for name in inside if {*map(str.lower, PurePosixPath(name).suffixes)} & {*_MODEL_SUFFIXES}]
-    return named or [name for name in inside if not name.lower().endswith((".json", ".txt", ".md"))]
-
-
-def _saved_models(files: Files, prefix: str, extras: dict[str, Any]) -> list[str]:
-    if "models" in extras or not any(name.startswith(prefix) for name in files):
-        return extras.get("models", [])
-    found = _model_files(files, prefix)
-    if len(found) != 1:
-        raise ValueError(f"{prefix or 'The folder'} must hold one language model, and it has {found or 'none'}")
-    return found
+def load_decoder(folder: Path, encoding: str | None) -> DecoderParts:
+    files = committed_files(folder)
+    try:
+        alphabet = Alphabet.loads(read_text(require(files, ALPHABET_FILE, folder)))
+        extras = _read_extras(files)
+        names = _model_names(files, extras)
+        options = _read_options(extras.get("options", {}))
+    except ValueError as error:
+        raise ValueError(f"Cannot load the decoder in {folder}: {error}") from error
+    models = [LanguageModel(*read_model(files, name, folder, encoding)) for name in names]
+    return DecoderParts(
+        Alphabet(alphabet.labels, alphabet.is_bpe, extras.get("labels")),
+        MultiLanguageModel(models, extras["weights"]) if len(models) > 1 else next(iter(models), None),
+        Lexicon(**extras["lexicon"]) if extras.get("lexicon") else None,
+        extras.get("lm_unit", "auto"),
+        options,
+    )
 
 
 def _read_extras(files: Files) -> dict[str, Any]:
-    extras = read_json(files[EXTRAS]) if EXTRAS in files else {"format": _FORMAT}
-    if not isinstance(extras, dict) or extras.get("format") != _FORMAT:
-        raise ValueError(f"{files[EXTRAS]} is damaged, or from a later release of ctcfusion")
+    extras = read_json(files[EXTRAS_FILE]) if EXTRAS_FILE in files else {"format": _FORMAT}
+    if not isinstance(extras, dict) or extras.get("format") not in _READABLE_FORMATS:
+        raise ValueError(f"{files[EXTRAS_FILE]} is damaged, or from a later release of ctcfusion")
     return extras
 
 
-def _require(files: Files, name: str, folder: object) -> Path:
-    if name not in files:
-        raise FileNotFoundError(f"{folder} has no {name}; is it a saved decoder?")
-    return files[name]
+def _model_names(files: Files, extras: dict[str, Any]) -> list[str]:
+    if "models" in extras or not any(name.startswith(f"{MODEL_FOLDER}/") for name in files):
+        return extras.get("models", [])
+    return [find_model(files, f"{MODEL_FOLDER}/")]
 
 
-def _load_model(files: Files, name: str, folder: object, encoding: str | None) -> LanguageModel:
-    weights_path = _require(files, _beside(name, _WEIGHTS), folder)
-    weights = read_json(weights_path)
-    if not isinstance(weights, dict) or not weights.keys() >= set(_WEIGHT_NAMES):
-        raise ValueError(f"{weights_path} must give {', '.join(_WEIGHT_NAMES)}")
-    listed = files.get(_beside(name, _UNIGRAMS))
-    unigrams = [line.strip(" \t") for line in read_text(listed, encoding).split("\n")] if listed else None
-    return LanguageModel(_require(files, name, folder), unigrams, *(weights[key] for key in _WEIGHT_NAMES))
+def _read_options(saved: dict[str, Any]) -> SearchOptions:
+    if unknown := saved.keys() - set(SearchOptions._fields):
+        raise ValueError(f"{EXTRAS_FILE} has the option {min(unknown)!r}, which this release lacks")
+    numbers: dict[str, Any] = {name: float(value) for name, value in saved.items() if value == "-inf"}
+    return checked(SearchOptions(**saved | numbers)) if saved else NO_OPTIONS
 
 
-def load_language_model(folder: str | os.PathLike[str], encoding: str | None) -> LanguageModel:
-    files = committed_files(Path(folder))
-    _require(files, _WEIGHTS, folder)
-    return _load_model(files, _saved_models(files, "", {})[0], folder, encoding)
-
-
-def load_decoder(folder: str | os.PathLike[str], encoding: str | None) -> dict[str, Any]:
-    """The arguments of `Decoder`."""
-    files = committed_files(Path(folder))
-    try:
-        alphabet, extras = Alphabet.loads(read_text(_require(files, ALPHABET, folder))), _read_extras(files)
-        names = _saved_models(files, f"{MODEL_FOLDER}/", extras)
-    except ValueError as error:
-        raise ValueError(f"Cannot load the decoder in {folder}: {error}") from error
-    models = [_load_model(files, name, folder, encoding) for name in names]
-    return {
-        "alphabet": Alphabet(alphabet.labels, alphabet.is_bpe, extras.get("labels")),
-        "language_model": MultiLanguageModel(models, extras["weights"]) if models[1:] else next(iter(models), None),
-        "lexicon": Lexicon(**extras["lexicon"]) if extras.get("lexicon") else None,
-        "lm_unit": extras.get("lm_unit", "auto"),
-    }
+def _written_options(options: SearchOptions) -> dict[str, Any]:
+    if options.lm_start_state is not None:
+        raise ValueError("A decoder whose options hold an lm_start_state cannot be saved; pass that to each call")
+    given = {name: value for name, value in options._asdict().items() if value is not None}
+    return {name: "-inf" if value == float("-inf") else value for name, value in given.items()}  # JSON has no infinity
 
 
 def download_decoder(model_id: str, **options: Any) -> str:
@@ -106,73 +88,40 @@ def download_decoder(model_id: str, **options: Any) -> str:
         from huggingface_hub import snapshot_download
     except ImportError as error:
         raise ImportError("load_from_hf_hub needs huggingface-hub, which the 'hub' extra installs") from error
-    return snapshot_download(model_id, **{"allow_patterns": [ALPHABET, EXTRAS, f"{MODEL_FOLDER}*/*"], **options})
+    wanted = [ALPHABET_FILE, EXTRAS_FILE, f"{MODEL_FOLDER}*/*"]
+    return snapshot_download(model_id, **{"allow_patterns": wanted, **options})
 
 
-def _text_writer(text: str) -> Callable[[Path], None]:
-    def write(path: Path) -> None:
-        with atomic_write(path) as file:
-            file.write(text.encode(errors="replace"))
-
-    return write
-
-
-def _add_model(writers: Writers, files: Files, earlier: set[str], prefix: str, source: Source, fusion: Fusion) -> str:
-    """Returns the model's name. It is written from memory as a binary, unless it is there already."""
-    model = source.ngrams
-    if model is None:
-        raise TypeError(f"{source.name} is a Python object; only language models from files can be saved")
-    writers[prefix + _UNIGRAMS] = _text_writer("".join(f"{word}\n" for word in sorted(source.known_words())))
-    writers[prefix + _WEIGHTS] = _text_writer(json.dumps({key: getattr(fusion, key) for key in _WEIGHT_NAMES}))
-    for name in _model_files(files, prefix):
-        if model.is_unchanged_at(files[name]):
-            return name
-    stem = model.path.name.lstrip("._").partition(".")[0] or "model"
-    choices = (f"{prefix}{stem}{f'-{number}' if number else ''}.bin" for number in itertools.count())
-    name = next(choice for choice in choices if choice in earlier or choice not in files)
-    writers[name] = model.save
-    return name
-
-
-def _open_for_saving(folder: Path, prefix: str) -> tuple[Files, set[str]]:
-    """The files there, and those of them that make up an earlier save."""
-    folder.mkdir(parents=True, exist_ok=True)
-    roll_back(folder)
-    files = committed_files(folder)
-    earlier = {prefix + _WEIGHTS, prefix + _UNIGRAMS} if prefix + _WEIGHTS in files else set()
-    with contextlib.suppress(ValueError):  # what is not surely ours stays
-        for name in _saved_models(files, prefix, _read_extras(files)) if earlier else ():
-            earlier |= {name, _beside(name, _WEIGHTS), _beside(name, _UNIGRAMS)}
-    return files, earlier & files.keys()
-
-
-def save_language_model(model: LanguageModel, folder: str | os.PathLike[str]) -> None:
-    files, earlier = _open_for_saving(Path(folder), "")
-    writers: Writers = {}
-    name = _add_model(writers, files, earlier, "", model.sources[0], model.fusions[0])
-    replace_files(Path(folder), writers, earlier - {name})
-
-
-def save_decoder(
-    engine: Engine, model: LanguageModel | MultiLanguageModel | None, folder: str | os.PathLike[str]
-) -> None:
-    files, earlier = _open_for_saving(Path(folder), f"{MODEL_FOLDER}/")
-    writers: Writers = {ALPHABET: _text_writer(engine.alphabet.dumps())}
-    fusions, add = model.fusions if model else (), functools.partial(_add_model, writers, files, earlier)
-    names = [
-        add(f"{MODEL_FOLDER}{f'_{number}' if number > 1 else ''}/", source, fusion)
-        for number, (source, fusion) in enumerate(zip(engine.sources, fusions, strict=True), 1)
-    ]
-    obsolete = (earlier | (files.keys() & {EXTRAS})) - set(names)
-    strangers = [name for name in files.keys() - obsolete - set(names) if name.startswith(f"{MODEL_FOLDER}/")]
-    if engine.lexicon or names[1:] or engine.tables.scores_tokens or engine.lm_unit != "auto" or strangers:
+def save_decoder(parts: DecoderParts, scores_tokens: bool, folder: Path) -> None:
+    alphabet, model, lexicon, lm_unit, options = parts
+    written_options = _written_options(options)
+    files = begin_change(folder)
+    earlier = _earlier_save(files)
+    writers = {ALPHABET_FILE: text_writer(alphabet.dumps())}
+    names = []
+    for number, pair in enumerate(zip(model._sources, model._weights, strict=True) if model else (), 1):
+        name, own = model_writers(*pair, f"{MODEL_FOLDER}{f'_{number}' if number > 1 else ''}/", files, earlier)
+        names.append(name)
+        writers |= own
+    obsolete = earlier - set(names)
+    has_strangers = any(name.startswith(f"{MODEL_FOLDER}/") for name in files.keys() - earlier - set(names))
+    if lexicon or len(names) > 1 or scores_tokens or lm_unit != "auto" or written_options or has_strangers:
         extras = {
             "format": _FORMAT,
-            "labels": engine.alphabet.names,
+            "labels": alphabet.names,
             "models": names,
-            "weights": [fusion.share for fusion in fusions],
-            "lm_unit": engine.lm_unit,
-            "lexicon": engine.lexicon and {"words": engine.lexicon.words, "spellings": engine.lexicon.spellings},
+            "weights": [weights.share for weights in model._weights] if model else [],
+            "lm_unit": lm_unit,
+            "lexicon": lexicon and {"words": lexicon.words, "spellings": lexicon.spellings},
+            "options": written_options,
         }
-        writers[EXTRAS] = _text_writer(json.dumps(extras))
-    replace_files(Path(folder), writers, obsolete)
+        writers[EXTRAS_FILE] = text_writer(json.dumps(extras))
+    replace_files(folder, writers, obsolete)
+
+
+def _earlier_save(files: Files) -> set[str]:
+    """The files that a new save may replace or remove."""
+    models: list[str] | None = []
+    with contextlib.suppress(ValueError):  # then the models are not surely ours, and stay
+        models = _read_extras(files).get("models")
+    return earlier_files(files, f"{MODEL_FOLDER}/", models) | (files.keys() & {EXTRAS_FILE})

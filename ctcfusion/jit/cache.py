@@ -1,38 +1,74 @@
 """Where machine code is kept between processes.
 
-Numba's own cache watches only the file of the function called, so it would run stale helpers after an
-upgrade, and it fails where nothing is writable. Ours is a folder named after all the package's source.
+Numba's own cache watches only the file of the function that is called, so it would run stale helpers after
+an upgrade. It also runs a damaged file, and fails where nothing is writable. Ours has one file for each
+kernel, which starts with a checksum. Its folder is named after Python, Numba, the processor, and the source
+that can hold compiled code: all of `search`, and every other module that imports `ctcfusion.jit`.
 """
 
 import contextlib
 import functools
 import hashlib
-import os
+import logging
+import pickle
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching
+from numba.core import serialize
+from numba.core.compiler import CompileResult
+
+from ctcfusion.files.atomic import atomic_write
+
+logger = logging.getLogger("ctcfusion")
 
 _PACKAGE = Path(__file__).parent.parent
+_CHECKSUM_SIZE = hashlib.sha256().digest_size
 
 
-def open_cache(function: Callable[..., Any]) -> Any:
-    """The cache of one kernel; one that keeps nothing if no folder will do."""
-    return _Cache(function) if _folder(function.__name__) else caching.NullCache()
+def load(name: str, context: Any) -> CompileResult | None:
+    """The kernel from the first folder that has it whole. A read-only folder will do."""
+    for path in _paths(name, context):
+        try:
+            content = path.read_bytes()
+        except OSError:
+            continue
+        checksum, pickled = content[:_CHECKSUM_SIZE], content[_CHECKSUM_SIZE:]
+        if hashlib.sha256(pickled).digest() == checksum:
+            return CompileResult._rebuild(context, *pickle.loads(pickled))
+        logger.warning("ctcfusion found %s damaged, and will not use it.", path)
+    return None
+
+
+def save(name: str, result: CompileResult) -> None:
+    """Keep the kernel in the first folder that can take it, or say why none can."""
+    pickled = serialize.dumps(result._reduce())
+    failures = []
+    for path in _paths(name, result.target_context):
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_write(path) as file:
+                file.write(hashlib.sha256(pickled).digest() + pickled)
+            return
+        except OSError as error:
+            failures.append(f"{path.parent.parent}: {error.strerror}")
+    _warn_once("; ".join(failures))
 
 
 @functools.cache
-def _version() -> str:
-    digest = hashlib.sha256(f"{numba.__version__} {sys.version} {numba.config.BOUNDSCHECK}".encode())
-    for path in sorted(_PACKAGE.rglob("*.py")):
-        source = path.read_bytes()
-        if b"ctcfusion.jit" in source:
-            digest.update(source)
-    return digest.hexdigest()[:16]
+def _warn_once(failures: str) -> None:
+    logger.warning(
+        "ctcfusion cannot keep its compiled code (%s), so every process will compile again. "
+        "Set NUMBA_CACHE_DIR to a folder that it can write to.",
+        failures,
+    )
+
+
+def _paths(name: str, context: Any) -> Iterator[Path]:
+    version = _version(str(context.codegen().magic_tuple()))
+    return (root / f"ctcfusion-{version}" / f"{name}.nbc" for root in _roots())
 
 
 def _roots() -> Iterator[Path]:
@@ -42,46 +78,15 @@ def _roots() -> Iterator[Path]:
     yield _PACKAGE / "__pycache__"
     import platformdirs
 
-    with contextlib.suppress(RuntimeError):  # no home folder
+    with contextlib.suppress(RuntimeError):  # there is no home folder
         yield platformdirs.user_cache_path("ctcfusion")
 
 
-def _folder(name: str) -> Path | None:
-    """The first folder that holds the kernel already, as in a read-only image, or that can take it."""
-    for root in _roots():
-        folder = root / f"ctcfusion-{_version()}"
-        with contextlib.suppress(OSError):
-            if not any(folder.glob(f"*.{name}-*.nbi")):
-                folder.mkdir(parents=True, exist_ok=True)
-                tempfile.TemporaryFile(dir=folder).close()
-            return folder
-    return None
-
-
-class _Locator(caching.InTreeCacheLocator):
-    @classmethod
-    def from_function(cls, function: Callable[..., Any], source: str) -> "_Locator":
-        locator = cls(function, source)
-        locator._cache_path = os.fspath(_folder(function.__name__) or "")
-        return locator
-
-    def get_source_stamp(self) -> str:
-        return _version()
-
-
-class _Storage(caching.CompileResultCacheImpl):
-    _locator_classes = (_Locator,)
-
-
-class _Cache(caching.FunctionCache):
-    _impl_class = _Storage
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # The base class first loads all of Numba's typing rules, which only compiling needs.
-        with contextlib.suppress(Exception):  # a damaged file is compiled afresh
-            return self._load_overload(signature, context)
-        return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with contextlib.suppress(Exception):  # a full or read-only disk only costs the next process time
-            super().save_overload(signature, result)
+@functools.cache
+def _version(processor: str) -> str:
+    digest = hashlib.sha256(f"{sys.version} {numba.__version__} {numba.config.BOUNDSCHECK} {processor}".encode())
+    for path in sorted(_PACKAGE.rglob("*.py")):
+        source = path.read_bytes()
+        if b"ctcfusion.jit" in source or path.is_relative_to(_PACKAGE / "search"):
+            digest.update(source)
+    return digest.hexdigest()[:16]

@@ -9,17 +9,19 @@ from typing import Any, TypeVar
 import numba
 from numba.core.compiler_lock import global_compiler_lock
 
-from ctcfusion.jit.cache import open_cache
+from ctcfusion.jit import cache
 from ctcfusion.jit.structs import argument_type
+from ctcfusion.locks import LOADING
 
 logger = logging.getLogger("ctcfusion")
 
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Without Numba's runtime (_nrt) there are no reference counts.
+# Without Numba's runtime (_nrt) there are no reference counts. The "numpy" model does not test for division by zero.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _LOADERS: dict[Callable[..., Any], Callable[[], object]] = {}
+_DISPATCHERS: list[Any] = []  # they own the machine code
 
 
 def compiled(function: F) -> F:
@@ -41,8 +43,9 @@ def kernel(function: Callable[..., R]) -> Callable[..., R]:
 
     def load() -> Callable[..., Any]:
         nonlocal entry
-        with global_compiler_lock:
-            entry = entry or _load(function)
+        if entry is None:
+            with LOADING, global_compiler_lock:
+                entry = entry or _load(function)
         return entry
 
     @functools.wraps(function)
@@ -60,21 +63,26 @@ def preload(*kernels: Callable[..., Any]) -> None:
 
 
 def _load(function: Callable[..., Any]) -> Callable[..., Any]:
+    if numba.config.DISABLE_JIT:
+        raise RuntimeError(
+            "ctcfusion cannot run with NUMBA_DISABLE_JIT set: its search uses machine operations that exist "
+            "only in compiled form. Unset that variable."
+        )
     parameters = inspect.signature(function).parameters.values()
     signature = tuple(argument_type(parameter.annotation) for parameter in parameters)
     dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
-    cache = open_cache(function)
-    result = cache.load_overload(signature, dispatcher.targetctx)
+    name = f"{function.__module__}.{function.__name__}"
+    result = cache.load(name, dispatcher.targetctx)
     if result is None:
         _announce()
-        logger.debug("Compiling %s", function.__name__)
+        logger.debug("Compiling %s", name)
         dispatcher.compile(signature)
         result = dispatcher.overloads[signature]
-        cache.save_overload(signature, result)
+        cache.save(name, result)
     else:
         dispatcher.add_overload(result)
     dispatcher.disable_compile()
-    function.dispatcher = dispatcher  # type: ignore[attr-defined]  # it owns the machine code
+    _DISPATCHERS.append(dispatcher)
     # The dispatcher spends microseconds on working out argument types that we already know.
     return dispatcher if numba.config.BOUNDSCHECK else result.entry_point
 

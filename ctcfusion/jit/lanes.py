@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
@@ -19,6 +19,8 @@ LANES = 16
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+# Up to version 15, LLVM's pointers have types, which are part of the name.
+_MASKED_LOAD = "llvm.masked.load.v16f32." + ("p0" if binding.llvm_version_info[0] > 15 else "p0v16f32")
 _lanes = type("LanesType", (types.Type,), {})("lanes")
 
 
@@ -115,7 +117,7 @@ def _load_some(typing: Any, array: Any, start: Any, count: Any, filler: Any) -> 
         wanted = builder.icmp_signed("<", _INTEGERS(list(range(LANES))), broadcast(builder, args[2], LANES))
         pointer = _vector_pointer(context, builder, signature, args, 1)
         alignment, fillers = ir.IntType(32)(4), broadcast(builder, args[3], LANES)
-        return call_llvm(builder, "llvm.masked.load.v16f32.p0", _FLOATS, pointer, alignment, wanted, fillers)
+        return call_llvm(builder, _MASKED_LOAD, _FLOATS, pointer, alignment, wanted, fillers)
 
     return _lanes(array, types.intp, types.int32, types.float32), emit
 

@@ -6,9 +6,18 @@ from typing import Any
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
-from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
-from numba.extending import NativeValue, models, register_model, unbox
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import (
+    NativeValue,
+    infer_getattr,
+    lower_builtin,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    models,
+    register_model,
+    type_callable,
+    unbox,
+)
 
 _SLOT = ir.IntType(64)
 
@@ -72,16 +81,23 @@ def _set_member(context: Any, builder: Any, signature: Any, args: Any, name: str
     builder.store(value, _member_pointer(context, builder, struct_type, args[0], name))
 
 
-@infer_global(len)
-@infer_global(operator.getitem)
-@infer_global(operator.setitem)
-class _SpanOperations(AbstractTemplate):
-    def generic(self, args: Any, keywords: Any) -> Any:
-        span = args[0]
-        if not isinstance(span, SpanType) or (len(args) > 1 and not isinstance(args[1], types.Integer)):
-            return None
-        by_arity = types.intp(span), span.dtype(span, types.intp), types.none(span, types.intp, span.dtype)
-        return by_arity[len(args) - 1]
+@type_callable(len)
+def _type_length(context: Any) -> Any:
+    return lambda span: types.intp if isinstance(span, SpanType) else None
+
+
+@type_callable(operator.getitem)
+def _type_get(context: Any) -> Any:
+    return lambda span, index: span.dtype(span, types.intp) if _is_indexing(span, index) else None
+
+
+@type_callable(operator.setitem)
+def _type_set(context: Any) -> Any:
+    return lambda span, index, value: types.none(span, types.intp, span.dtype) if _is_indexing(span, index) else None
+
+
+def _is_indexing(span: Any, index: Any) -> bool:
+    return isinstance(span, SpanType) and isinstance(index, types.Integer)
 
 
 def item_pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, items: int = 1) -> Any:

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ctcfusion.jit.lowering import item_pointer
+from ctcfusion.jit.lowering import SpanType, item_pointer
 
 BYTE_LANES = 32
 """Bytes that `equal_bytes` and `bytes_up_to` read; arrays need that much padding at the end."""
@@ -58,7 +58,6 @@ def _accessors(scalar: Any) -> tuple[Any, Any]:
 
 
 load_u8, store_u8 = _accessors(types.uint64)
-_, store_u2 = _accessors(types.uint16)
 load_i4, store_i4 = _accessors(types.int32)
 load_f4, store_f4 = _accessors(types.float32)
 
@@ -101,15 +100,15 @@ def _prefetch(typing: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def _floats_at(typing: Any, address: Any, size: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        array, step = context.make_array(signature.return_type)(context, builder), args[1].type(4)
-        data = builder.inttoptr(args[0], ir.FloatType().as_pointer())
-        context.populate_array(array, data=data, shape=[args[1]], strides=[step], itemsize=step, meminfo=None)
-        return array._getvalue()
+        span = cgutils.create_struct_proxy(signature.return_type)(context, builder)
+        span.data = builder.inttoptr(args[0], ir.FloatType().as_pointer())
+        span.nitems = args[1]
+        return span._getvalue()
 
-    return types.Array(types.float32, 1, "C", readonly=True)(types.int64, types.int64), emit
+    return SpanType(types.float32)(types.int64, types.int64), emit
 
 
-floats_at: Any = _floats_at  # (address, size) -> an array whose owner Python keeps alive
+floats_at: Any = _floats_at  # (address, size) -> a value for an `Array[f4]` field, whose owner Python keeps alive
 prefetch: Any = _prefetch  # (array, index) starts to bring that item into the cache
 count_bits = _unary(types.int64(types.int64), ir.IRBuilder.ctpop)
 lowest_bit = _unary(types.int64(types.int64), lambda builder, mask: builder.cttz(mask, ir.IntType(1)(0)))  # or 64

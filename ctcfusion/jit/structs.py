@@ -7,7 +7,9 @@ short utterance costs to decode, and every helper would count references to each
 
 import ctypes
 import inspect
+import operator
 from collections.abc import Callable
+from types import new_class
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar, get_args, get_origin, overload
 
 import numpy as np
@@ -50,6 +52,8 @@ class Array(Generic[T]):
 class ReadOnly(Array[T]):
     """A kernel's parameter that takes users' arrays, which need not be writable."""
 
+    ctypes: Any
+
 
 class Record:
     """Base of row types: the annotations of a subclass become its `dtype`."""
@@ -72,8 +76,9 @@ def _aligned_zeros(size: int, dtype: np.dtype) -> np.ndarray:
 
 
 class Struct(ctypes.Structure):
-    """Base of the classes decorated with `struct`. Scalars start at zero and arrays empty."""
+    """Base of the classes decorated with `struct`. Scalars start at zero, and an array must be set before use."""
 
+    __slots__ = ("address",)
     _numba_type_: ClassVar[StructType]
 
     def __init__(self, **fields: Any) -> None:
@@ -90,21 +95,26 @@ class Struct(ctypes.Structure):
 
 
 def struct(cls: type[S]) -> type[S]:
-    """Lay out the annotated fields of a `Struct` subclass, eight bytes to a slot. `Any` stays in Python."""
-    slots: list[tuple[str, Any]] = []
-    members = {}
+    """Lay out the annotated fields of a `Struct` subclass in words of eight bytes. `Any` stays in Python.
+
+    The class is made anew with `__slots__`, so that setting a field which it lacks is an error.
+    """
+    words: list[tuple[str, Any]] = []
+    members, slots = {}, []
+    namespace = {name: value for name, value in vars(cls).items() if name not in ("__dict__", "__weakref__")}
     for name, hint in inspect.get_annotations(cls).items():
         if hint is Any:
+            slots.append(name)
             continue
-        members[name] = (len(slots), _member_type(hint))
+        members[name] = (len(words), _member_type(hint))
         if hint in (int, float):
-            slots.append((name, ctypes.c_int64 if hint is int else ctypes.c_double))
+            words.append((name, ctypes.c_int64 if hint is int else ctypes.c_double))
         else:
-            slots += [(f"_{name}_address", ctypes.c_uint64), (f"_{name}_size", ctypes.c_int64)]
-            setattr(cls, name, _Reference(name, hint))
-    cls._fields_ = slots
-    cls._numba_type_ = StructType(cls.__name__, members)
-    return cls
+            words += [(f"_{name}_address", ctypes.c_uint64), (f"_{name}_size", ctypes.c_int64)]
+            slots += [f"_{name}", f"_{name}_memory"]
+            namespace[name] = _reference(name, hint)
+    namespace |= {"__slots__": slots, "_fields_": words, "_numba_type_": StructType(cls.__name__, members)}
+    return new_class(cls.__name__, cls.__bases__, exec_body=lambda body: body.update(namespace))
 
 
 def argument_type(hint: Any) -> Any:
@@ -131,28 +141,25 @@ def _member_type(hint: Any) -> Any:
     return {int: types.int64, float: types.float64, bool: types.boolean}[hint]
 
 
-class _Reference:
-    """A field that points at an array, a struct or a list of structs, and keeps it alive.
+def _reference(name: str, hint: Any) -> property:
+    """A field that points at an array, a struct or a list of structs, and keeps it alive."""
+    item = None if _is_struct(hint) else get_args(hint)[0]
 
-    It has no `__get__`, so reading the field is a plain look-up in the instance's dictionary.
-    """
-
-    def __init__(self, name: str, hint: Any) -> None:
-        self.name, self.address, self.size = name, f"_{name}_address", f"_{name}_size"
-        self.item = None if _is_struct(hint) else get_args(hint)[0]
-
-    def __set__(self, owner: Struct, value: Any) -> None:
-        if self.item is None:
-            setattr(owner, self.address, value.address)
+    def assign(owner: Struct, value: Any) -> None:
+        if item is None:
+            setattr(owner, f"_{name}_address", value.address)
         else:
-            array = value
-            if _is_struct(self.item):
-                array = vars(owner)[f"_{self.name}"] = np.array([item.address for item in value], np.uint64)
-            elif array.dtype != _dtype(self.item) or not array.flags.c_contiguous:
-                raise TypeError(f"{self.name} must be a contiguous array of {_dtype(self.item)}")
-            setattr(owner, self.address, array.ctypes.data)
-            setattr(owner, self.size, array.size)
-        vars(owner)[self.name] = value
+            memory = value
+            if _is_struct(item):
+                memory = np.array([each.address for each in value], np.uint64)
+            elif value.dtype != _dtype(item) or not value.flags.c_contiguous:
+                raise TypeError(f"{name} must be a contiguous array of {_dtype(item)}")
+            setattr(owner, f"_{name}_memory", memory)
+            setattr(owner, f"_{name}_address", memory.ctypes.data)
+            setattr(owner, f"_{name}_size", memory.size)
+        setattr(owner, f"_{name}", value)
+
+    return property(operator.attrgetter(f"_{name}"), assign)
 
 
 @typeof_impl.register(Struct)

@@ -1,7 +1,13 @@
 """Other libraries' model objects, as `WordScorer`s."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
+
+
+class KenlmLike(Protocol):
+    """What is used of a `kenlm.Model`."""
+
+    def BaseScore(self, in_state: Any, word: str, out_state: Any, /) -> float: ...
 
 
 class KenlmScorer:

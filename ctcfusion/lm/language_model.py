@@ -1,63 +1,40 @@
-"""Language models together with the weights that fuse them with the acoustic score."""
+"""A language model together with its weights."""
 
 import copy
 import math
 import os
-import threading
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self, TypeAlias
 
-from ctcfusion import checks
-from ctcfusion.lm.adapters import FusedScorer
-from ctcfusion.lm.source import Source
+from ctcfusion.lm import folder
+from ctcfusion.lm.adapters import FusedScorer, KenlmLike
+from ctcfusion.lm.source import Source, WordScorer
+from ctcfusion.lm.weights import DEFAULT_ALPHA, DEFAULT_BETA, FusionWeights
+from ctcfusion.locks import fork_safe_lock
 
-DEFAULT_ALPHA = 0.5
-DEFAULT_BETA = 1.5
-DEFAULT_UNK_SCORE_OFFSET = -4.0
+ModelSource: TypeAlias = str | os.PathLike[str] | WordScorer | KenlmLike
+Unigrams: TypeAlias = Iterable[str] | os.PathLike[str]
 
-_LOWEST_OFFSET = -1e5  # stands in for -inf, which times a zero would be NaN
-_WEIGHTS_LOCK = threading.RLock()  # a search never sees half of an update
-
-
-class Fusion(NamedTuple):
-    """The weights of one model. `share` is its part in a mixture."""
-
-    alpha: float
-    beta: float
-    unk_score_offset: float
-    score_boundary: bool
-    share: float = 1.0
-
-    def updated(self, **changes: Any) -> "Fusion":
-        """With the changes that are not None, checked."""
-        if unknown := changes.keys() - set(self._fields[:4]):
-            raise TypeError(f"{min(unknown)!r} is not one of the weights {', '.join(self._fields[:4])}")
-        new = self._replace(**{name: value for name, value in changes.items() if value is not None})
-        if new.score_boundary not in (True, False):
-            raise TypeError(f"score_boundary must be True or False, not {new.score_boundary!r}")
-        offset = checks.number("unk_score_offset", new.unk_score_offset, least=-math.inf)
-        alpha, beta = checks.number("alpha", new.alpha), checks.number("beta", new.beta)
-        return Fusion(alpha, beta, max(offset, _LOWEST_OFFSET), bool(new.score_boundary), new.share)
-
-    @property
-    def scale(self) -> float:
-        """From the model's log10 scores to the total."""
-        return self.share * self.alpha * math.log(10)
+WEIGHTS_LOCK = fork_safe_lock()
+"""Held while weights change, so that a search never sees half of an update."""
 
 
 class _Weight:
+    """An attribute that reads one of the model's weights, and sets it through `reset_params`."""
+
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
     def __get__(self, model: "LanguageModel | None", owner: type) -> Any:
-        return self if model is None else getattr(model.fusions[0], self._name)
+        return self if model is None else getattr(model._weights[0], self._name)
 
-    def __set__(self, model: "LanguageModel", value: Any) -> None:
-        model.reset_params(**{self._name: value})
+    def __set__(self, model: "LanguageModel", value: float) -> None:
+        model.reset_params(**{self._name: value})  # type: ignore[arg-type]
 
 
 class LanguageModel:
-    """One model and its weights. A word scores
+    """One model and its weights. In natural logarithms, a word scores
 
         alpha * ln(10) * (log10 P(word | history) + unknown(word)) + beta
 
@@ -65,115 +42,137 @@ class LanguageModel:
 
     Args:
         kenlm_model: the path of an ARPA file or KenLM binary, a `kenlm.Model`, or a `WordScorer`.
-        unigrams: the words that count as known. By default, all of the model's.
+        unigrams: the words that count as known, or the path of a file of them. By default, all of the model's.
+        alpha: the weight of the model.
+        beta: the bonus for each word.
+        unk_score_offset: see above.
         score_boundary: whether the text is a whole sentence, between <s> and </s>.
+
+    Example:
+        >>> model = LanguageModel("data/books3-small.arpa.gz", alpha=0.7)
+        >>> build_decoder(labels, model).alpha
+        0.7
     """
 
-    alpha, beta, unk_score_offset, score_boundary = _Weight(), _Weight(), _Weight(), _Weight()
+    alpha = _Weight()
+    beta = _Weight()
+    unk_score_offset = _Weight()
+    score_boundary = _Weight()
 
     def __init__(
         self,
-        kenlm_model: Any,
-        unigrams: Iterable[str] | os.PathLike[str] | None = None,
+        kenlm_model: ModelSource,
+        unigrams: Unigrams | None = None,
         alpha: float = DEFAULT_ALPHA,
         beta: float = DEFAULT_BETA,
-        unk_score_offset: float = DEFAULT_UNK_SCORE_OFFSET,
+        unk_score_offset: float | None = None,
         score_boundary: bool = True,
     ) -> None:
-        self.fusions: tuple[Fusion, ...] = (Fusion(alpha, beta, unk_score_offset, score_boundary).updated(),)
-        self.sources: tuple[Source, ...] = (Source.from_arguments(kenlm_model, unigrams),)
+        # Each is a tuple of one, so that a decoder treats this class and a mixture alike.
+        self._weights: tuple[FusionWeights, ...] = (
+            FusionWeights().updated(alpha, beta, unk_score_offset, score_boundary),
+        )
+        self._sources: tuple[Source, ...] = (Source.from_arguments(kenlm_model, unigrams),)
+
+    def __repr__(self) -> str:
+        weights = f"alpha={self.alpha:g}, beta={self.beta:g}, unk_score_offset={self.unk_score_offset:g}"
+        return f"<{type(self).__name__}: {self._sources[0].description}; {weights}>"
 
     @property
     def order(self) -> int:
-        return self.sources[0].order
+        """The length of its longest n-grams."""
+        return self._sources[0].order
 
-    def reset_params(self, **weights: Any) -> None:
-        """Change any of alpha, beta, unk_score_offset and score_boundary."""
-        with _WEIGHTS_LOCK:
-            self.fusions = (self.fusions[0].updated(**weights),)
+    def reset_params(
+        self,
+        alpha: float | None = None,
+        beta: float | None = None,
+        unk_score_offset: float | None = None,
+        score_boundary: bool | None = None,
+    ) -> None:
+        """Change weights in place. Searches under way keep the old ones.
 
-    def get_start_state(self) -> Any:
-        return self.sources[0].model.start(self.score_boundary)
+        Args:
+            alpha, beta, unk_score_offset, score_boundary: as for the class. One that is None stays as it is.
 
-    def score(self, prev_state: Any, word: str, is_last_word: bool = False) -> tuple[float, Any]:
-        """The fused score of a word as the model spells it, and the state after it."""
-        (source,), (fusion,) = self.sources, self.fusions
+        Example:
+            >>> model.reset_params(alpha=0.8)
+        """
+        with WEIGHTS_LOCK:
+            self._weights = (self._weights[0].updated(alpha, beta, unk_score_offset, score_boundary),)
+
+    def get_start_state(self) -> object:
+        """The state before the first word, for `score` or `lm_start_state`.
+
+        Example:
+            >>> state = model.get_start_state()
+        """
+        return self._sources[0].model.start(self.score_boundary)
+
+    def score(self, prev_state: object, word: str, is_last_word: bool = False) -> tuple[float, object]:
+        """Score one word.
+
+        Args:
+            prev_state: from `get_start_state`, from this method, or a hypothesis's `last_lm_state`.
+            word: spelled as the model spells it.
+            is_last_word: whether to add the score of the sentence's end.
+
+        Returns:
+            The weighted score, as in the class's formula, and the state after the word.
+
+        Example:
+            >>> score, state = model.score(model.get_start_state(), "THE")
+        """
+        (source,), (weights,) = self._sources, self._weights
         log10, state = source.model.score(prev_state, word)
         if not source.knows(word):
-            log10 += fusion.unk_score_offset * max(1, len(word) / 6)
-        if is_last_word and fusion.score_boundary:
+            log10 += weights.unk_score_offset * max(1, len(word) / 6)
+        if is_last_word and weights.score_boundary:
             log10 += source.model.finish(state)
-        return fusion.scale * log10 + fusion.beta, state
+        return weights.scale * log10 + weights.beta, state
 
     def save_binary(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as a KenLM binary, which opens at once and is shared between processes."""
-        if not self.sources[0].ngrams:
-            raise TypeError(f"{self.sources[0].name} is not an n-gram model from a file")
-        self.sources[0].ngrams.save(path)
+        """Write the model as a KenLM binary, which opens at once and is shared between processes.
+
+        Args:
+            path: the file to write. It appears whole or not at all.
+
+        Example:
+            >>> model.save_binary("books.bin")
+        """
+        self._sources[0].require_ngrams("be saved").save(path)
 
     def save_to_dir(self, filepath: str | os.PathLike[str]) -> None:
-        """Write pyctcdecode's `language_model` folder."""
-        from ctcfusion.formats.saved_decoder import save_language_model
+        """Write the model and its weights as pyctcdecode's `language_model` folder.
 
-        save_language_model(self, filepath)
+        Args:
+            filepath: the folder. It is made if need be, and an earlier save in it is replaced.
+
+        Example:
+            >>> model.save_to_dir("books")
+        """
+        folder.save_model(self._sources[0], self._weights[0], Path(filepath).expanduser())
 
     @classmethod
     def load_from_dir(cls, filepath: str | os.PathLike[str], unigram_encoding: str | None = None) -> "LanguageModel":
-        from ctcfusion.formats.saved_decoder import load_language_model
+        """Open a folder that `save_to_dir` or pyctcdecode wrote.
 
-        return load_language_model(filepath, unigram_encoding)
+        Args:
+            filepath: the folder.
+            unigram_encoding: that of its unigrams.txt, if it is not UTF-8.
 
+        Returns:
+            The model, with its saved weights.
 
-class MultiLanguageModel:
-    """The weighted mean of several models' fused scores, such as a general model's and a domain's.
-
-    `weights` are equal by default, and are scaled to sum to 1. A state is a tuple of the models' states.
-    """
-
-    def __init__(self, language_models: Sequence[LanguageModel], weights: Sequence[float] | None = None) -> None:
-        self.language_models = [as_language_model(model) for model in language_models]
-        if len(self.language_models) < 2:
-            raise ValueError("MultiLanguageModel needs at least two language models")
-        given = [1.0] * len(self.language_models) if weights is None else weights
-        shares = [checks.number("weights", share, least=0) for share in given]
-        if len(shares) != len(self.language_models) or not any(shares):
-            raise ValueError(f"weights must be {len(self.language_models)} numbers, not all zero; got {shares}")
-        self.weights = [share / sum(shares) for share in shares]
-        self.sources = tuple(model.sources[0] for model in self.language_models)
-        self._seen: tuple[list, tuple[Fusion, ...]] = ([], ())
-
-    @property
-    def fusions(self) -> tuple[Fusion, ...]:
-        with _WEIGHTS_LOCK:
-            current = [model.fusions[0] for model in self.language_models]
-            if current != self._seen[0]:
-                shared = zip(current, self.weights, strict=True)
-                self._seen = current, tuple(fusion._replace(share=share) for fusion, share in shared)
-            return self._seen[1]
-
-    @property
-    def order(self) -> int:
-        return max(model.order for model in self.language_models)
-
-    def reset_params(self, **weights: Any) -> None:
-        """Give every model these weights."""
-        with _WEIGHTS_LOCK:
-            for model in self.language_models:
-                model.reset_params(**weights)
-
-    def get_start_state(self) -> tuple:
-        return tuple(model.get_start_state() for model in self.language_models)
-
-    def score(self, prev_state: Sequence[Any], word: str, is_last_word: bool = False) -> tuple[float, tuple]:
-        pairs = zip(self.language_models, prev_state, strict=True)
-        scores, states = zip(*(model.score(state, word, is_last_word) for model, state in pairs), strict=True)
-        return sum(score * share for score, share in zip(scores, self.weights, strict=True)), states
-
-    def __copy__(self) -> Self:
-        return type(self)([copy.copy(model) for model in self.language_models], self.weights)
+        Example:
+            >>> model.save_to_dir("books")
+            >>> LanguageModel.load_from_dir("books").order
+            3
+        """
+        return LanguageModel(*folder.load_model(Path(filepath).expanduser(), unigram_encoding))
 
 
-def as_language_model(model: Any) -> LanguageModel:
+def as_language_model(model: object) -> LanguageModel:
     """An object that fuses its own scores, as pyctcdecode's custom models do, is called for each word."""
     if isinstance(model, LanguageModel) and type(model).score is LanguageModel.score:
         return model
@@ -183,12 +182,22 @@ def as_language_model(model: Any) -> LanguageModel:
 
 
 class _SelfFused(LanguageModel):
+    """Its weights pass the wrapped model's scores through unchanged."""
+
     def __init__(self, model: Any) -> None:
         super().__init__(FusedScorer(model), alpha=1 / math.log(10), beta=0, unk_score_offset=0)
         self._model = model
 
-    def reset_params(self, **weights: Any) -> None:
-        self._model.reset_params(**{name: value for name, value in weights.items() if value is not None})
+    def reset_params(
+        self,
+        alpha: float | None = None,
+        beta: float | None = None,
+        unk_score_offset: float | None = None,
+        score_boundary: bool | None = None,
+    ) -> None:
+        given = {"alpha": alpha, "beta": beta, "unk_score_offset": unk_score_offset, "score_boundary": score_boundary}
+        if changes := {name: value for name, value in given.items() if value is not None}:
+            self._model.reset_params(**changes)
 
     def __copy__(self) -> Self:
         return type(self)(copy.copy(self._model))

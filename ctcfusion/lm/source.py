@@ -1,6 +1,5 @@
 """Where scores come from: a model, and the words that count as known to it."""
 
-import functools
 import itertools
 import os
 from collections.abc import Container, Iterable
@@ -13,6 +12,7 @@ from ctcfusion.files.text import read_text
 from ctcfusion.lm.adapters import KenlmScorer
 from ctcfusion.lm.kenlm.lookup import LOWEST_LOG10, UNKNOWN_WORD
 from ctcfusion.lm.kenlm.model import NgramModel
+from ctcfusion.locks import cached_property
 from ctcfusion.text.word_list import WordList
 
 TYPICAL_LOG10 = -3.0
@@ -71,6 +71,17 @@ class Source:
         return str(self.ngrams.path) if self.ngrams else type(self.model).__name__
 
     @property
+    def description(self) -> str:
+        if not self.ngrams:
+            return f"{self.name}, in Python"
+        return f"{self.name}, a {self.order}-gram model of {self.ngrams.layout.words:,} words"
+
+    def require_ngrams(self, purpose: str) -> NgramModel:
+        if not self.ngrams:
+            raise TypeError(f"{self.name} is a Python object, and only an n-gram model can {purpose}")
+        return self.ngrams
+
+    @property
     def order(self) -> int:
         return getattr(self.model, "order", 1)
 
@@ -79,15 +90,15 @@ class Source:
         """The vocabulary, if it can be listed."""
         return (self.ngrams and self.ngrams.words) or self.unigrams
 
-    @functools.cached_property
+    @cached_property
     def real_words(self) -> np.ndarray:
         """By word id: all but <unk>, <s> and </s>."""
         model: Any = self.model
-        mask = np.ones(model.tables.words, bool)
+        mask = np.ones(model.layout.words, bool)
         mask[[UNKNOWN_WORD, model.sentence_start, model.sentence_end]] = False
         return mask
 
-    @functools.cached_property
+    @cached_property
     def is_listed(self) -> np.ndarray:
         """By word id: the words that pay no unknown-word offset."""
         if self.unigrams is None:
@@ -96,7 +107,7 @@ class Source:
         mask[self._ids_in_any_case(self.unigrams)] = True
         return mask & self.real_words
 
-    @functools.cached_property
+    @cached_property
     def _unigram_set(self) -> frozenset[str] | None:
         return frozenset(self.unigrams.strings()) if self.unigrams else None
 
@@ -134,7 +145,7 @@ class Source:
             return np.clip([estimate(word) for word in words.strings()], LOWEST_LOG10, -LOWEST_LOG10)
         return np.full(len(ids), TYPICAL_LOG10, np.float32)
 
-    @functools.cached_property
+    @cached_property
     def likeliest_words(self) -> dict[str, float]:
         """With their unigram probabilities."""
         if self.words is None:

@@ -1,9 +1,10 @@
 """The door for a model's output: whatever holds it becomes a NumPy matrix of shape (frames, labels)."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ctcfusion.jit import Array, ReadOnly, f4, float32, kernel, u2
 from ctcfusion.jit.memory import f4_of_bits
@@ -11,6 +12,36 @@ from ctcfusion.jit.memory import f4_of_bits
 _TILE = 16  # columns that share a cache line of a row
 _FLOAT32 = np.dtype(np.float32)
 _BLOCK = 1 << 18  # values converted at a time, so that an hour is never copied whole
+
+
+class Tensor(Protocol):
+    """A torch tensor, on any device."""
+
+    def detach(self) -> "Tensor": ...
+
+
+Logits: TypeAlias = ArrayLike | Tensor
+"""Logits, log-probabilities or probabilities of shape (frames, labels)."""
+Batch: TypeAlias = Iterable[Logits] | ArrayLike | Tensor
+Lengths: TypeAlias = ArrayLike | Tensor
+
+
+class LogitsError(Exception):
+    """A fault in one utterance's logits. Whoever knows which utterance that is fills in `utterance`."""
+
+    utterance: int | str | None = None
+
+    def __str__(self) -> str:
+        fault = super().__str__()
+        return fault if self.utterance is None else f"utterance {self.utterance}: {fault}"
+
+
+class LogitsValueError(LogitsError, ValueError):
+    pass
+
+
+class LogitsTypeError(LogitsError, TypeError):
+    pass
 
 
 def to_numpy(values: Any) -> np.ndarray:
@@ -26,14 +57,14 @@ def to_numpy(values: Any) -> np.ndarray:
 def as_matrix(logits: Any, columns: int) -> np.ndarray:
     matrix = logits if type(logits) is np.ndarray else to_numpy(logits)
     if matrix.dtype is not _FLOAT32 and matrix.dtype.kind not in "fiu" and "float" not in matrix.dtype.name:
-        raise TypeError(f"logits must be an array of real numbers, not {type(logits).__name__} of {matrix.dtype}")
+        raise LogitsTypeError(f"logits must be an array of real numbers, not {type(logits).__name__} of {matrix.dtype}")
     if matrix.ndim == 2 and matrix.shape[1] == columns:
         return matrix
     if matrix.ndim == 3 and len(matrix) == 1:
         return as_matrix(matrix[0], columns)
     if matrix.shape == (0,):
         return matrix.reshape(0, columns)
-    raise ValueError(_shape_fault(matrix.shape, columns))
+    raise LogitsValueError(_shape_fault(matrix.shape, columns))
 
 
 def _shape_fault(shape: tuple[int, ...], columns: int) -> str:
@@ -49,7 +80,7 @@ def _shape_fault(shape: tuple[int, ...], columns: int) -> str:
 
 
 def not_finite_error(frame: int) -> ValueError:
-    return ValueError(f"logits have NaN or +inf in frame {frame}")
+    return LogitsValueError(f"logits have NaN or +inf in frame {frame}")
 
 
 def is_ready(matrix: np.ndarray) -> bool:

@@ -1,42 +1,40 @@
 """A call to decode, with everything fixed beforehand so that it can be sent to a worker."""
 
-import functools
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from ctcfusion.hypothesis import BatchHypothesis
-from ctcfusion.lm.language_model import Fusion
-from ctcfusion.options import Options
+from ctcfusion.lm.weights import FusionWeights
+from ctcfusion.locks import cached_property
+from ctcfusion.options import SearchOptions, checked
+from ctcfusion.runtime.emissions import Logits
 from ctcfusion.runtime.engine import Engine
-from ctcfusion.search.inputs import Settings
+from ctcfusion.search.inputs import SearchConfig
 
 
-@dataclass
-class Request:
-    engine: Engine
-    fusions: tuple[Fusion, ...]
-    options: Options
+class Job:
+    """Its methods `texts` and `beams` are tasks for `pools`."""
 
-    def __post_init__(self) -> None:
-        if isinstance(self.options.hotwords, Iterator):  # it is read again in each process
-            self.options = self.options._replace(hotwords=list(self.options.hotwords))
-        self.settings  # noqa: B018  # a bad option is the call's fault, and no utterance's
+    def __init__(self, engine: Engine, weights: tuple[FusionWeights, ...], options: SearchOptions) -> None:
+        self.engine = engine
+        self.weights = weights
+        self.options = checked(options)
+        self.config  # noqa: B018  # a bad hotword is the call's fault, and no utterance's
 
-    @functools.cached_property
-    def settings(self) -> Settings:
-        return self.engine.settings(self.fusions, self.options)
+    @cached_property
+    def config(self) -> SearchConfig:
+        return self.engine.config(self.weights, self.options)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "settings"}
+        return {name: value for name, value in vars(self).items() if name != "config"}
 
-    def texts(self, batch: Sequence[Any], stop: threading.Event | None) -> Iterable[str]:
-        return self.engine.best_texts(batch, self.settings, stop)
+    def texts(self, batch: Sequence[Logits], stop: threading.Event | None) -> Iterable[str]:
+        return self.engine.best_texts(batch, self.config, stop)
 
     def beams(
-        self, nbest: int, prune_history: bool, batch: Sequence[Any], stop: threading.Event | None
+        self, nbest: int | None, prune_history: bool, batch: Sequence[Logits], stop: threading.Event | None
     ) -> Iterator[list[BatchHypothesis]]:
         for logits in batch:
-            hypotheses = self.engine.best_hypotheses(logits, self.settings, nbest, prune_history, stop)
+            hypotheses = self.engine.best_hypotheses(logits, self.config, nbest, prune_history, stop)
             yield [hypothesis.get_mp_safe_beam() for hypothesis in hypotheses]

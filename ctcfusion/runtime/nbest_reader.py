@@ -1,5 +1,6 @@
-"""Runs the n-best kernel and hands its output to Python, joined to the words that have been settled."""
+"""Runs the n-best kernel and hands its output to Python, joined to the words that have been committed."""
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -8,62 +9,123 @@ from ctcfusion.jit import preload
 from ctcfusion.search.beam.state import Search
 from ctcfusion.search.inputs import Tables
 from ctcfusion.search.results import nbest
-from ctcfusion.search.results.nbest import Detour, Lister, Meeting, Result
-from ctcfusion.search.results.timed_words import TimedWord, Wording, write_words
+from ctcfusion.search.results.nbest import Ends, NBest
+from ctcfusion.search.results.paths import FINALISTS, Detour, Fork, Paths, PathScores
+from ctcfusion.search.results.timed_words import TimedText, TimedWord, write_words
 from ctcfusion.search.results.viterbi import Aligner, Arc, Cell, TimedLabel, Visit
 from ctcfusion.search.scan.frames import Token
 
-_NO_LABELS = TimedLabel.zeros(0)
-
-
 WordFrames = tuple[str, tuple[int, int]]
 Scores = tuple[float, float, float, float, int]
-"""The total, the parts of the models, the word bonus and the hotwords, and the row of the last state."""
+"""The fields of `PathScores`."""
+
+_NO_LABELS = TimedLabel.zeros(0)
+_FIRST_SIZE = 1024  # of the output's arrays, which double when full
+_LARGEST_KEPT = 1 << 16  # links, or labels of output
+
+# The kernel's memory is needed only during a call, so all the searches of a thread share it.
+_of_thread = threading.local()
 
 
-class Passage(NamedTuple):
-    """Whole words. Those that are settled are read once, and shared by all hypotheses."""
+class WordRun(NamedTuple):
+    """Whole words in a row. Those that are committed are read once, and shared by all hypotheses."""
 
     text: str
     text_frames: list[WordFrames]
     confidences: list[float]
     labels: tuple[np.ndarray, ...]  # runs of TimedLabel
 
-    def followed_by(self, other: "Passage") -> "Passage":
+    @classmethod
+    def from_words(cls, text: str, words: np.ndarray, labels: np.ndarray) -> "WordRun":
+        frames = list(zip(text.split(" "), _spans(words), strict=False))
+        return cls(text, frames, words["confidence"].tolist(), (labels,))
+
+    def followed_by(self, other: "WordRun") -> "WordRun":
         if not self.labels:
             return other
-        frames, confidences = self.text_frames + other.text_frames, self.confidences + other.confidences
-        return Passage(f"{self.text} {other.text}".strip(" "), frames, confidences, self.labels + other.labels)
+        return WordRun(
+            f"{self.text} {other.text}".strip(" "),
+            self.text_frames + other.text_frames,
+            self.confidences + other.confidences,
+            self.labels + other.labels,
+        )
 
 
-_NOTHING = Passage("", [], [], ())
+_NO_WORDS = WordRun("", [], [], ())
 
 
-def new_aligner(tables: Tables, arcs: np.ndarray) -> Aligner:
-    aligner = Aligner(blank=tables.blank, label_tokens=Token.zeros(len(tables.labels)))
-    aligner.label_tokens["logp"][:] = -np.inf
-    aligner.arcs, aligner.cell_of = arcs, np.zeros(len(arcs), np.int32)
-    aligner.cells, aligner.next_cells = Cell.zeros(len(arcs)), Cell.zeros(len(arcs))
-    aligner.visits, aligner.timed = Visit.zeros(4 * len(arcs)), TimedLabel.zeros(1024)
-    return aligner
+class NBestReader:
+    """Reads the results of one search."""
 
+    def __init__(self) -> None:
+        self.clear()
 
-def _new_wording() -> Wording:
-    return Wording(text=np.zeros(2048, np.uint8), words=TimedWord.zeros(512))
+    def clear(self) -> None:
+        self._committed = _NO_WORDS
+        self._open_word = _NO_LABELS  # the last committed word may go on, so its labels are left to each path
+        self._unread: list[np.ndarray] = []
+
+    def commit(self, search: Search, count: int) -> int:
+        """Keep the first `count` labels of the best path for good. Returns the time of the one after."""
+        labels = _list_best(search, 1, False, _NO_LABELS).aligner.timed
+        self._unread.append(labels[:count].copy())
+        return int(labels["start"][count])
+
+    def list_best(self, search: Search, wanted: int, takes_detours: bool) -> list[tuple[WordRun, Scores]]:
+        if self._unread:
+            self._read_committed(search.tables)
+        output = _list_best(search, wanted, takes_detours, self._open_word)
+        all_text = output.timed_text.text[: output.timed_text.size].tobytes()
+        words = output.timed_text.words[: output.timed_text.word_count]
+        spans, confidences = _spans(words), words["confidence"].tolist()
+        # Copying a structured array goes field by field; going through bytes is many times faster.
+        labels = np.frombuffer(output.aligner.timed[: output.label_count].tobytes(), TimedLabel.dtype)
+        found = []
+        text_at = word_at = label_at = 0
+        rows = zip(output.scores[: output.count].tolist(), output.ends[: output.count].tolist(), strict=True)
+        for scores, (text_end, word_end, label_end) in rows:
+            text = _decoded(all_text[text_at:text_end])
+            frames = list(zip(text.split(" "), spans[word_at:word_end], strict=False))
+            own = WordRun(text, frames, confidences[word_at:word_end], (labels[label_at:label_end],))
+            found.append((self._committed.followed_by(own), scores))
+            text_at, word_at, label_at = text_end, word_end, label_end
+        return found
+
+    def _read_committed(self, tables: Tables) -> None:
+        labels = np.concatenate([self._open_word, *self._unread])
+        text, words = read_words(tables, labels)
+        count = max(len(words) - 1, 0)
+        while count and words["stop"][count - 1] > words["start"][count]:  # one label is in both
+            count -= 1
+        cut = words["first_label"][count] if count else 0
+        whole = WordRun.from_words(" ".join(text.split(" ")[:count]), words[:count], labels[:cut])
+        self._committed = self._committed.followed_by(whole)
+        self._open_word = labels[cut:]
+        self._unread = []
 
 
 def read_words(tables: Tables, labels: np.ndarray) -> tuple[str, np.ndarray]:
     """The text of timed labels, and its `TimedWord`s."""
-    wording = _new_wording()
-    while not write_words(wording, tables, labels):
-        wording.grow("text")
-        wording.grow("words")
-    return _decoded(wording.text[: wording.text_size].tobytes()), wording.words[: wording.word_count]
+    output = _new_timed_text()
+    while not write_words(output, tables, labels):
+        output.grow("text")
+        output.grow("words")
+    return _decoded(output.text[: output.size].tobytes()), output.words[: output.word_count]
 
 
-def to_passage(text: str, words: np.ndarray, labels: np.ndarray) -> Passage:
-    frames = list(zip(text.split(" "), _spans(words), strict=False))
-    return Passage(text, frames, words["confidence"].tolist(), (labels,))
+def new_aligner(tables: Tables, arcs: np.ndarray) -> Aligner:
+    label_tokens = Token.zeros(len(tables.labels))
+    label_tokens["logp"] = -np.inf
+    return Aligner(
+        blank=tables.blank,
+        label_tokens=label_tokens,
+        arcs=arcs,
+        cell_of=np.zeros(len(arcs), np.int32),
+        cells=Cell.zeros(len(arcs)),
+        next_cells=Cell.zeros(len(arcs)),
+        visits=Visit.zeros(4 * len(arcs)),
+        timed=TimedLabel.zeros(_FIRST_SIZE),
+    )
 
 
 def _decoded(text: bytes) -> str:
@@ -74,76 +136,66 @@ def _spans(words: np.ndarray) -> list[tuple[int, int]]:
     return list(zip(words["start"].tolist(), words["stop"].tolist(), strict=True))
 
 
-class Reader:
-    def __init__(self) -> None:
-        self.lister = Lister(path=np.zeros(0, np.int32), heap=np.zeros(0, np.int32))
-        self.clear()
+def _new_timed_text() -> TimedText:
+    return TimedText(text=np.zeros(_FIRST_SIZE, np.uint8), words=TimedWord.zeros(_FIRST_SIZE // 4))
 
-    def clear(self) -> None:
-        self._read, self._open_word = _NOTHING, _NO_LABELS
-        self._unread: list[np.ndarray] = []
 
-    def settle(self, s: Search, count: int) -> int:
-        """Keep the first `count` labels of the best path for good. Returns the time of the one after."""
-        labels = self._list(s, 1, False, _NO_LABELS).aligner.timed
-        self._unread.append(labels[:count].copy())
-        return int(labels["start"][count])
+def _new_nbest(search: Search) -> NBest:
+    preload(nbest.list_best, write_words)
+    longest, detours = max(len(search.lattice.links), _FIRST_SIZE), 2 * len(search.beam)
+    paths = Paths(
+        detours=Detour.zeros(detours),
+        heap=np.zeros(detours, np.int32),
+        finalists=np.zeros(FINALISTS, np.int32),
+        links=np.zeros(longest, np.int32),
+        forks=Fork.zeros(longest),
+    )
+    return NBest(
+        opening=_NO_LABELS,
+        paths=paths,
+        aligner=new_aligner(search.tables, Arc.zeros(2 * longest + 2)),
+        timed_text=_new_timed_text(),
+        scores=PathScores.zeros(32),
+        ends=Ends.zeros(32),
+        seen=np.zeros(64, np.uint64),
+    )
 
-    def list_best(self, s: Search, wanted: int, takes_detours: bool) -> list[tuple[Passage, Scores]]:
-        if self._unread:
-            self._read_settled(s.tables)
-        n = self._list(s, wanted, takes_detours, self._open_word)
-        all_text, words = n.wording.text[: n.wording.text_size].tobytes(), n.wording.words[: n.wording.word_count]
-        spans, confidences = _spans(words), words["confidence"].tolist()
-        # Copying a structured array goes field by field; going through bytes is many times faster.
-        labels = np.frombuffer(n.aligner.timed[: n.label_count].tobytes(), TimedLabel.dtype)
-        found, text_at, word_at, label_at = [], 0, 0, 0
-        for row in n.results[: n.count].tolist():
-            scores, (text_end, word_end, label_end) = row[:5], row[5:8]
-            text = _decoded(all_text[text_at:text_end])
-            frames = list(zip(text.split(" "), spans[word_at:word_end], strict=False))
-            own = Passage(text, frames, confidences[word_at:word_end], (labels[label_at:label_end],))
-            found.append((self._read.followed_by(own), scores))
-            text_at, word_at, label_at = text_end, word_end, label_end
-        return found
 
-    def _read_settled(self, tables: Tables) -> None:
-        """The last settled word may go on, so its labels are left to each path."""
-        labels, self._unread = np.concatenate([self._open_word, *self._unread]), []
-        text, words = read_words(tables, labels)
-        count = max(len(words) - 1, 0)
-        while count and words["stop"][count - 1] > words["start"][count]:  # one label is in both
-            count -= 1
-        cut = words["first_label"][count] if count else 0
-        whole = to_passage(" ".join(text.split(" ")[:count]), words[:count], labels[:cut])
-        self._read, self._open_word = self._read.followed_by(whole), labels[cut:]
+def _fits(output: NBest, search: Search) -> bool:
+    return (
+        len(output.paths.links) >= search.lattice.count
+        and len(output.paths.heap) >= search.size
+        and len(output.aligner.label_tokens) >= len(search.tables.labels)
+    )
 
-    def _list(self, s: Search, wanted: int, takes_detours: bool, opening: np.ndarray) -> Lister:
-        n = self.lister
-        if len(n.path) < len(s.links):
-            self.lister = n = self._new_lister(s)
-        if len(n.heap) < len(s.beam):
-            n.detours, n.heap = Detour.zeros(2 * len(s.beam)), np.zeros(2 * len(s.beam), np.int32)
-        if opening is not n.opening:
-            n.opening = opening
-        n.wanted, n.takes_detours, status = wanted, takes_detours, nbest.LISTED
-        while status := nbest.list_best(n, s, status == nbest.PAUSED):
-            if status == nbest.DETOURS_FULL:
-                n.grow("detours")
-                n.grow("heap")
-            elif status == nbest.VISITS_FULL:
-                n.aligner.grow("visits")
-            elif status == nbest.OUTPUT_FULL:
-                for owner, name in ((n, "results"), (n.aligner, "timed"), (n.wording, "text"), (n.wording, "words")):
-                    owner.grow(name)
-        return n
 
-    @staticmethod
-    def _new_lister(s: Search) -> Lister:
-        preload(nbest.list_best, write_words)
-        longest = len(s.links)
-        n = Lister(aligner=new_aligner(s.tables, Arc.zeros(2 * longest + 2)), wording=_new_wording())
-        n.path, n.rival_path = np.zeros((2, longest), np.int32)
-        n.results, n.meetings, n.opening = Result.zeros(32), Meeting.zeros(longest), _NO_LABELS
-        n.finalists, n.heap = np.zeros(nbest.FINALISTS, np.int32), np.zeros(0, np.int32)
-        return n
+def _list_best(search: Search, wanted: int, takes_detours: bool, opening: np.ndarray) -> NBest:
+    """The kernel's output. It holds until this thread's next call."""
+    output = vars(_of_thread).pop("output", None)  # an exception leaves it half used, so it is put back only after
+    if output is None or not _fits(output, search):
+        output = _new_nbest(search)
+    if opening is not output.opening:
+        output.opening = opening
+    output.aligner.blank = search.tables.blank
+    output.wanted = wanted
+    output.takes_detours = takes_detours
+    outcome = nbest.LISTED
+    while outcome := nbest.list_best(output, search, outcome == nbest.PAUSED):
+        _make_room(output, outcome)
+    if max(len(output.paths.links), len(output.aligner.timed)) <= _LARGEST_KEPT:
+        _of_thread.output = output
+    return output
+
+
+def _make_room(output: NBest, outcome: int) -> None:
+    if outcome == nbest.DETOURS_FULL:
+        output.paths.grow("detours")
+        output.paths.grow("heap")
+    elif outcome == nbest.VISITS_FULL:
+        output.aligner.grow("visits")
+    elif outcome == nbest.OUTPUT_FULL:
+        for name in ("scores", "ends", "seen"):
+            output.grow(name)
+        output.aligner.grow("timed")
+        output.timed_text.grow("text")
+        output.timed_text.grow("words")

@@ -1,72 +1,84 @@
-"""Running a job over many utterances: on threads, a multiprocessing pool or an executor."""
+"""Running a task over many items: on threads, a multiprocessing pool or an executor."""
 
 import functools
-import itertools
 import math
 import os
 import pickle
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from ctcfusion import checks
+from ctcfusion.runtime.emissions import LogitsError
 
 T = TypeVar("T")
 
-Job = Callable[[Sequence[Any], threading.Event | None], Iterable[T]]
-"""From some utterances, and an event that tells it to give up, to their results. Processes need it picklable."""
 
-_CHUNKS_PER_WORKER, _SMALLEST_CHUNK, _LARGEST_CHUNK = 4, 16, 256
-_LAZY_CHUNK_ITEMS, _LAZY_CHUNK_VALUES = 32, 1 << 18
+class SupportsMap(Protocol):
+    """A `multiprocessing` pool, a Dask client, or anything else that maps a function over a list."""
+
+    def map(self, function: Callable[..., Any], items: Iterable[Any], /) -> Iterable[Any]: ...
+
+
+Pool: TypeAlias = int | Executor | SupportsMap | None
+"""Where work runs: None for threads on all cores, a number of threads, or a pool or executor of the caller's."""
+
+Task = Callable[[Sequence[Any], threading.Event | None], Iterable[T]]
+"""From some items, and an event that tells it to give up, to their results. Processes need it picklable."""
+
+# A chunk must be long enough to hide the cost of handing it over, and short enough to even out the workers' loads.
+_CHUNKS_PER_WORKER = 4
+_SMALLEST_CHUNK = 16
+_LARGEST_CHUNK = 256
+
+# What a chunk of a lazy source may hold: about a megabyte
+_LAZY_CHUNK_ITEMS = 32
+_LAZY_CHUNK_VALUES = 1 << 18
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _run_chunk(job: Job[T], first: int, items: Sequence[Any], stop: threading.Event | None = None) -> list[T]:
+def _run_chunk(task: Task[T], first: int, items: Sequence[Any], stop: threading.Event | None = None) -> list[T]:
     results: list[T] = []
     try:
-        for result in job(items, stop):
+        for result in task(items, stop):
             results.append(result)
             if stop and stop.is_set():
                 break
-    except Exception as error:
-        _name_utterance(error, first + len(results))
+    except LogitsError as error:
+        error.utterance = first + len(results)
+        raise
+    except Exception as error:  # such as that of a user's language model, whose message stays as it is
+        error.add_note(f"in utterance {first + len(results)}")
         raise
     return results
 
 
-def _name_utterance(error: Exception, index: int) -> None:
-    """Our own errors get the name in their message. Those of a user's model stay as they are."""
-    traceback = error.__traceback__
-    while traceback and traceback.tb_next:
-        traceback = traceback.tb_next
-    module = traceback.tb_frame.f_globals.get("__name__", "") if traceback else ""
-    if module.startswith("ctcfusion.") and len(error.args) == 1:
-        error.args = (f"utterance {index}: {error.args[0]}",)
-        vars(error)["utterance"] = index
-    else:
-        error.add_note(f"in utterance {index}")
-
-
-def map_all(job: Job[T], items: Sequence[Any], pool: Any = None) -> list[T]:
-    """`pool` is None for threads on all cores."""
+def map_all(task: Task[T], items: Sequence[Any], pool: Pool = None) -> list[T]:
     if pool == 1 or (pool is None and (cores() == 1 or len(items) < 2 or _is_small(items))):
-        return _run_chunk(job, 0, items)
+        return _run_chunk(task, 0, items)
     if pool is not None:
-        return list(map_lazily(job, shrinking_chunks(items), pool, ahead=len(items)))
-    chunks = list(shrinking_chunks(items))
-    numbered = list(zip(itertools.accumulate(map(len, chunks), initial=0), chunks, strict=False))
+        return list(map_lazily(task, shrinking_chunks(items), pool, ahead=len(items)))
+    chunks = list(_numbered(shrinking_chunks(items)))
     with ExitStack() as stack:
         submit = _open(cores() - 1, stack)[0]
-        tasks = [submit(job, *chunk) for chunk in numbered]
+        futures = [submit(task, *chunk) for chunk in chunks]
         # This thread is awake and its caches are warm, so it takes every chunk that no other has begun.
-        own = [task.cancel() and _run_chunk(job, *chunk) for task, chunk in zip(tasks, numbered, strict=True)]
-        return [result for task, done in zip(tasks, own, strict=True) for result in done or task.result()]
+        own = [future.cancel() and _run_chunk(task, *chunk) for future, chunk in zip(futures, chunks, strict=True)]
+        return [result for future, done in zip(futures, own, strict=True) for result in done or future.result()]
+
+
+def _numbered(chunks: Iterable[Sequence[Any]]) -> Iterator[tuple[int, Sequence[Any]]]:
+    """Each chunk with the index of its first item."""
+    first = 0
+    for chunk in chunks:
+        yield first, chunk
+        first += len(chunk)
 
 
 def _values(item: Any) -> int:
@@ -80,7 +92,8 @@ def _is_small(items: Sequence[Any]) -> bool:
 
 def shrinking_chunks(items: Sequence[Any], smallest: int = _SMALLEST_CHUNK) -> Iterator[Sequence[Any]]:
     """They shrink towards the end, so that no core is left alone with a long one."""
-    start, parts = 0, _CHUNKS_PER_WORKER * cores()
+    parts = _CHUNKS_PER_WORKER * cores()
+    start = 0
     while start < len(items):
         size = min((len(items) - start) // parts + smallest, len(items) // parts + 1, _LARGEST_CHUNK)
         yield items[start : start + size]
@@ -88,67 +101,110 @@ def shrinking_chunks(items: Sequence[Any], smallest: int = _SMALLEST_CHUNK) -> I
 
 
 def lazy_chunks(items: Iterable[Any]) -> Iterator[Sequence[Any]]:
-    """Chunks of bounded memory. The first are small, so that the first results come soon."""
-    chunk, values, size = [], 0, 1
-    for item in items:
-        chunk.append(item)
-        values += _values(item)
-        if len(chunk) >= size or values >= _LAZY_CHUNK_VALUES:
-            yield chunk
-            chunk, values, size = [], 0, min(size + 1, _LAZY_CHUNK_ITEMS)
-    if chunk:
-        yield chunk
+    """Chunks of bounded memory. The first are small, so that the first results come soon.
+
+    If the source fails, the items that it gave come before its error.
+    """
+    chunk: list[Any] = []
+    values, size = 0, 1
+    try:
+        for item in items:
+            chunk.append(item)
+            values += _values(item)
+            if len(chunk) >= size or values >= _LAZY_CHUNK_VALUES:
+                yield chunk
+                chunk, values = [], 0
+                size = min(size + 1, _LAZY_CHUNK_ITEMS)
+    except Exception:
+        yield from filter(None, [chunk])
+        raise
+    yield from filter(None, [chunk])
 
 
-def map_lazily(job: Job[T], chunks: Iterable[Sequence[Any]], workers: Any = None, ahead: int = 0) -> Iterator[T]:
-    """Results in order. `workers` is a number of threads, None for all cores, or a pool or executor."""
+def map_lazily(task: Task[T], chunks: Iterable[Sequence[Any]], pool: Pool = None, ahead: int = 0) -> Iterator[T]:
+    """Results in order, with at least `ahead` chunks under way. If `chunks` fails, its error comes last."""
     with ExitStack() as stack:
-        submit, count = _open(workers, stack)
+        submit, workers = _open(pool, stack)
         pending: deque[Any] = deque()
-        stack.callback(lambda: [task.cancel() for task in pending if isinstance(task, Future)])
-        first = 0
-        for chunk in chunks:
-            pending.append(submit(job, first, chunk))
-            first += len(chunk)
-            if len(pending) > max(ahead, 2 * count):
+        stack.callback(lambda: [future.cancel() for future in pending if isinstance(future, Future)])
+        numbered, failure = _numbered(chunks), None
+        while True:
+            try:
+                pending.append(submit(task, *next(numbered)))
+            except StopIteration:
+                break
+            except Exception as error:
+                failure = error
+                break
+            if len(pending) > max(ahead, 2 * workers):
                 yield from _result(pending.popleft())
         while pending:
             yield from _result(pending.popleft())
+        if failure:
+            raise failure
 
 
 class _Parcel:
-    """A job that is unpickled by the task itself. A pool hangs if that fails sooner, as when a model is gone."""
+    """A task that is unpickled by the call itself. A pool hangs if that fails sooner, as when a model is gone."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, task: Task) -> None:
+        self._task = task
 
     def __call__(self, *args: Any) -> Any:
-        return self._job(*args)
+        return self._task(*args)
 
     def __reduce__(self) -> tuple:
-        return functools.partial, (_unpack, pickle.dumps(self._job))
+        return functools.partial, (_unpack, pickle.dumps(self._task))
 
 
 def _unpack(parcel: bytes, *args: Any) -> Any:
     return pickle.loads(parcel)(*args)
 
 
-def _open(workers: Any, stack: ExitStack) -> tuple[Callable[..., Any], int]:
-    if isinstance(workers, ProcessPoolExecutor):
-        return lambda job, *chunk: workers.submit(_run_chunk, _Parcel(job), *chunk), 4 * cores()
-    if hasattr(workers, "submit"):
-        submit = workers.get_executor(pure=False).submit if hasattr(workers, "get_executor") else workers.submit
-        return functools.partial(submit, _run_chunk), 4 * cores()
-    if hasattr(workers, "apply_async"):
-        return lambda job, *chunk: workers.apply_async(_run_chunk, (_Parcel(job), *chunk)), 4 * cores()
-    if workers is not None and not hasattr(workers, "__index__"):
-        raise TypeError(f"pool must be None, a multiprocessing pool or an executor, not {type(workers).__name__}")
-    count, stop = cores() if workers is None else checks.count("workers", workers), threading.Event()
-    threads = ThreadPoolExecutor(count)
+class _Mapper:
+    """Submits to a pool that has only `map`. Chunks wait until a result is asked for, and then go in one call."""
+
+    def __init__(self, pool: SupportsMap) -> None:
+        self._pool = pool
+        self._waiting: list[tuple] = []
+        self._results: deque[list] = deque()
+
+    def submit(self, task: Task, first: int, chunk: Sequence[Any]) -> "_Mapper":
+        self._waiting.append((_Parcel(task), first, chunk))
+        return self
+
+    def result(self) -> list:
+        """That of the oldest chunk."""
+        if not self._results:
+            self._results.extend(self._pool.map(_run_arguments, self._waiting))
+            self._waiting = []
+        return self._results.popleft()
+
+
+def _run_arguments(arguments: tuple) -> list:
+    return _run_chunk(*arguments)
+
+
+def _open(pool: Any, stack: ExitStack) -> tuple[Callable[..., Any], int]:
+    """A function that submits (task, first, chunk), and how many workers there may be."""
+    unknown_size = _CHUNKS_PER_WORKER * cores()
+    if isinstance(pool, ProcessPoolExecutor):
+        return lambda task, *chunk: pool.submit(_run_chunk, _Parcel(task), *chunk), unknown_size
+    if hasattr(pool, "submit"):
+        submit = pool.get_executor(pure=False).submit if hasattr(pool, "get_executor") else pool.submit
+        return functools.partial(submit, _run_chunk), unknown_size
+    if hasattr(pool, "apply_async"):
+        return lambda task, *chunk: pool.apply_async(_run_chunk, (_Parcel(task), *chunk)), unknown_size
+    if hasattr(pool, "map"):
+        return _Mapper(pool).submit, unknown_size
+    if pool is not None and not hasattr(pool, "__index__"):
+        raise TypeError(f"pool must be None, a multiprocessing pool or an executor, not {type(pool).__name__}")
+    count = cores() if pool is None else checks.count("workers", pool)
+    threads, stop = ThreadPoolExecutor(count), threading.Event()
     stack.callback(threads.shutdown, cancel_futures=True)
     stack.callback(stop.set)  # on Ctrl-C or an error, before the threads are waited for
-    return lambda job, first, chunk: threads.submit(_run_chunk, job, first, chunk, stop), count
+    return lambda task, first, chunk: threads.submit(_run_chunk, task, first, chunk, stop), count
 
 
-def _result(task: Any) -> Any:
-    return task.result() if hasattr(task, "result") else task.get()
+def _result(future: Any) -> Any:
+    return future.result() if hasattr(future, "result") else future.get()

@@ -4,11 +4,15 @@ import importlib
 
 from ctcfusion.jit import preload
 
-_MODULES_WITH_KERNELS = ("decoder", "alignment.known_text", "lm.kenlm.arpa")
+_MODULES_WITH_KERNELS = ("decoder", "lm.kenlm.arpa")
 
 
 def precompile() -> None:
-    """Compile everything now, as when building a container image. What is in the cache is only loaded."""
+    """Compile everything now, as when building a container image. What is in the cache is only loaded.
+
+    Example:
+        >>> precompile()
+    """
     for module in _MODULES_WITH_KERNELS:
         importlib.import_module(f"ctcfusion.{module}")
     preload()

@@ -1,42 +1,47 @@
 """Language models in Python. The kernel leaves its questions in the memo and returns; they are answered here."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ctcfusion.lm.kenlm.lookup import LOWEST_LOG10
+from ctcfusion.lm.source import Source
 from ctcfusion.search.beam.lattice import JOIN
 from ctcfusion.search.beam.state import Search
-from ctcfusion.search.inputs import BOUNDARY, SENTENCE_END, UNKNOWN_ENTRY
+from ctcfusion.search.inputs import BOUNDARY, FIRST_ENTRY, SENTENCE_END, UNKNOWN_ENTRY
+from ctcfusion.text.word_list import WordList
 
 
-class PythonModel(NamedTuple):
+class _PlacedModel(NamedTuple):
     place: int  # among all the models
-    scorer: Any
-    knows: Callable[[str], bool]
+    source: Source
 
 
 class PythonModels:
     """The states of the Python models, for each row of one search's memo."""
 
-    def __init__(
-        self, models: Sequence[PythonModel], pieces: Sequence[bytes], name_entry: Callable[[int], str]
-    ) -> None:
-        self._models, self._pieces, self._name_entry = models, pieces, name_entry
-        self.states: list[tuple] = []
-        self._hashes: list[int] = []
+    def __init__(self, sources: Sequence[Source], entry_names: WordList) -> None:
+        self._models = [_PlacedModel(place, source) for place, source in enumerate(sources) if not source.ngrams]
+        self._entry_names = entry_names
+        self.reset(())
+
+    def reset(self, start_states: tuple) -> None:
+        self._states = [start_states]
+        self._hashes = [0]
         self._seen: dict[tuple, int] = {}
 
-    def reset(self, states: tuple) -> None:
-        self.states, self._hashes, self._seen = [states], [0], {}
-
     def keep(self, rows: list[int]) -> None:
-        self.states, self._hashes = [self.states[row] for row in rows], [self._hashes[row] for row in rows]
+        self._states = [self._states[row] for row in rows]
+        self._hashes = [self._hashes[row] for row in rows]
         self._seen = {}
-        for states, state_hash in zip(self.states, self._hashes, strict=True):
+        for states, state_hash in zip(self._states, self._hashes, strict=True):
             self._hash(states, state_hash)
+
+    def states_at(self, row: int) -> Iterator[tuple[int, object]]:
+        """The place and the state of each model."""
+        return zip((model.place for model in self._models), self._states[row], strict=True)
 
     def _hash(self, states: tuple, fresh: int) -> int:
         """Equal states get equal hashes. Those that cannot be compared go by the words that led to them."""
@@ -45,43 +50,52 @@ class PythonModels:
         except (TypeError, RuntimeError, ValueError):  # unhashable, or tensors that will not say if they are equal
             return fresh
 
-    def answer(self, s: Search) -> None:
-        memo, models = s.memo, len(s.tables.models)
-        rows, log10s, unknowns = (
-            memo.rows[memo.answered : memo.count],
-            memo.answers["log10"],
-            memo.answers["is_unknown"],
-        )
+    def answer(self, search: Search) -> None:
+        """Fill in the rows that wait for Python."""
+        memo, model_count = search.memo, len(search.tables.models)
+        log10s, unknowns = memo.answers["log10"], memo.answers["is_unknown"]
+        rows = memo.rows[memo.answered : memo.count]
         hashes = []
         for row, (question, ngram_hash, source, entry, link, symbol) in enumerate(rows.tolist(), memo.answered):
-            word = self._spell(s, link, symbol) if entry == UNKNOWN_ENTRY else self._name_entry(entry)
+            word = _unknown_word(search, link, symbol) if entry == UNKNOWN_ENTRY else self._name(entry)
             states = []
-            for model, state in zip(self._models, self.states[source], strict=True):
-                at = row * models + model.place
+            for (place, model), state in zip(self._models, self._states[source], strict=True):
+                at = row * model_count + place
                 if entry == SENTENCE_END:
-                    log10 = model.scorer.finish(state)
+                    log10 = model.model.finish(state)
                 else:
-                    log10, state = model.scorer.score(state, word)
+                    log10, state = model.model.score(state, word)
                     unknowns[at] = not model.knows(word)
                 if math.isnan(log10):
-                    raise ValueError(f"The language model {type(model.scorer).__name__} scored {word!r} as NaN")
+                    raise ValueError(f"The language model {model.name} scored {word!r} as NaN")
                 log10s[at] = min(max(float(log10), LOWEST_LOG10), -LOWEST_LOG10)
                 states.append(state)
-            self.states.append(tuple(states))
-            self._hashes.append(self._hash(self.states[-1], question))
+            self._states.append(tuple(states))
+            self._hashes.append(self._hash(self._states[-1], question))
             hashes.append(ngram_hash ^ self._hashes[-1])
-        rows["state"], memo.answered = np.array(hashes, np.uint64), memo.count
+        rows["state"] = np.array(hashes, np.uint64)
+        memo.answered = memo.count
 
-    def _spell(self, s: Search, link: int, symbol: int) -> str:
-        """The word that ends at a boundary symbol, read back from the labels."""
-        t = s.tables
-        label = int(t.labels["end_symbol"].searchsorted(symbol, "right"))
-        boundaries = t.symbols["kind"][t.labels["first_symbol"][label] : symbol].tolist().count(BOUNDARY)
-        word = self._pieces[label].split(b" ")[boundaries] if label < t.closing_label else b""
-        parents, labels = s.links["parent"], s.links["label"]
-        while link and not boundaries:
-            if labels[link] != JOIN:
-                *before, last = (self._pieces[labels[link]] if labels[link] < t.closing_label else b" ").split(b" ")
-                word, boundaries = last + word, len(before)
-            link = parents[link]
-        return word.decode("utf-8", "replace")
+    def _name(self, entry: int) -> str:
+        return "</s>" if entry == SENTENCE_END else self._entry_names[entry - FIRST_ENTRY]
+
+
+def _unknown_word(search: Search, link: int, symbol: int) -> str:
+    """The word that ends at a boundary symbol, read back from the labels."""
+    tables = search.tables
+    text, bounds = tables.label_texts.text, tables.label_texts.bounds
+
+    def parts(label: int) -> list[bytes]:
+        return text[bounds[label] : bounds[label + 1] - 1].tobytes().split(b" ")
+
+    label = int(tables.labels["end_symbol"].searchsorted(symbol, "right"))
+    boundaries = tables.symbols["kind"][tables.labels["first_symbol"][label] : symbol].tolist().count(BOUNDARY)
+    word = parts(label)[boundaries]
+    parents, labels = search.lattice.links["parent"], search.lattice.links["label"]
+    while link and not boundaries:
+        if labels[link] != JOIN:
+            *before, last = parts(labels[link])
+            word = last + word
+            boundaries = len(before)
+        link = parents[link]
+    return word.decode("utf-8", "replace")

@@ -1,6 +1,6 @@
-"""CTC prefix beam search over integer tables. Nothing here knows about strings, files or the public API.
+"""CTC prefix beam search, in compiled code, over the integer tables of `inputs`.
 
-A matrix goes through `scan`, `step` (stay, extend, merge), `words` (finish word) and `prune`,
-which leaves a lattice in `links`. `transcript` writes its best text and `nbest` describes the others.
-`session` drives the kernels from Python and owns their memory.
+`loop` takes each row of a matrix through `scan`, which keeps the labels worth trying, and `beam`, which extends
+and prunes the prefixes and leaves a lattice. `results` reads texts, times and confidence from that lattice.
+Text comes in as bytes in tries and goes out as UTF-8. Files, Python strings and memory are the runtime's business.
 """

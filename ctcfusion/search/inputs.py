@@ -5,6 +5,7 @@ from typing import Any
 from ctcfusion.jit import Array, Record, Struct, f4, f8, i4, struct, u1
 from ctcfusion.lm.kenlm.layout import Ngrams
 from ctcfusion.lm.kenlm.lookup import Context
+from ctcfusion.search.objective import Objective
 from ctcfusion.search.trie import Trie
 
 SPACE = ord(" ")
@@ -22,6 +23,8 @@ FIRST_ENTRY = 2
 
 
 class Symbol(Record):
+    """The smallest step of the text. A label is a run of symbols."""
+
     kind: u1
     byte: u1  # in the vocabulary's trie
     hotword_byte: u1
@@ -45,8 +48,18 @@ class Strings(Struct):
 
 
 @struct
+class Pronunciations(Struct):
+    """The words of a lexicon that lists the labels of each. Every array is indexed by entry."""
+
+    texts: Strings  # what it prints
+    hotword_texts: Strings  # the same in the bytes that hotwords are matched by
+    words: Array[i4]  # equal for the pronunciations of one word
+    homophones: Array[i4]  # the next entry with the same labels, or 0
+
+
+@struct
 class Tables(Struct):
-    """Labels, vocabulary and language models.
+    """Labels, vocabulary and language models: all that stays the same through a decoder's life.
 
     Two labels follow those of the alphabet, and are fed after the last frame. One finishes the last word
     and the other scores the end of the sentence.
@@ -62,11 +75,8 @@ class Tables(Struct):
 
     trie: Trie
     closed: int  # only the trie's words may be written
-    spelled: int  # the trie holds sequences of labels, and a word ends where its spelling does
-    entry_texts: Strings  # what a spelled word prints
-    hotword_texts: Strings  # the same in the bytes that hotwords are matched by
-    entry_words: Array[i4]  # equal for the spellings of one word
-    homophones: Array[i4]  # the next entry with the same spelling, or 0
+    has_pronunciations: int  # the trie holds sequences of labels, and a word ends where its sequence does
+    pronunciations: Pronunciations
 
     models: Array[Ngrams]  # one that has no levels stands for a Python object
     history_offsets: Array[i4]  # where each model's contexts start in a state, and last the state's size
@@ -96,41 +106,34 @@ class Hotwords(Struct):
     largest_step: float  # of all `next_credit`
 
 
-class Weights(Record):
+class ModelScales(Record):
     """How one model's log10 scores enter the total."""
 
     word: f8
     unknown: f8  # the cost of an unknown word of up to six letters
     sentence_end: f8
-    start_length: i4  # of its history in `Settings.start`
+    start_length: i4  # of its history in `SearchConfig.start`
 
 
 @struct
-class Settings(Struct):
-    """All that may differ between two searches of the same tables."""
+class SearchConfig(Struct):
+    """Weights and options in compiled form: all that may differ between two searches of the same tables."""
 
     beam_width: int
     threshold: float  # how far below the best a prefix may rank; positive
     list_threshold: float  # the same for the texts of an n-best list
     floor: float  # the least probability of a label that is tried
-    scan_floor: float  # lower, where hotwords may lift a label over the floor
-    scan_floor_off_blank: float  # the same in frames that the blank does not lead
+    floor_off_blank: float  # the same in frames that the blank does not lead, where a lexicon lowers it
+    hotword_floor: float  # the same for a label that goes on with a hotword
 
-    weights: Array[Weights]
+    scales: Array[ModelScales]
     start: Array[Context]
     python_start: Any  # the start states of the models in Python
     word_bonus: float
     hotwords: Hotwords
+    objective: Objective
+
     # Look-ahead: the expected score of the word being written
     ahead_scale: float  # times `best_below`
     ahead_unknown: float
     ahead_unknown_length: float  # times max(1, letters / 6)
-
-    # Flashlight's objective differs in these.
-    best_path: int  # a text scores as its best path, and not as the sum of them
-    unnormalised: int
-    most_labels: int  # tried in a frame; 0 for any number
-    separator: int
-    opens_with_separator: int  # as an extra frame that no model scores
-    separator_bonus: float  # for each frame
-    unlisted_bonus: float  # for the last entry

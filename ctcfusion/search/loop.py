@@ -1,125 +1,187 @@
-"""The one search loop. Offline decoding is a stream of one chunk; batches and tuning come here too."""
+"""The one search loop. Offline decoding is a stream of one chunk; batches and tuning come here too.
 
-from ctcfusion.jit import inline, kernel
+A kernel here returns a status of `status`. After any but DONE, it is called again and goes on where it stopped.
+"""
+
+from ctcfusion.jit import ReadOnly, compiled, f4, inline, kernel
+from ctcfusion.jit.lanes import LANES
 from ctcfusion.jit.memory import floats_at
-from ctcfusion.search.beam.lattice import NO_WORD
+from ctcfusion.search.arithmetic import SEED
+from ctcfusion.search.beam.fusion import word_look_ahead
+from ctcfusion.search.beam.lattice import NO_WORD, new_link
 from ctcfusion.search.beam.memo import set_start
-from ctcfusion.search.beam.prune import new_link
-from ctcfusion.search.beam.spelling import look_ahead
-from ctcfusion.search.beam.state import (
+from ctcfusion.search.beam.prefixes import merge_key
+from ctcfusion.search.beam.state import Search
+from ctcfusion.search.beam.step import step
+from ctcfusion.search.objective import NO_LABEL, opening_label
+from ctcfusion.search.results.best_text import begin_transcript, write_best, write_stable
+from ctcfusion.search.scan.frames import add_lone_label, clear, has_room
+from ctcfusion.search.scan.rows import UNDECIDED, has_more, rewind
+from ctcfusion.search.scan.tokens import read_row
+from ctcfusion.search.status import (
     BEGIN,
     DONE,
+    FINISH,
     FINISH_TEXT,
     FINISH_WORD,
     FRAMES_FULL,
     PAUSED,
     TEXT_FULL,
-    TIME_TO_SETTLE,
+    TIME_TO_COMMIT,
+    WHOLE_UTTERANCE,
     WRITE_STABLE,
     WRITE_TEXT,
-    Search,
 )
-from ctcfusion.search.beam.step import set_merge_key, step
-from ctcfusion.search.hashing import SEED
-from ctcfusion.search.results.best_text import write_best, write_stable
-from ctcfusion.search.scan import frames
-from ctcfusion.search.scan.rows import Values, scan
-from ctcfusion.search.trie import ROOT
 
-SETTLING_INTERVAL = 1 << 13  # links, or frames
+COMMIT_INTERVAL = 1 << 13
+"""Links, or frames, before the lattice is first compacted: some minutes of speech, and still within the cache."""
 
 _WORK_BETWEEN_PAUSES = 1 << 20  # some hundredths of a second, after which Python can see Ctrl-C
 
 
 @inline
-def _begin(s: Search) -> None:
-    if not s.replaying:
-        frames.clear(s.frames)
-    set_start(s.memo, s.tables, s.settings)
-    s.cursor = s.steps = s.stable_link = s.keeper = 0
-    s.stable_size = s.text_size = s.text_begin
-    s.size = s.link_count = 1
-    s.link_limit, s.frame_limit = SETTLING_INTERVAL, s.frame_interval
-    s.threshold, empty = s.settings.threshold, s.beam[0]
-    empty.blank, empty.text, empty.tail, empty.last, empty.node = 1.0, SEED, 0, s.tables.blank, ROOT
-    empty.emitting = empty.base = empty.credit = empty.lm_part = empty.word_part = empty.hotword_part = 0.0
-    empty.link = empty.lm_state = empty.letters = empty.marks = empty.skipped_marks = empty.is_new = 0
-    empty.hot_state = s.settings.hotwords.start
-    empty.rank = empty.outlook = look_ahead(s, empty)
-    if s.settings.opens_with_separator:
-        frames.add_certain_frame(s.frames, s.settings.separator, 1)
-        empty.blank, empty.emitting, empty.last, s.cursor = 0.0, 1.0, s.settings.separator, 1
-        empty.link = new_link(s, empty.link, empty.last, NO_WORD, 0)
-    set_merge_key(s, empty)
-
-
-@inline
-def _take(s: Search, task: int) -> bool:
-    is_asked = s.tasks & task != 0
-    s.tasks &= ~task
+def _take(search: Search, task: int) -> bool:
+    is_asked = search.tasks & task != 0
+    search.tasks &= ~task
     return is_asked
 
 
 @inline
-def _more_frames(s: Search, values: Values) -> int:
-    f = s.frames
-    if not frames.has_room(f):
+def _begin_beam(search: Search) -> None:
+    """It holds the empty text, after the objective's opening frame if there is one."""
+    search.size = 1
+    search.beam[0] = search.empty[0]
+    prefix = search.beam[0]
+    prefix.text = SEED
+    prefix.hot_state = search.config.hotwords.start
+    prefix.look_ahead = word_look_ahead(search, prefix)
+    prefix.rank = prefix.look_ahead
+    opening = opening_label(search.config.objective)
+    if opening == NO_LABEL:
+        prefix.blank = 1.0
+        prefix.last = search.tables.blank
+    else:
+        add_lone_label(search.frames, opening, 1, 1.0)
+        search.cursor = 1
+        prefix.emitting = 1.0
+        prefix.last = opening
+        prefix.link = new_link(search.lattice, 0, opening, NO_WORD, 0)
+    prefix.key = merge_key(search, prefix)
+
+
+@compiled
+def _begin(search: Search) -> None:
+    search.rows.kind = UNDECIDED
+    clear(search.frames)
+    set_start(search.memo, search.tables, search.config)
+    begin_transcript(search.transcript)
+    search.lattice.count = 1
+    search.cursor = 0
+    search.steps = 0
+    search.link_limit = COMMIT_INTERVAL
+    search.frame_limit = search.commit_interval
+    search.threshold = search.config.threshold
+    _begin_beam(search)
+
+
+@inline
+def _has_input(search: Search) -> bool:
+    return has_more(search.rows) or search.tasks & FINISH != 0
+
+
+@inline
+def _read_input(search: Search) -> int:
+    """The next row, or after the last row the next closing label that the tasks ask for."""
+    if has_more(search.rows):
+        search.work += search.rows.columns // LANES
+        return read_row(search.rows, search.frames, search.tables, search.config, search.detailed != 0)
+    if not has_room(search.frames, 1):
         return FRAMES_FULL
-    if f.position < len(values):
-        return scan(f, s.tables, s.settings, values, s.detailed != 0)
-    is_last = not _take(s, FINISH_WORD) and _take(s, FINISH_TEXT)
-    frames.add_certain_frame(f, s.tables.closing_label + is_last, 0)
+    ends_text = not _take(search, FINISH_WORD) and _take(search, FINISH_TEXT)
+    add_lone_label(search.frames, search.tables.closing_label + ends_text, 0, 1.0)
     return DONE
 
 
 @inline
-def _write_texts(s: Search) -> bool:
-    return (not s.tasks & WRITE_STABLE or write_stable(s)) and (not s.tasks & WRITE_TEXT or write_best(s))
+def _search_frame(search: Search) -> int:
+    frames = search.frames
+    if search.lattice.count > search.link_limit or search.cursor > search.frame_limit:
+        return TIME_TO_COMMIT if write_stable(search) else TEXT_FULL
+    frame = frames.frames[search.cursor]
+    search.work += search.size * (frame.end_token - frame.first_token)
+    step(search, frame)
+    if search.status:
+        return search.status
+    search.progress += 1
+    if search.detailed:
+        search.cursor += 1
+    else:  # nothing will read the frame again
+        search.cursor = frames.count = frames.token_count = 0
+    return DONE
 
 
-@kernel
-def run(s: Search, values: Values) -> int:
-    """Search `values` from `s.frames.position` on, and do `s.tasks`; or else work off the queue."""
-    f, work, s.status = s.frames, 0, DONE
-    while work < _WORK_BETWEEN_PAUSES and not s.status:
-        if s.queued:
-            errand = s.queue[len(s.queue) - s.queued]
-            values, s.settings = floats_at(errand.address, errand.size), s.queue_settings[errand.settings]
-        if _take(s, BEGIN):
-            _begin(s)
-        while s.cursor < f.count:
-            if s.link_count > s.link_limit or (s.detailed and s.cursor > s.frame_limit):
-                return TIME_TO_SETTLE if write_stable(s) else TEXT_FULL
-            frame = f.frames[s.cursor]
-            work += s.size * (frame.end_token - frame.first_token)
-            step(s, frame)
-            if s.status:
-                return s.status
-            s.cursor, s.progress = s.cursor + 1, s.progress + 1
-            if work > _WORK_BETWEEN_PAUSES:
-                return PAUSED
-        if f.position < len(values) or s.tasks & (FINISH_WORD | FINISH_TEXT):
-            if not s.detailed and not s.replaying:
-                s.cursor = f.count = f.token_count = 0
-            s.status, work = _more_frames(s, values), work + len(f.relative) // 16
-        elif not _write_texts(s):
-            return TEXT_FULL
-        elif s.queued > 1:
-            f.position, s.text_begin, s.tasks, s.queued = 0, s.text_size + 1, s.queue_tasks, s.queued - 1
-        else:
-            f.position = s.queued = 0
-            return DONE
-    return s.status or PAUSED
+@inline
+def _write_texts(search: Search) -> int:
+    if search.tasks & WRITE_STABLE and not write_stable(search):
+        return TEXT_FULL
+    if search.tasks & WRITE_TEXT and not write_best(search):
+        return TEXT_FULL
+    return DONE
 
 
-@kernel
-def scan_only(s: Search, values: Values) -> int:
-    """Fill `s.frames` without searching them."""
-    if _take(s, BEGIN):
-        frames.clear(s.frames)
-    while s.frames.position < len(values) or s.tasks & (FINISH_WORD | FINISH_TEXT):
-        status = _more_frames(s, values)
+@compiled
+def _search_rows(search: Search) -> int:
+    """Search the rest of `search.rows`, and do `search.tasks`."""
+    if _take(search, BEGIN):
+        _begin(search)
+    while search.cursor < search.frames.count or _has_input(search):
+        if search.work > _WORK_BETWEEN_PAUSES:
+            return PAUSED
+        status = _search_frame(search) if search.cursor < search.frames.count else _read_input(search)
         if status:
             return status
-    s.frames.position = 0
+    status = _write_texts(search)
+    if status == DONE:
+        rewind(search.rows)
+    return status
+
+
+@inline
+def _search_queue(search: Search) -> int:
+    """Write the best text of each utterance after that of the one before."""
+    queue = search.queue
+    while queue.done < len(queue.utterances):
+        utterance = queue.utterances[queue.done]
+        search.rows.values = floats_at(utterance.address, utterance.size)
+        search.config = queue.configs[utterance.config]
+        status = _search_rows(search)
+        if status:
+            return status
+        queue.done += 1
+        search.transcript.begin = search.transcript.size + 1
+        search.tasks = WHOLE_UTTERANCE
+    search.transcript.begin = 0
+    return DONE
+
+
+@kernel
+def run(search: Search, values: ReadOnly[f4]) -> int:
+    """Work off `search.queue` if anything waits there. Else search `values`, a flattened matrix, and do the tasks."""
+    search.work = 0
+    search.status = DONE
+    if search.queue.done < len(search.queue.utterances):
+        return _search_queue(search)
+    search.rows.values = floats_at(values.ctypes.data, len(values))
+    return _search_rows(search)
+
+
+@kernel
+def scan_only(search: Search, values: ReadOnly[f4]) -> int:
+    """Fill `search.frames` without searching them."""
+    search.rows.values = floats_at(values.ctypes.data, len(values))
+    while has_more(search.rows):
+        status = read_row(search.rows, search.frames, search.tables, search.config, True)
+        if status:
+            return status
+    rewind(search.rows)
     return DONE

@@ -8,7 +8,18 @@ import numpy as np
 
 from ctcfusion.lm.kenlm.layout import Ngrams
 from ctcfusion.lm.source import Source
-from ctcfusion.search.inputs import BOUNDARY, FIRST_ENTRY, LETTER, SENTENCE_END, UNIT, Label, Strings, Symbol, Tables
+from ctcfusion.search.inputs import (
+    BOUNDARY,
+    FIRST_ENTRY,
+    LETTER,
+    SENTENCE_END,
+    UNIT,
+    Label,
+    Pronunciations,
+    Strings,
+    Symbol,
+    Tables,
+)
 from ctcfusion.tables import units, vocabulary
 from ctcfusion.tables.symbols import Speller, SymbolFields, is_mark
 from ctcfusion.tables.vocabulary import Vocabulary
@@ -28,6 +39,12 @@ class Assembly:
     entry_names: WordList  # what the models score, from `FIRST_ENTRY` on
     words: WordList  # the same, unless the models score tokens
     lexicon: Lexicon | None
+    alphabet: Alphabet
+    sources: Sequence[Source]
+
+    @property
+    def description(self) -> list[str]:
+        return [f"{len(self.alphabet)} labels", *(source.description for source in self.sources)]
 
 
 def assemble(
@@ -49,12 +66,12 @@ def assemble(
         entry_names, word_ids = _add_tokens(alphabet, sources, runs)
     runs.append([(UNIT, 0, 0, 0, SENTENCE_END)] if sources else [])
     _set_labels(t, runs, [*separators, False])
-    t.word_ids, t.models = word_ids.ravel(), [s.ngrams.tables if s.ngrams else Ngrams() for s in sources]
+    t.word_ids, t.models = word_ids.ravel(), [s.ngrams.layout if s.ngrams else Ngrams() for s in sources]
     t.history_offsets = np.cumsum([0, *(s.ngrams.history_size if s.ngrams else 0 for s in sources)], dtype=np.int32)
     t.scores_tokens, t.scores_words = by_token, bool(sources) and not by_token
     t.knows_words = t.scores_words and len(words.words) > 0
     t.asks_python = any(source.ngrams is None for source in sources)
-    return Assembly(t, words.speller, entry_names, words.words, lexicon)
+    return Assembly(t, words.speller, entry_names, words.words, lexicon, alphabet, sources)
 
 
 def _scores_tokens(alphabet: Alphabet, sources: Sequence[Source], lm_unit: str) -> bool:
@@ -90,10 +107,11 @@ def _spell_labels(alphabet: Alphabet, words: Vocabulary) -> tuple[list[list[Symb
 def _set_spelled_words(t: Tables, words: Vocabulary, homophones: np.ndarray) -> None:
     texts = [""] * FIRST_ENTRY + words.words.strings()
     first_entries: dict[str, int] = {}
-    t.spelled, t.homophones = True, homophones
-    t.entry_words = np.array([first_entries.setdefault(text, entry) for entry, text in enumerate(texts)], np.int32)
-    t.entry_texts = _strings([to_bytes(f" {text}" if text else "") for text in texts])
-    t.hotword_texts = _strings([words.speller.hotword_bytes(text) for text in texts])
+    t.has_pronunciations = True
+    t.pronunciations = p = Pronunciations(homophones=homophones)
+    p.words = np.array([first_entries.setdefault(text, entry) for entry, text in enumerate(texts)], np.int32)
+    p.texts = _strings([to_bytes(f" {text}" if text else "") for text in texts])
+    p.hotword_texts = _strings([words.speller.hotword_bytes(text) for text in texts])
 
 
 def _add_tokens(

@@ -7,69 +7,87 @@ from typing import Any
 import numpy as np
 
 from ctcfusion.lm.kenlm.lookup import UNKNOWN_WORD, Context
-from ctcfusion.lm.language_model import Fusion
 from ctcfusion.lm.source import TYPICAL_LOG10, Source
-from ctcfusion.options import Options
-from ctcfusion.search.inputs import Hotwords, Settings, Tables, Weights
+from ctcfusion.lm.weights import FusionWeights
+from ctcfusion.options import SearchOptions
+from ctcfusion.search.inputs import Hotwords, ModelScales, SearchConfig, Tables
+from ctcfusion.search.objective import Objective
+from ctcfusion.tables.assembly import Assembly
 
-_THRESHOLD, _THRESHOLD_PER_ALPHA, _LIST_THRESHOLD = 6.0, 4.0, 10.0
+# The defaults: the narrowest search that loses no measurable accuracy on clear speech with a large model
+DEFAULT_BEAM_WIDTH = 32
+_FLOOR = -7.0
+_THRESHOLD = 6.0
+_THRESHOLD_PER_ALPHA = 4.0  # the look-ahead's error grows with the weight of the language model
+_LIST_THRESHOLD = 10.0  # runners-up that are already in the lattice cost nothing to list
+
 _BLIND_MARGIN = 3.0  # for a model in Python, of whose words the look-ahead knows little
 _LEXICON_FLOOR = -20.0  # a lexicon may forbid every label above the usual floor
 
+_OUR_OBJECTIVE = Objective()
 
-def build_settings(
-    tables: Tables, sources: Sequence[Source], fusions: Sequence[Fusion], options: Options, hotwords: Hotwords
-) -> Settings:
-    options = options.checked()
-    s = Settings(beam_width=options.beam_width, hotwords=hotwords)
+
+def build_config(
+    assembly: Assembly, weights: Sequence[FusionWeights], options: SearchOptions, hotwords: Hotwords
+) -> SearchConfig:
+    """From options that have been checked."""
+    config = SearchConfig(hotwords=hotwords, objective=_OUR_OBJECTIVE)
+    config.word_bonus = sum(own.share * own.beta for own in weights)
+    _set_pruning(config, assembly.tables, sum(own.share * own.alpha for own in weights), options)
+    _set_models(config, assembly.sources, weights, _start_states(assembly.sources, weights, options.lm_start_state))
+    if assembly.tables.scores_words:
+        _set_look_ahead(config, assembly.sources, weights)
+    return config
+
+
+def _set_pruning(config: SearchConfig, tables: Tables, alpha: float, options: SearchOptions) -> None:
+    config.beam_width = options.beam_width or DEFAULT_BEAM_WIDTH
     if options.beam_prune_logp is None:
-        # The look-ahead's error grows with the weight of the language model.
-        s.threshold = max(_THRESHOLD, _THRESHOLD_PER_ALPHA * (1 + sum(f.share * f.alpha for f in fusions)))
-        s.threshold += _BLIND_MARGIN * (tables.asks_python and tables.scores_words)
-        s.list_threshold = max(s.threshold, _LIST_THRESHOLD)
+        config.threshold = max(_THRESHOLD, _THRESHOLD_PER_ALPHA * (1 + alpha))
+        config.threshold += _BLIND_MARGIN * (tables.asks_python and tables.scores_words)
+        config.list_threshold = max(config.threshold, _LIST_THRESHOLD)
     else:
-        s.threshold = s.list_threshold = -options.beam_prune_logp
-    floor = options.token_min_logp
-    s.floor = math.exp(min(floor, _LEXICON_FLOOR) if tables.closed else floor)
-    s.scan_floor = math.exp(min(floor, -hotwords.largest_bonus))
-    s.scan_floor_off_blank = min(s.scan_floor, s.floor)
-    s.word_bonus = sum(fusion.share * fusion.beta for fusion in fusions)
-    _set_weights_and_start(s, sources, fusions, _start_states(sources, fusions, options.lm_start_state))
-    if tables.scores_words:
-        _set_look_ahead(s, sources, fusions)
-    return s
+        config.threshold = config.list_threshold = -options.beam_prune_logp
+    floor = _FLOOR if options.token_min_logp is None else options.token_min_logp
+    config.floor = math.exp(floor)
+    config.floor_off_blank = math.exp(min(floor, _LEXICON_FLOOR) if tables.closed else floor)
+    config.hotword_floor = math.exp(-config.hotwords.largest_bonus)
 
 
-def _start_states(sources: Sequence[Source], fusions: Sequence[Fusion], given: Any) -> Sequence[Any]:
+def _start_states(sources: Sequence[Source], weights: Sequence[FusionWeights], given: object) -> Sequence[Any]:
     if given is None or not sources:
-        return [source.model.start(fusion.score_boundary) for source, fusion in zip(sources, fusions, strict=True)]
-    if len(sources) > 1 and not (isinstance(given, tuple | list) and len(given) == len(sources)):
+        return [source.model.start(own.score_boundary) for source, own in zip(sources, weights, strict=True)]
+    if len(sources) == 1:
+        return [given]
+    if not isinstance(given, tuple | list) or len(given) != len(sources):
         raise TypeError(f"lm_start_state must hold a state for each of the {len(sources)} language models")
-    return given if len(sources) > 1 else [given]
+    return given
 
 
-def _set_weights_and_start(
-    s: Settings, sources: Sequence[Source], fusions: Sequence[Fusion], states: Sequence[Any]
+def _set_models(
+    config: SearchConfig, sources: Sequence[Source], weights: Sequence[FusionWeights], states: Sequence[Any]
 ) -> None:
-    weights, start, python_start = [], b"", []
-    for source, fusion, state in zip(sources, fusions, states, strict=True):
-        length, ngrams = 0, source.ngrams
-        if ngrams:
-            length = len(ngrams.history(state))
-            start += state.ljust(ngrams.history_size * Context.dtype.itemsize, b"\0")
+    """Set each model's scales and start state."""
+    scales, histories, python_states = [], [], []
+    for source, own, state in zip(sources, weights, states, strict=True):
+        length = 0
+        if source.ngrams:
+            length = len(source.ngrams.history(state))
+            histories.append(state.ljust(source.ngrams.history_size * Context.dtype.itemsize, b"\0"))
         else:
-            python_start.append(state)
-        scores_end = fusion.score_boundary and (not ngrams or ngrams.sentence_end != UNKNOWN_WORD)
-        weights.append((fusion.scale, fusion.scale * fusion.unk_score_offset, fusion.scale * scores_end, length))
-    s.weights, s.start = np.array(weights, Weights.dtype), np.frombuffer(start, Context.dtype)
-    s.python_start = tuple(python_start)
+            python_states.append(state)
+        scores_end = own.score_boundary and (not source.ngrams or source.ngrams.sentence_end != UNKNOWN_WORD)
+        scales.append((own.scale, own.scale * own.unk_score_offset, own.scale * scores_end, length))
+    config.scales = np.array(scales, ModelScales.dtype)
+    config.start = np.frombuffer(b"".join(histories), Context.dtype)
+    config.python_start = tuple(python_states)
 
 
-def _set_look_ahead(s: Settings, sources: Sequence[Source], fusions: Sequence[Fusion]) -> None:
-    for source, fusion in zip(sources, fusions, strict=True):
-        s.ahead_scale += fusion.scale
+def _set_look_ahead(config: SearchConfig, sources: Sequence[Source], weights: Sequence[FusionWeights]) -> None:
+    for source, own in zip(sources, weights, strict=True):
+        config.ahead_scale += own.scale
         if source.words is None:  # every word is outside the trie, and an ordinary word for all that
-            s.ahead_unknown_length += fusion.scale * TYPICAL_LOG10
+            config.ahead_unknown_length += own.scale * TYPICAL_LOG10
         else:
-            s.ahead_unknown += fusion.scale * (source.ngrams.unknown_score if source.ngrams else TYPICAL_LOG10)
-            s.ahead_unknown_length += fusion.scale * fusion.unk_score_offset
+            config.ahead_unknown += own.scale * (source.ngrams.unknown_score if source.ngrams else TYPICAL_LOG10)
+            config.ahead_unknown_length += own.scale * own.unk_score_offset

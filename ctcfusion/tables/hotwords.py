@@ -1,17 +1,18 @@
 """Hotwords, compiled into an Aho-Corasick automaton over the text. A space stands for a word boundary."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from ctcfusion import checks
 from ctcfusion.jit import Array, f8, i4, kernel, u1
-from ctcfusion.options import HotwordList
-from ctcfusion.search.beam.spelling import next_hot_state
+from ctcfusion.options import HotwordList, SearchOptions
+from ctcfusion.search.beam.hotwords import next_hot_state
 from ctcfusion.search.inputs import SPACE, HotState, Hotwords
-from ctcfusion.search.trie import ROOT, build_trie, child
-from ctcfusion.tables.symbols import Speller
-from ctcfusion.text.alphabet import Alphabet, is_unspaced_script
+from ctcfusion.search.trie import ROOT, child
+from ctcfusion.tables.assembly import Assembly
+from ctcfusion.tables.trie_builder import build_trie
+from ctcfusion.text.alphabet import is_unspaced_script
 from ctcfusion.text.word_list import WordList
 
 MAX_HOTWORDS = 1_000_000
@@ -29,9 +30,16 @@ def weighted_phrases(hotwords: HotwordList, weight: float) -> dict[str, float]:
     return {phrase: checks.number(f"The weight of hotword {phrase!r}", hotwords[phrase]) for phrase in given}
 
 
-def compile_hotwords(
-    phrases: dict[str, float], alphabet: Alphabet, speller: Speller, can_write: Callable[[str], bool], spelled: bool
-) -> Hotwords:
+def compile_hotwords(assembly: Assembly, options: SearchOptions) -> Hotwords:
+    alphabet, speller, spelled = assembly.alphabet, assembly.speller, assembly.tables.has_pronunciations
+    phrases = weighted_phrases(
+        options.hotwords or [], 5.0 if options.hotword_weight is None else options.hotword_weight
+    )
+    pronounced = set(map(str.lower, assembly.lexicon.words if assembly.lexicon and spelled and phrases else ()))
+
+    def can_write(word: str) -> bool:
+        return alphabet.can_spell(word) or word.lower() in pronounced
+
     bonuses: dict[bytes, float] = {}
     listed: set[bytes] = set()
     for phrase, weight in phrases.items():

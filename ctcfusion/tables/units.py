@@ -1,9 +1,12 @@
 """What a language model's words are (words, characters or pieces), and whether the labels can write them."""
 
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 from ctcfusion.lm.source import Source
 from ctcfusion.text.alphabet import SPACE_NAMES, WORD_START, Alphabet
+
+LMUnit = Literal["auto", "word", "token"]
 
 _NEMO_OFFSET = 100  # NeMo stores token id n as chr(n + 100)
 _SPACE_TOKENS = (*SPACE_NAMES, "_")

@@ -9,8 +9,9 @@ import numpy as np
 
 from ctcfusion.lm.source import Source
 from ctcfusion.search.inputs import FIRST_ENTRY, SENTENCE_END
-from ctcfusion.search.trie import OUTSIDE, ROOT, Trie, build_trie
+from ctcfusion.search.trie import OUTSIDE, ROOT, Trie
 from ctcfusion.tables.symbols import Speller, common_case, is_mark
+from ctcfusion.tables.trie_builder import build_trie
 from ctcfusion.tables.units import check_fit
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.lexicon import Lexicon

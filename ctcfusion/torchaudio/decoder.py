@@ -1,6 +1,5 @@
 """The decoder, and how torchaudio's arguments become settings of the one search."""
 
-import functools
 import math
 import os
 import sys
@@ -12,15 +11,17 @@ import numpy as np
 
 from ctcfusion import checks
 from ctcfusion.hypothesis import Hypothesis
-from ctcfusion.lm.language_model import Fusion
 from ctcfusion.lm.source import Source
-from ctcfusion.options import MAX_BEAM_WIDTH, Options
+from ctcfusion.lm.weights import FusionWeights
+from ctcfusion.locks import cached_property
+from ctcfusion.options import MAX_BEAM_WIDTH, SearchOptions
 from ctcfusion.runtime.emissions import split_batch, to_numpy
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.runtime.pools import map_all
-from ctcfusion.search.inputs import Hotwords, Settings
+from ctcfusion.search.inputs import Hotwords, SearchConfig
+from ctcfusion.search.objective import Objective
 from ctcfusion.stream import Stream
-from ctcfusion.tables.config import build_settings
+from ctcfusion.tables.config import build_config
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.lexicon import Lexicon
 from ctcfusion.torchaudio.custom_lm import CTCDecoderLM, IndexScorer
@@ -54,51 +55,59 @@ class _Tokens(Alphabet):
         return cls([special.get(index, chr(_PRIVATE_USE + index)) for index in range(len(names))], False, names)
 
 
+class _Scoring(NamedTuple):
+    """torchaudio's weights and limits, in our terms."""
+
+    weights: list[FusionWeights]
+    options: SearchOptions
+    floor_off_blank: float
+    word_score: float
+    objective: dict[str, Any]
+
+    def config(self, engine: Engine) -> SearchConfig:
+        config = build_config(engine.assembly, self.weights, self.options, Hotwords())
+        config.floor_off_blank = self.floor_off_blank
+        config.word_bonus = self.word_score
+        config.objective = Objective(**self.objective)
+        return config
+
+
 class CTCDecoder:
     """Made by `ctc_decoder`."""
 
     def __init__(
-        self, engine: Engine, options: dict[str, Any], nbest: int, tokens_dict: Dictionary, word_dict: Dictionary | None
+        self, engine: Engine, scoring: _Scoring, nbest: int, tokens_dict: Dictionary, word_dict: Dictionary | None
     ) -> None:
         self.nbest, self.tokens_dict, self.word_dict = nbest, tokens_dict, word_dict
-        self.blank, self._engine, self._options = engine.alphabet.blank, engine, options
+        self.blank, self._engine, self._scoring = engine.alphabet.blank, engine, scoring
         self._stream: Stream | None = None
         self._result: list[Hypothesis] = []
         self._frames, self._as_tensors = 0, False
 
-    def _settings(self) -> Settings:
+    def _config(self) -> SearchConfig:
         """Made anew for a custom model, whose `start` may give a new state each time."""
-        return self._new_settings() if self._engine.tables.asks_python else self._fixed_settings
+        return self._scoring.config(self._engine) if self._engine.tables.asks_python else self._fixed_config
 
-    @functools.cached_property
-    def _fixed_settings(self) -> Settings:
-        return self._new_settings()
+    @cached_property
+    def _fixed_config(self) -> SearchConfig:
+        return self._scoring.config(self._engine)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_fixed_settings"}
-
-    def _new_settings(self) -> Settings:
-        options, engine = dict(self._options), self._engine
-        settings = build_settings(
-            engine.tables, engine.sources, options.pop("fusions"), options.pop("search"), Hotwords()
-        )
-        for name, value in options.items():
-            setattr(settings, name, value)
-        return settings
+        return {name: value for name, value in vars(self).items() if name != "_fixed_config"}
 
     def __call__(self, emissions: Any, lengths: Any = None) -> list[list[CTCHypothesis]]:
         """The best hypotheses for each utterance of `emissions`, of shape (batch, frames, tokens)."""
         utterances = split_batch(emissions, lengths)
-        found = map_all(self._search, utterances, self._engine.workers(None))
+        found = map_all(self._search, utterances, self._engine.default_pool(None))
         as_tensors = _is_tensor(emissions) or (isinstance(emissions, list | tuple) and any(map(_is_tensor, emissions)))
         pairs = zip(found, utterances, strict=True)
         return [[self._convert(each, len(frames), as_tensors) for each in best] for best, frames in pairs]
 
     def _search(self, batch: Sequence[Any], stop: threading.Event | None) -> Iterable[list[Hypothesis]]:
-        return (self._engine.best_hypotheses(frames, self._settings(), self.nbest, False, stop) for frames in batch)
+        return (self._engine.best_hypotheses(frames, self._config(), self.nbest, False, stop) for frames in batch)
 
     def decode_begin(self) -> None:
-        self._stream, self._result, self._frames = Stream(self._engine, self._settings()), [], 0
+        self._stream, self._result, self._frames = Stream(self._engine, self._config()), [], 0
 
     def _begun(self) -> Stream:
         if self._stream is None:
@@ -124,7 +133,7 @@ class CTCDecoder:
 
     def _convert(self, hypothesis: Hypothesis, frames: int | None, as_tensors: bool) -> CTCHypothesis:
         """The opening silence was searched as frame 0. The closing one joins a silence that reaches the end."""
-        tokens, spans, silence = hypothesis.tokens, hypothesis.token_frames, self._options["separator"]
+        tokens, spans, silence = hypothesis.tokens, hypothesis.token_frames, self._scoring.objective["silence"]
         starts = [start for start, _ in spans]
         if frames is not None and (tokens[-1], spans[-1][1]) != (silence, frames + 1):
             tokens, starts = [*tokens, silence], [*starts, frames + 1]
@@ -186,21 +195,19 @@ def ctc_decoder(
     engine = Engine(alphabet, sources, spelled, "word" if spelled else "token")
     word_score = checks.number("word_score", word_score) if spelled else 0.0
     floor = -math.inf if beam_size_token and beam_size_token <= _FEW_TOKENS else -max(_USEFUL_DEPTH, threshold / 4)
-    options = {
-        "fusions": [Fusion(checks.number("lm_weight", lm_weight) / math.log(10), 0, 0, True)] * len(sources),
-        "search": Options(checks.count("beam_size", beam_size, MAX_BEAM_WIDTH), -threshold, max(floor, -threshold)),
-        "floor": math.exp(floor),
-        "scan_floor_off_blank": math.exp(floor),
-        "word_bonus": word_score,
+    weights = [FusionWeights(checks.number("lm_weight", lm_weight) / math.log(10), 0, 0)] * len(sources)
+    options = SearchOptions(checks.count("beam_size", beam_size, MAX_BEAM_WIDTH), -threshold, max(floor, -threshold))
+    objective = {
         "best_path": not log_add,
         "unnormalised": True,
         "most_labels": checks.count("beam_size_token", beam_size_token) if beam_size_token else 0,
-        "separator": silence,
-        "opens_with_separator": True,
-        "separator_bonus": checks.number("sil_score", sil_score, -100, 100),
+        "silence": silence,
+        "opens_with_silence": True,
+        "silence_bonus": checks.number("sil_score", sil_score, -100, 100),
         "unlisted_bonus": unk_score - word_score if allows_unknown else 0.0,
     }
-    return CTCDecoder(engine, options, checks.count("nbest", nbest), tokens_dict, word_dict)
+    scoring = _Scoring(weights, options, math.exp(floor), word_score, objective)
+    return CTCDecoder(engine, scoring, checks.count("nbest", nbest), tokens_dict, word_dict)
 
 
 def _read_lexicon(path: Path, tokens: Dictionary) -> Lexicon:

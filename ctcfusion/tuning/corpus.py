@@ -1,4 +1,4 @@
-"""A tuning set, scanned once and then searched under many settings."""
+"""A tuning set, read once and then searched under many settings."""
 
 import functools
 import threading
@@ -9,100 +9,105 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from ctcfusion import checks
 from ctcfusion.metrics import ErrorCounts
-from ctcfusion.runtime.emissions import as_matrix
-from ctcfusion.runtime.jobs import Request
-from ctcfusion.runtime.pools import lazy_chunks, map_lazily, shrinking_chunks
-from ctcfusion.search.inputs import Settings
+from ctcfusion.runtime.emissions import Logits, as_matrix
+from ctcfusion.runtime.jobs import Job
+from ctcfusion.runtime.pools import Pool, lazy_chunks, map_lazily, shrinking_chunks
+from ctcfusion.tuning.storage import StoredMatrix
+
+Metric = Callable[[str, str], float]
+"""From an utterance's text and its reference to a cost."""
+
+OUTCOME = np.dtype([*((name, np.int32) for name in ErrorCounts._fields), ("cost", np.float64)])
+"""The errors of one text, and its cost under the metric."""
+
+
+@dataclass(frozen=True)
+class Judge:
+    metric: str | Metric
+    normaliser: Callable[[str], str]
+
+    def outcome(self, text: str, utterance: "Utterance") -> tuple:
+        errors = ErrorCounts.of_pair(self.normaliser(text), utterance.normalised)
+        if callable(self.metric):
+            cost = checks.number("The metric's result", self.metric(text, utterance.reference), -1e100, 1e100)
+            return *errors, cost
+        return *errors, errors.word_errors if self.metric == "wer" else errors.character_errors
+
+    def sizes(self, outcomes: np.ndarray) -> np.ndarray:
+        """What the costs are divided by: words, characters or utterances."""
+        if callable(self.metric):
+            return np.ones(len(outcomes))
+        return outcomes["words" if self.metric == "wer" else "characters"]
 
 
 @dataclass
 class Utterance:
+    matrix: StoredMatrix
     reference: str
-    scans: dict[tuple, tuple[bytes, bytes]]  # only the likely labels, for each floor in use
-    baselines: list[ErrorCounts] = field(default_factory=list)
-    seen: dict[str, ErrorCounts] = field(default_factory=dict)
-
-    def errors(self, text: str, normaliser: Callable[[str], str]) -> ErrorCounts:
-        if text not in self.seen:
-            self.seen[text] = ErrorCounts.of_pair(normaliser(text), self.reference)
-        return self.seen[text]
-
-
-def _floors(settings: Settings) -> tuple[float, float]:
-    return settings.scan_floor, settings.scan_floor_off_blank
+    normalised: str
+    greedy_text: str
+    plain_text: str  # without the language model
+    outcomes: dict[str, tuple] = field(default_factory=dict)  # most points give one of a few texts
 
 
 class Corpus:
-    """`floors` has a request for each token floor that will be needed. `plain` is the search without a model."""
+    """`plain` is the search without the language model, and `widest` the one that tries the most labels."""
 
     def __init__(
-        self,
-        matrices: Iterable[Any],
-        references: Sequence[str],
-        floors: list[Request],
-        plain: Request,
-        normaliser: Callable[[str], str],
-        pool: Any,
-        progress: tqdm,
+        self, matrices: Iterable[Logits], references: Sequence[str], plain: Job, widest: Job, judge: Judge, pool: Pool
     ) -> None:
-        self._normaliser, self._pool, self._progress = normaliser, pool, progress
-        # Scanning is quicker than sending a matrix to another process, so it is done in this one.
+        self.judge = judge
+        self._pool = pool
+        # Reading a matrix is quicker than sending it to another process, so it is done in this one.
         threads = pool if isinstance(pool, int) else None
-        prepared = map_lazily(functools.partial(_prepare, floors, plain), lazy_chunks(matrices), threads)
-        self.utterances, count = [], 0
-        for count, (scans, *texts) in enumerate(prepared, 1):
-            if count <= len(references):
-                utterance = Utterance(normaliser(references[count - 1]), scans)
-                utterance.baselines = [utterance.errors(text, normaliser) for text in texts]
-                self.utterances.append(utterance)
-        if count != len(references):
-            raise ValueError(f"There are {count} logits matrices but {len(references)} references")
+        prepared = list(map_lazily(functools.partial(_prepare, plain, widest), lazy_chunks(matrices), threads))
+        if len(prepared) != len(references):
+            raise ValueError(f"There are {len(prepared)} logits matrices but {len(references)} references")
+        self.utterances = [
+            Utterance(matrix, reference, judge.normaliser(reference), greedy_text, plain_text)
+            for (matrix, greedy_text, plain_text), reference in zip(prepared, references, strict=True)
+        ]
 
-    def baseline_errors(self) -> np.ndarray:
-        """Of shape (2, utterances, fields of `ErrorCounts`): greedy, then without a language model."""
-        return np.array([utterance.baselines for utterance in self.utterances], np.int32).swapaxes(0, 1)
+    def _judged(self, utterance: Utterance, texts: Sequence[str]) -> np.ndarray:
+        distinct = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+        for text in distinct.keys() - utterance.outcomes.keys():
+            utterance.outcomes[text] = self.judge.outcome(text, utterance)
+        return np.array([utterance.outcomes[text] for text in distinct], OUTCOME)[[distinct[text] for text in texts]]
 
-    def errors(self, requests: list[Request]) -> np.ndarray:
-        """Of shape (requests, utterances, fields of `ErrorCounts`)."""
-        self._progress.total += len(requests) * len(self.utterances)
-        job, rows = functools.partial(_search, requests, self._normaliser), []
-        for row in map_lazily(
-            job, shrinking_chunks(self.utterances, smallest=2), self._pool, ahead=len(self.utterances)
-        ):
-            rows.append(row)
-            self._progress.update(len(requests))
-        return np.stack(rows, axis=1)
+    def baselines(self) -> np.ndarray:
+        """Outcomes of shape (2, utterances): greedy, then without the language model."""
+        return np.stack([self._judged(each, [each.greedy_text, each.plain_text]) for each in self.utterances], axis=1)
+
+    def outcomes(self, jobs: list[Job], progress: tqdm) -> np.ndarray:
+        """Of shape (jobs, utterances)."""
+        progress.total += len(jobs) * len(self.utterances)
+        columns = []
+        found = self.map(functools.partial(_search, jobs), [utterance.matrix for utterance in self.utterances])
+        for utterance, texts in zip(self.utterances, found, strict=True):
+            columns.append(self._judged(utterance, texts))
+            progress.update(len(jobs))
+        return np.stack(columns, axis=1)
+
+    def map(self, task: Callable[..., Iterable[Any]], items: Sequence[Any]) -> Iterator[Any]:
+        return map_lazily(task, shrinking_chunks(items, smallest=2), self._pool, ahead=len(items))
 
 
 def _prepare(
-    floors: list[Request], plain: Request, batch: Sequence[Any], stop: threading.Event | None
-) -> Iterator[tuple[dict, str, str]]:
-    """The scans of each utterance, its greedy text, and its text without a language model."""
-    engine, distinct = floors[0].engine, {_floors(request.settings): request.settings for request in floors}
-    greedy_engine, greedy_settings = engine.greedy
-    greedy = greedy_engine.best_texts(batch, greedy_settings, stop)
-    session = engine.take_session(stop)
-    for logits, *texts in zip(batch, greedy, plain.texts(batch, stop), strict=True):
-        matrix = as_matrix(logits, engine.columns)
-        yield {key: session.scan(settings, matrix) for key, settings in distinct.items()}, texts[0], texts[1]
-    engine.give_back(session)
+    plain: Job, widest: Job, batch: Sequence[Logits], stop: threading.Event | None
+) -> Iterator[tuple[StoredMatrix, str, str]]:
+    """What is kept of each utterance, its greedy text, and its text without the language model."""
+    engine = widest.engine
+    greedy = engine.plain.best_texts(batch, engine.greedy_config, stop)
+    for logits, greedy_text, plain_text in zip(batch, greedy, plain.texts(batch, stop), strict=True):
+        yield StoredMatrix.from_matrix(as_matrix(logits, engine.columns), widest), greedy_text, plain_text
 
 
-def _search(
-    requests: list[Request], normaliser: Callable[[str], str], batch: Sequence[Utterance], stop: threading.Event | None
-) -> Iterator[np.ndarray]:
-    """All points for one utterance at a time, while its frames, words and model scores are in the cache."""
-    places: dict[tuple, list[int]] = {}
-    for place, request in enumerate(requests):
-        places.setdefault(_floors(request.settings), []).append(place)
-    session = requests[0].engine.take_session(stop)
-    for utterance in batch:
-        errors = np.empty((len(requests), len(ErrorCounts._fields)), np.int32)
-        for floors, own in places.items():
-            texts = session.replay(utterance.scans[floors], [requests[place].settings for place in own])
-            distinct = {text: number for number, text in enumerate(dict.fromkeys(texts))}
-            counts = np.array([utterance.errors(text, normaliser) for text in distinct])
-            errors[own] = counts[[distinct[text] for text in texts]]
-        yield errors
-    requests[0].engine.give_back(session)
+def _search(jobs: list[Job], batch: Sequence[StoredMatrix], stop: threading.Event | None) -> Iterator[list[str]]:
+    """All points for one utterance at a time, while its rows, words and model scores are in the cache."""
+    engine, configs = jobs[0].engine, [job.config for job in jobs]
+    workspace = engine.take_workspace(stop)
+    for matrix in batch:
+        yield workspace.best_texts([matrix.restored()], configs)
+    engine.give_back(workspace)

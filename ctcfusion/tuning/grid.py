@@ -1,70 +1,107 @@
-"""Which points to try."""
+"""The settings that can be tuned, and which points to try."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 
-class Point(NamedTuple):
+@dataclass(frozen=True)
+class Point:
+    """One value for each axis. None leaves a setting as the decoder has it."""
+
     alpha: float
     beta: float
-    unk_score_offset: float | None  # None keeps each model's own
-    hotword_weight: float
-    beam_width: int
+    unk_score_offset: float | None
+    hotword_weight: float | None
+    beam_width: int | None
     beam_prune_logp: float | None
-    token_min_logp: float
+    token_min_logp: float | None
+
+    def settings(self, names: Sequence[str]) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
 
 
-Axes = Mapping[str, Sequence | None]
-"""The values to try for each field of `Point`. None, for alpha or beta, leaves them to the search."""
-
-_START = {"alpha": 0.5, "beta": 0.75}
-_STEPS = ({"alpha": 0.3, "beta": 1.5}, {"alpha": 0.1, "beta": 0.5}, {"alpha": 0.05, "beta": 0.25})
-_MOST_MOVES, _GOOD_POINTS = 40, 5
+AXES = tuple(field.name for field in dataclasses.fields(Point))
+WEIGHT_AXES = ("alpha", "beta", "unk_score_offset")
+OPTION_AXES = tuple(name for name in AXES if name not in WEIGHT_AXES)
+PRUNING_AXES = ("beam_width", "beam_prune_logp", "token_min_logp")
 
 
-def explore(axes: Axes, errors_at: Callable[[list[Point]], list[float]]) -> Point:
-    """The best point found. Around it lie its eight neighbours; where one is better, it becomes the centre."""
-    free = [name for name in _START if axes[name] is None]
+@dataclass(frozen=True)
+class Free:
+    """An axis that is searched: coarse to fine from `start`, between `least` and `most`."""
+
+    start: float
+    steps: tuple[float, float, float]
+    least: float = -float("inf")
+    most: float = float("inf")
+
+
+FREE_ALPHA = Free(0.5, (0.3, 0.1, 0.05), least=0.0)
+FREE_BETA = Free(0.75, (1.5, 0.5, 0.25))
+FREE_OFFSET = Free(0.0, (2.0, 1.0, 0.5), most=0.0)  # it starts at the model's own
+
+Axes = Mapping[str, Sequence | Free]
+
+_COUPLED = ("alpha", "beta")  # their valley runs diagonally, so they move together
+_MOST_MOVES = 40  # at each step size
+_GOOD_POINTS = 5
+
+
+def explore(axes: Axes, costs_at: Callable[[list[Point]], list[float]]) -> Point:
+    """The best point found. Where a neighbour of the centre is better, it becomes the centre."""
+    free = {name: axis for name, axis in axes.items() if isinstance(axis, Free)}
     tried: dict[Point, float] = {}
 
     def visit(points: list[Point]) -> Point:
-        tried.update(zip(points, errors_at(points), strict=True))
+        tried.update(zip(points, costs_at(points), strict=True))
         return min(tried, key=tried.__getitem__)
 
-    centre = _START
-    for steps in _STEPS:
+    centre = {name: axis.start for name, axis in free.items()}
+    for level in range(3):
         for _ in range(_MOST_MOVES):
-            around = {name: _neighbours(name, centre[name], steps[name]) for name in free}
-            values = [around.get(name) or axes[name] or () for name in Point._fields]
-            before, centre = (centre, visit(list(map(Point._make, itertools.product(*values))))._asdict())
-            if all(centre[name] == before[name] for name in free):
+            before, centre = centre, visit(_neighbours(axes, centre, level)).settings(list(free))
+            if centre == before:
                 break
     # The floor of the valley is flat and bumpy, so the best may lie between the good points.
     good = sorted(tried, key=tried.__getitem__)[:_GOOD_POINTS]
     return visit([_between(a, b, free) for a, b in itertools.combinations(good, 2)])
 
 
-def _between(a: Point, b: Point, names: list[str]) -> Point:
-    middle = a._asdict()
-    for name in names:
-        step = _STEPS[-1][name]
-        middle[name] = round(round((getattr(a, name) + getattr(b, name)) / 2 / step) * step, 6)
-    return Point(**middle)
+def _neighbours(axes: Axes, centre: dict[str, float], level: int) -> list[Point]:
+    """The whole grid of the given axes, at the centre and around it. The centre comes first, so that it wins a tie."""
+
+    def values(name: str, moving: Sequence[str]) -> Sequence:
+        axis = axes[name]
+        if not isinstance(axis, Free):
+            return axis
+        shifts = (0, -axis.steps[level], axis.steps[level]) if name in moving else (0,)
+        return [min(max(round(centre[name] + shift, 6), axis.least), axis.most) for shift in shifts]
+
+    groups = [_COUPLED, *([name] for name in centre if name not in _COUPLED)]
+    rows = (row for moving in groups for row in itertools.product(*(values(name, moving) for name in AXES)))
+    return [Point(*row) for row in dict.fromkeys(rows)]
 
 
-def _neighbours(name: str, centre: float, step: float) -> list[float]:
-    """The centre comes first, so that it wins a tie."""
-    values = [round(centre + offset, 6) for offset in (0, -step, step)]
-    return list(dict.fromkeys(max(value, 0.0) for value in values)) if name == "alpha" else values
+def _between(a: Point, b: Point, free: dict[str, Free]) -> Point:
+    """Halfway, rounded to the finest steps."""
+    middle: dict[str, Any] = {}
+    for name, axis in free.items():
+        steps = round(((getattr(a, name) + getattr(b, name)) / 2 - axis.start) / axis.steps[-1])
+        middle[name] = min(max(round(axis.start + steps * axis.steps[-1], 6), axis.least), axis.most)
+    return dataclasses.replace(a, **middle)
 
 
 def edges(axes: Axes, best: Point) -> list[str]:
     """The weights whose best value is the first or last that was given, with room to go further."""
     return [
         name
-        for name in Point._fields[:4]
-        if len(values := axes[name] or ()) > 1
+        for name, values in axes.items()
+        if name not in PRUNING_AXES
+        and not isinstance(values, Free)
+        and len(values) > 1
         and getattr(best, name) in (min(values), max(values))
         and (name, getattr(best, name)) != ("alpha", 0)
     ]

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ctcfusion.files.atomic import atomic_write
-from ctcfusion.tuning.grid import Point
 
 try:
     from matplotlib.figure import Figure
@@ -23,11 +22,13 @@ _ACCENT = "#d62728"
 
 
 def draw(result: "TuningResult", path: str | os.PathLike[str] | None) -> Figure:
-    """Each place takes the colour of the nearest point tried. Other axes are held at their best values."""
-    best, metric = result.best, result.metric.upper()
-    rows = [row for row in result.grid if all(getattr(row, name) == getattr(best, name) for name in Point._fields[2:])]
+    """Each place takes the colour of the nearest point tried, at the best values of its other axes."""
+    best = result.best
+    worst_first = sorted(result.grid, key=lambda row: -row.cost)
+    rows = list({(row.alpha, row.beta): row for row in worst_first}.values())
+    factor, metric, unit = (1, "cost", "") if result.metric == "cost" else (100, result.metric.upper(), "%")
     alphas, betas = np.array([(row.alpha, row.beta) for row in rows]).T
-    rates = np.array([getattr(row, result.metric) * 100 for row in rows])
+    rates = np.array([row.cost * factor for row in rows])
     (x, x_distances), (y, y_distances) = _axis(alphas), _axis(betas)
     nearest = np.array([np.argmin(x_distances + row, axis=1) for row in y_distances])
     figure = Figure(figsize=(7.5, 5.5), layout="constrained")
@@ -37,17 +38,19 @@ def draw(result: "TuningResult", path: str | os.PathLike[str] | None) -> Figure:
         min(rates.max(), rates.min() + 4 * (np.median(rates) - rates.min())) if np.median(rates) > rates.min() else None
     )
     image = axes.pcolormesh(x, y, rates[nearest], cmap="YlGnBu", vmax=ceiling, rasterized=True)
-    figure.colorbar(image, label=f"{metric} (%)", extend="max" if ceiling and ceiling < rates.max() else "neither")
+    figure.colorbar(image, label=f"{metric} {unit}", extend="max" if ceiling and ceiling < rates.max() else "neither")
     ties = np.pad(np.array([row.ties_with_best for row in rows])[nearest][2:-2, 2:-2], 2)
     axes.contour(x, y, ties, levels=[0.5], colors=_ACCENT, linewidths=1.5)
     axes.scatter(alphas, betas, s=12, color="white", edgecolors="black", linewidths=0.6, label="tried")
     axes.scatter(best.alpha, best.beta, s=260, marker="*", color=_ACCENT, edgecolors="white", label="best")
     handles = [*axes.get_legend_handles_labels()[0], Line2D([], [], color=_ACCENT, label="within noise of the best")]
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
-    title = f"{metric} {rates.min():.2f}% at alpha {best.alpha:g}, beta {best.beta:g}"
-    without = getattr(result.without_lm, result.metric)
+    title = f"{metric} {rates.min():.2f}{unit} at alpha {best.alpha:g}, beta {best.beta:g}"
+    without = (best.cost + result.gain) * factor
     axes.set(
-        xlabel="alpha (language model weight)", ylabel="beta (word bonus)", title=f"{title} ({without:.2%} without LM)"
+        xlabel="alpha (language model weight)",
+        ylabel="beta (word bonus)",
+        title=f"{title} ({without:.2f}{unit} without LM)",
     )
     if path is not None:
         with atomic_write(path) as file:

@@ -6,111 +6,140 @@ import json
 import math
 import os
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ctcfusion.decoder import Decoder
 from ctcfusion.files.atomic import atomic_write
 from ctcfusion.metrics import ErrorCounts
-from ctcfusion.tuning.grid import Point
+from ctcfusion.tuning.grid import AXES, OPTION_AXES, WEIGHT_AXES, Point
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class GridRow:
-    alpha: float
-    beta: float
-    unk_score_offset: float | None
-    hotword_weight: float
-    beam_width: int
-    beam_prune_logp: float | None
-    token_min_logp: float
+class GridRow(Point):
+    """A point that was tried: its settings, of which None means the default, and how it did.
+
+    Attributes:
+        errors: over the whole corpus.
+        cost: the value of the metric.
+        ties_with_best: whether the paired 95% bootstrap interval of its distance from the best includes zero.
+    """
+
     errors: ErrorCounts
+    cost: float
     ties_with_best: bool
-    """The paired 95% bootstrap interval of its difference from the best point includes zero."""
 
     @property
     def wer(self) -> float:
+        """The word error rate, as a fraction."""
         return self.errors.wer
 
     @property
     def cer(self) -> float:
+        """The character error rate, as a fraction."""
         return self.errors.cer
 
-    def as_dict(self) -> dict[str, Any]:
-        settings = {name: getattr(self, name) for name in Point._fields}
-        # JSON has no infinity, and float() reads the string back.
-        finite = {name: str(value) if value == -math.inf else value for name, value in settings.items()}
-        return finite | _rates(self.errors) | {"ties_with_best": self.ties_with_best}
+
+def _row_fields(row: GridRow) -> dict[str, object]:
+    # JSON has no infinity, and float() reads the string back.
+    settings = {name: str(value) if value == -math.inf else value for name, value in row.settings(AXES).items()}
+    return settings | _error_fields(row.errors) | {"ties_with_best": row.ties_with_best, "cost": row.cost}
 
 
-def _rates(errors: ErrorCounts) -> dict[str, Any]:
+def _error_fields(errors: ErrorCounts) -> dict[str, object]:
     return {"wer": errors.wer, "cer": errors.cer} | errors._asdict()
 
 
 @dataclass(frozen=True, repr=False)
 class TuningResult:
-    """Rates are fractions. `alpha`, `beta`, `wer` and `cer` are those of `best`."""
+    """What `tune` found. Printing it gives a report. Rates are fractions.
+
+    Attributes:
+        best: the point with the lowest cost.
+        grid: all the points that were tried.
+        metric: "wer", "cer", or "cost" for a function.
+        greedy: the errors of greedy decoding.
+        without_lm: the errors of the search without the language model.
+        gain: the metric without the language model, minus that of `best`.
+        gain_interval: the paired 95% bootstrap interval of the gain.
+        cross_validated: the errors when each fifth of the data is decoded at the best point for the rest. Expect
+            these of new data.
+        search_errors: how many of the best point's word errors are in utterances whose reference scores better than
+            the text found. A wider search can mend those, and only better models the others.
+        unknown_word_rate: the share of reference words that a word-level model lacks.
+        edges: the weights whose best value lies on an edge of the given grid.
+    """
 
     best: GridRow
     grid: list[GridRow]
     metric: str
     greedy: ErrorCounts
     without_lm: ErrorCounts
+    gain: float
     gain_interval: tuple[float, float]
-    """The paired 95% bootstrap interval of the metric without the language model minus that of `best`."""
     cross_validated: ErrorCounts | None
-    """With each fifth of the data decoded at the best point for the rest: what to expect of new data."""
+    search_errors: int
     unknown_word_rate: float | None
-    """The share of reference words that a word-level model lacks."""
     edges: list[str]
-    """The weights whose best value lies on an edge of the given grid."""
     _decoder: Decoder = field(compare=False)
 
     @property
     def alpha(self) -> float:
+        """That of `best`."""
         return self.best.alpha
 
     @property
     def beta(self) -> float:
+        """That of `best`."""
         return self.best.beta
 
     @property
     def wer(self) -> float:
+        """That of `best`."""
         return self.best.wer
 
     @property
     def cer(self) -> float:
+        """That of `best`."""
         return self.best.cer
 
     @property
-    def options(self) -> dict[str, Any]:
-        """The best point's search options. They belong to a call, so pass them to `decode`."""
-        return {name: getattr(self.best, name) for name in Point._fields[3:]}
+    def options(self) -> dict[str, float | None]:
+        """The best point's search options, by the names that `decode` takes."""
+        return self.best.settings(OPTION_AXES)
 
     def tuned_decoder(self) -> Decoder:
-        """A copy of the decoder with the best weights."""
-        return self._decoder.with_params(alpha=self.alpha, beta=self.beta, unk_score_offset=self.best.unk_score_offset)
+        """A copy of the decoder with the best weights, and with the search options and hotwords of the tuning.
+
+        Example:
+            >>> error_counts(result.tuned_decoder().decode_batch(None, utterances), references).wer == result.wer
+            True
+        """
+        decoder = self._decoder.with_params(**self.best.settings(WEIGHT_AXES))
+        return decoder.with_options(**self.best.settings(OPTION_AXES))
 
     def __repr__(self) -> str:
         return f"TuningResult(alpha={self.alpha:g}, beta={self.beta:g}, wer={self.wer:.4f}, {len(self.grid)} points)"
 
     def __str__(self) -> str:
-        varied = [name for name in Point._fields if len({getattr(row, name) for row in self.grid}) > 1]
+        varied = [name for name in AXES if len({getattr(row, name) for row in self.grid}) > 1]
         names = list(dict.fromkeys(["alpha", "beta", *varied]))
-        ranked = sorted(self.grid, key=lambda row: (getattr(row, self.metric), row is not self.best))
-        table = [[*names, "WER", "CER", "sub", "del", "ins", ""]]
-        for row in ranked[:_ROWS_SHOWN]:
-            note = "best" if row is self.best else "ties" if row.ties_with_best else ""
-            rates = [f"{row.wer:.2%}", f"{row.cer:.2%}", *map(str, row.errors[:3]), note]
-            table.append([f"{getattr(row, name):g}" for name in names] + rates)
+        has_own_cost = self.metric == "cost"
+        table = [[*names, *["cost"] * has_own_cost, "WER", "CER", "sub", "del", "ins", ""]]
+        for row in sorted(self.grid, key=lambda row: (row.cost, row is not self.best))[:_ROWS_SHOWN]:
+            settings = [f"{getattr(row, name):g}" for name in names]
+            rates = [*[f"{row.cost:.4g}"] * has_own_cost, f"{row.wer:.2%}", f"{row.cer:.2%}"]
+            edits = map(str, (row.errors.substitutions, row.errors.deletions, row.errors.insertions))
+            table.append([*settings, *rates, *edits, "best" if row is self.best else "ties" * row.ties_with_best])
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join(map(str.rjust, cells, widths)).rstrip() for cells in table]
         return "\n".join([*lines, "", *self._findings(names)])
 
     def _findings(self, names: list[str]) -> list[str]:
-        low, high = self.gain_interval
-        gain = getattr(self.without_lm, self.metric) - getattr(self.best, self.metric)
         ties = sum(row.ties_with_best for row in self.grid) - 1
         settings = ", ".join(f"{name} {getattr(self.best, name):g}" for name in names)
         findings = {
@@ -119,34 +148,76 @@ class TuningResult:
             "Cross-validated": self.cross_validated,
             "Without LM": self.without_lm,
             "Greedy": self.greedy,
-            "Gain from LM": f"{gain * 100:.2f} points of {self.metric.upper()}, 95% interval {low * 100:.2f} to "
-            f"{high * 100:.2f}{'' if low > 0 else ': it may be noise'}",
+            "Gain from LM": self._gain_in_words(self.gain, self.gain_interval),
+            "Search errors": f"{self.search_errors} of the {self.best.errors.word_errors} word errors",
             "Unknown to LM": self.unknown_word_rate is not None and f"{self.unknown_word_rate:.2%} of reference words",
             "Warning": self.edges and f"the best {' and '.join(self.edges)} is on the edge of the grid; extend it",
         }
         return [f"{title + ':':17}{value}" for title, value in findings.items() if value]
 
+    def _gain_in_words(self, gain: float, interval: tuple[float, float]) -> str:
+        low, high = interval
+        if self.metric == "cost":
+            amount = f"{gain:.4g}, 95% interval {low:.4g} to {high:.4g}"
+        else:
+            amount = (
+                f"{gain * 100:.2f} points of {self.metric.upper()}, 95% interval {low * 100:.2f} to {high * 100:.2f}"
+            )
+        return amount if low > 0 else f"{amount}: it may be noise"
+
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
-        """One row for each point. The text is returned, and written to `path` if that is given."""
+        """Make a table with a row for each point.
+
+        Args:
+            path: a file to write it to.
+
+        Returns:
+            The table as text.
+
+        Example:
+            >>> result.to_csv().startswith("alpha,beta,")
+            True
+        """
         text = io.StringIO()
-        writer = csv.DictWriter(text, self.best.as_dict(), lineterminator="\n")
+        writer = csv.DictWriter(text, _row_fields(self.best), lineterminator="\n")
         writer.writeheader()
-        writer.writerows(row.as_dict() for row in self.grid)
+        writer.writerows(map(_row_fields, self.grid))
         return _written(text.getvalue(), path)
 
     def to_json(self, path: str | os.PathLike[str] | None = None) -> str:
-        """Everything. The text is returned, and written to `path` if that is given."""
+        """Put the whole result into JSON.
+
+        Args:
+            path: a file to write it to.
+
+        Returns:
+            The JSON text.
+
+        Example:
+            >>> text = result.to_json("tuning.json")
+        """
         baselines = {name: getattr(self, name) for name in ("cross_validated", "without_lm", "greedy")}
+        figures = ("metric", "gain", "gain_interval", "search_errors", "unknown_word_rate", "edges")
         content = {
-            "best": self.best.as_dict(),
-            **{name: errors and _rates(errors) for name, errors in baselines.items()},
-            **{name: getattr(self, name) for name in ("metric", "gain_interval", "unknown_word_rate", "edges")},
-            "grid": [row.as_dict() for row in self.grid],
+            "best": _row_fields(self.best),
+            **{name: errors and _error_fields(errors) for name, errors in baselines.items()},
+            **{name: getattr(self, name) for name in figures},
+            "grid": list(map(_row_fields, self.grid)),
         }
         return _written(json.dumps(content, indent=1, default=float) + "\n", path)
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
-        """A matplotlib figure of the metric over alpha and beta, saved to `path` if that is given."""
+    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+        """Draw the metric over alpha and beta. It needs the extra `plot`.
+
+        Args:
+            path: a .png, .svg or .pdf file to save the picture to.
+
+        Returns:
+            The matplotlib figure.
+
+        Example:
+            >>> figure = result.plot("tuning.png")
+        """
         from ctcfusion.tuning.heat_map import draw
 
         return draw(self, path)

@@ -2,14 +2,17 @@
 
 import numpy as np
 
-_RESAMPLES, _BATCH, _FOLDS = 1000, 25, 5
+_RESAMPLES = 1000
+_BATCH = 25  # resamples at a time, which bounds the memory
 _CONFIDENCE = 0.95
+_FOLDS = 5
 
 
-def gain_intervals(errors: np.ndarray, best: np.ndarray, sizes: np.ndarray, seed: int) -> np.ndarray:
-    """For each row of `errors`, the paired bootstrap interval of its rate minus the rate of `best`."""
+def gain_intervals(costs: np.ndarray, best: np.ndarray, sizes: np.ndarray, seed: int) -> np.ndarray:
+    """For each row of `costs`, the paired bootstrap interval of its rate minus the rate of `best`."""
     random, count = np.random.default_rng(seed), len(sizes)
-    table, gains = np.vstack([errors - best, sizes]).T.astype(float), []
+    table = np.vstack([costs - best, sizes]).T.astype(float)
+    gains = []
     for _ in range(_RESAMPLES // _BATCH):
         picks = random.integers(count, size=(_BATCH, count)) + count * np.arange(_BATCH)[:, None]
         sums = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(float) @ table
@@ -17,12 +20,13 @@ def gain_intervals(errors: np.ndarray, best: np.ndarray, sizes: np.ndarray, seed
     return np.quantile(np.vstack(gains), [(1 - _CONFIDENCE) / 2, (1 + _CONFIDENCE) / 2], axis=0).T
 
 
-def cross_validated(chosen_by: np.ndarray, counts: np.ndarray, seed: int) -> np.ndarray | None:
-    """The summed `counts` when each fold is decoded with the point that is best on the other folds."""
-    utterances = chosen_by.shape[1]
-    if utterances < 2:
+def cross_validated(costs: np.ndarray, seed: int) -> np.ndarray | None:
+    """For each utterance, the row of `costs` that is best on the folds that the utterance is not in."""
+    count = costs.shape[1]
+    if count < 2:
         return None
-    folds = np.array_split(np.random.default_rng(seed).permutation(utterances), min(_FOLDS, utterances))
-    totals = chosen_by.sum(axis=1)
-    held_out = [counts[np.argmin(totals - chosen_by[:, fold].sum(axis=1)), fold] for fold in folds]
-    return np.concatenate(held_out).sum(axis=0)
+    totals = costs.sum(axis=1)
+    chosen = np.zeros(count, int)
+    for fold in np.array_split(np.random.default_rng(seed).permutation(count), min(_FOLDS, count)):
+        chosen[fold] = np.argmin(totals - costs[:, fold].sum(axis=1))
+    return chosen

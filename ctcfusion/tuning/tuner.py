@@ -1,30 +1,32 @@
 """`tune`."""
 
+import dataclasses
 import functools
-import itertools
+import math
 from collections.abc import Callable, Iterable, Sequence, Sized
-from typing import Any, Unpack
+from typing import Any, Literal
 
 import numpy as np
 from tqdm import tqdm
 
 from ctcfusion import checks
 from ctcfusion.decoder import Decoder
-from ctcfusion.metrics import ErrorCounts, normalise
-from ctcfusion.options import Options, SearchOptions
-from ctcfusion.runtime.emissions import split_batch
+from ctcfusion.metrics import normalise
+from ctcfusion.options import HotwordList, SearchOptions, with_defaults
+from ctcfusion.runtime.emissions import Batch, Lengths, split_batch
 from ctcfusion.runtime.engine import Engine
-from ctcfusion.runtime.jobs import Request
-from ctcfusion.text.word_list import WordList
-from ctcfusion.tuning import grid, statistics
-from ctcfusion.tuning.corpus import Corpus
-from ctcfusion.tuning.grid import Point
-from ctcfusion.tuning.result import GridRow, TuningResult
+from ctcfusion.runtime.jobs import Job
+from ctcfusion.runtime.pools import Pool
+from ctcfusion.tuning import grid
+from ctcfusion.tuning.corpus import Corpus, Judge, Metric
+from ctcfusion.tuning.grid import OPTION_AXES, WEIGHT_AXES, Axes, Point
+from ctcfusion.tuning.result import TuningResult
+from ctcfusion.tuning.summary import summarise
 
 
 def tune(
     decoder: Decoder,
-    logits_list: Iterable[Any],
+    logits_list: Batch,
     references: Iterable[str],
     alphas: Iterable[float] | None = None,
     betas: Iterable[float] | None = None,
@@ -34,44 +36,73 @@ def tune(
     beam_widths: Iterable[int] | None = None,
     beam_prune_logps: Iterable[float] | None = None,
     token_min_logps: Iterable[float] | None = None,
-    metric: str = "wer",
+    metric: Literal["wer", "cer"] | Metric = "wer",
     normaliser: Callable[[str], str] = normalise,
-    lengths: Any = None,
-    pool: Any = None,
+    lengths: Lengths | None = None,
+    pool: Pool = None,
     progress: bool | None = None,
     seed: int = 0,
-    **options: Unpack[SearchOptions],
+    beam_width: int | None = None,
+    beam_prune_logp: float | None = None,
+    token_min_logp: float | None = None,
+    hotwords: HotwordList | None = None,
+    hotword_weight: float | None = None,
+    lm_start_state: object = None,
 ) -> TuningResult:
-    """Find the weights with which a decoder makes the fewest errors. The decoder is not changed.
+    """Find the weights with which a decoder makes the fewest errors.
 
     Args:
-        logits_list: read once, so it may be a generator. Only each frame's likely labels are kept.
+        decoder: it is not changed.
+        logits_list: a matrix for each utterance. They are read once, so this may be a generator.
+        references: what was said in each.
         alphas, betas: the values to try. One that is left out is searched for, coarse to fine.
-        unk_score_offsets, hotword_weights, beam_widths, beam_prune_logps, token_min_logps: further axes.
-        metric: "wer" or "cer", the rate to minimise.
-        normaliser: applied to texts and references before they are compared.
-        pool: None for threads on all cores, a multiprocessing pool, or any executor.
+        unk_score_offsets: the same. It is searched for only if `alphas` and `betas` are left out too.
+        hotword_weights, beam_widths, beam_prune_logps, token_min_logps: further axes of the grid.
+        metric: what to minimise: "wer", "cer", or the mean of a function `metric(text, reference)` over the
+            utterances. The function gets both as they are written.
+        normaliser: applied to texts and references before their errors are counted.
+        lengths, pool: as for `Decoder.decode_batch`.
         progress: whether to show a bar; by default, on a terminal.
-        options: search options that are the same at every point.
+        seed: for the bootstrap and the cross-validation.
+        beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state: search options
+            that are the same at every point.
+
+    Returns:
+        The best point, all that were tried, and how much of the gain is real. Print it for a report.
+
+    Example:
+        >>> result = tune(decoder, utterances, references)
+        >>> result.wer < result.without_lm.wer
+        True
+        >>> tuned = result.tuned_decoder()
     """
-    if metric not in ("wer", "cer"):
-        raise ValueError(f"metric must be 'wer' or 'cer', not {metric!r}")
-    decoder, references = decoder.with_params(), _checked_references(references, logits_list, normaliser)
-    fixed = Request(decoder.engine, decoder.fusions, Options(**options)).options
-    given = alphas, betas, unk_score_offsets, hotword_weights, beam_widths, beam_prune_logps, token_min_logps
-    axes = _axes(decoder, fixed, dict(zip(Point._fields, given, strict=True)))
-    matrices = logits_list if lengths is None else split_batch(logits_list, lengths)
+    if not callable(metric) and metric not in ("wer", "cer"):
+        raise ValueError(f"metric must be 'wer', 'cer' or a function of a text and its reference, not {metric!r}")
+    references = _checked_references(references, logits_list, normaliser)
+    fixed = SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
+    decoder = decoder.with_options(**fixed._asdict())
+    given = Point(alphas, betas, unk_score_offsets, hotword_weights, beam_widths, beam_prune_logps, token_min_logps)  # type: ignore[arg-type]
+    axes = _axes(decoder, vars(given))
+    matrices: Any = logits_list if lengths is None else split_batch(logits_list, lengths)
+    pool = decoder._engine.default_pool(pool)
+    corpus = Corpus(
+        matrices, references, _without_model(decoder), _widest(decoder, axes), Judge(metric, normaliser), pool
+    )
     tried: dict[Point, np.ndarray] = {}
     with tqdm(desc="Tuning", total=0, unit=" decodes", disable=None if progress is None else not progress) as bar:
-        corpus = _scan(decoder, fixed, axes, matrices, references, normaliser, decoder.engine.workers(pool), bar)
 
-        def errors_at(points: list[Point]) -> list[float]:
+        def costs_at(points: list[Point]) -> list[float]:
             if new := [point for point in dict.fromkeys(points) if point not in tried]:
-                tried.update(zip(new, corpus.errors([_request(decoder, fixed, point) for point in new]), strict=True))
-            return [_errors(tried[point], metric).sum() for point in points]
+                tried.update(zip(new, corpus.outcomes([job_at(decoder, point) for point in new], bar), strict=True))
+            return [tried[point]["cost"].sum() for point in points]
 
-        best = grid.explore(axes, errors_at)
-    return _summarise(decoder, corpus, tried, best, grid.edges(axes, best), metric, seed)
+        best = grid.explore(axes, costs_at)
+    return summarise(decoder, job_at(decoder, best), corpus, tried, best, grid.edges(axes, best), seed)
+
+
+def job_at(decoder: Decoder, point: Point) -> Job:
+    weights = tuple(own.updated(**point.settings(WEIGHT_AXES)) for own in decoder._weights)
+    return Job(decoder._engine, weights, with_defaults(SearchOptions(**point.settings(OPTION_AXES)), decoder._options))
 
 
 def _checked_references(references: Iterable[str], logits_list: Any, normaliser: Callable[[str], str]) -> list[str]:
@@ -85,91 +116,39 @@ def _checked_references(references: Iterable[str], logits_list: Any, normaliser:
     return listed
 
 
-def _axes(decoder: Decoder, fixed: Options, given: dict[str, Any]) -> grid.Axes:
-    axes: dict[str, Sequence | None] = {}
-    for name, values in given.items():
-        if values is None:
-            axes[name] = None if name in ("alpha", "beta") else [getattr(fixed, name, None)]
-            continue
-        check: Any = checks.count if name == "beam_width" else functools.partial(checks.number, least=-np.inf)
-        axes[name] = list(dict.fromkeys(check(name, value) for value in (values if np.iterable(values) else [values])))
-        if not axes[name]:
-            raise ValueError(f"The list of values for {name} is empty")
-    if given["hotword_weight"] is not None and not fixed.hotwords:
+def _axes(decoder: Decoder, given: dict[str, Any]) -> Axes:
+    """The values that were given, the decoder's own where none were, or else an axis to search."""
+    offsets = {own.unk_score_offset for own in decoder._weights}
+    offset = offsets.pop() if len(offsets) == 1 else None
+    axes: dict[str, Sequence | grid.Free] = {"alpha": grid.FREE_ALPHA, "beta": grid.FREE_BETA}
+    axes["unk_score_offset"] = [offset]
+    axes |= {name: [getattr(decoder._options, name)] for name in OPTION_AXES}
+    if offset is not None and decoder._engine.tables.knows_words and all(given[name] is None for name in WEIGHT_AXES):
+        axes["unk_score_offset"] = dataclasses.replace(grid.FREE_OFFSET, start=offset, most=max(offset, 0.0))
+    axes |= {name: _checked_values(name, values) for name, values in given.items() if values is not None}
+    if given["hotword_weight"] is not None and not decoder._options.hotwords:
         raise ValueError("hotword_weights need hotwords=")
     if decoder.language_model is None:
-        if all(given[name] is None for name in Point._fields[3:]):
+        if all(given[name] is None for name in OPTION_AXES):
             raise ValueError("The decoder has no language model, so alpha and beta would change nothing")
         axes |= {"alpha": [0.0], "beta": [0.0]}
-    elif decoder.with_params(alpha=0).fusions == decoder.with_params(alpha=1).fusions:
+    elif decoder.with_params(alpha=0)._weights == decoder.with_params(alpha=1)._weights:
         raise TypeError("This language model applies its own weights; give LanguageModel a WordScorer to tune it")
     return axes
 
 
-def _request(decoder: Decoder, fixed: Options, point: Point) -> Request:
-    weights = {"alpha": point.alpha, "beta": point.beta, "unk_score_offset": point.unk_score_offset}
-    options = fixed._replace(**{name: getattr(point, name) for name in Point._fields[3:]})
-    return Request(decoder.engine, tuple(fusion.updated(**weights) for fusion in decoder.fusions), options)
+def _checked_values(name: str, values: Any) -> list:
+    check: Any = checks.count if name == "beam_width" else functools.partial(checks.number, least=-math.inf)
+    listed = list(dict.fromkeys(check(name, value) for value in (values if np.iterable(values) else [values])))
+    if not listed:
+        raise ValueError(f"The list of values for {name} is empty")
+    return listed
 
 
-def _scan(
-    decoder: Decoder, fixed: Options, axes: grid.Axes, matrices: Any, references: list[str], *rest: Any
-) -> Corpus:
-    engine, pairs = (decoder.engine, itertools.product(axes["hotword_weight"] or (), axes["token_min_logp"] or ()))
-    floors = [Request(engine, decoder.fusions, fixed._replace(hotword_weight=w, token_min_logp=p)) for w, p in pairs]
-    without_model = Engine(engine.alphabet, (), engine.lexicon) if engine.lexicon else engine.greedy[0]
-    return Corpus(matrices, references, floors, Request(without_model, (), fixed), *rest)
+def _without_model(decoder: Decoder) -> Job:
+    engine = decoder._engine
+    return Job(Engine(engine.alphabet, (), engine.lexicon) if engine.lexicon else engine.plain, (), decoder._options)
 
 
-def _errors(counts: np.ndarray, metric: str) -> np.ndarray:
-    """From arrays whose last axis is `ErrorCounts`."""
-    return counts[..., :3].sum(axis=-1) if metric == "wer" else counts[..., 3]
-
-
-def _summarise(
-    decoder: Decoder,
-    corpus: Corpus,
-    tried: dict[Point, np.ndarray],
-    best: Point,
-    edges: list[str],
-    metric: str,
-    seed: int,
-) -> TuningResult:
-    def total(counts: np.ndarray) -> ErrorCounts:
-        return ErrorCounts(*counts.sum(axis=0).tolist())
-
-    counts, baselines = np.stack(list(tried.values())), corpus.baseline_errors()
-    errors, sizes = (
-        np.vstack([_errors(baselines, metric), _errors(counts, metric)]),
-        tried[best][:, 4 if metric == "wer" else 5],
-    )
-    intervals = statistics.gain_intervals(errors, _errors(tried[best], metric), sizes, seed).tolist()
-    offset = decoder.fusions[0].unk_score_offset if len({f.unk_score_offset for f in decoder.fusions}) == 1 else None
-    rows = {
-        point: GridRow(
-            *(point._replace(unk_score_offset=offset) if point.unk_score_offset is None else point),
-            errors=total(tried[point]),
-            ties_with_best=low <= 0,
-        )
-        for point, (low, _) in zip(tried, intervals[2:], strict=True)
-    }
-    held_out = statistics.cross_validated(errors[2:], counts, seed)
-    return TuningResult(
-        best=rows[best],
-        grid=list(rows.values()),
-        metric=metric,
-        greedy=total(baselines[0]),
-        without_lm=total(baselines[1]),
-        gain_interval=tuple(intervals[1]),
-        cross_validated=None if held_out is None else ErrorCounts(*held_out.tolist()),
-        unknown_word_rate=_unknown_word_rate(decoder.engine, [each.reference for each in corpus.utterances]),
-        edges=edges,
-        _decoder=decoder,
-    )
-
-
-def _unknown_word_rate(engine: Engine, references: list[str]) -> float | None:
-    if not engine.tables.scores_words:
-        return None
-    words = WordList.from_strings(" ".join(references).split())
-    return float(np.all([source.word_ids(words) < 0 for source in engine.sources], axis=0).mean())
+def _widest(decoder: Decoder, axes: Axes) -> Job:
+    return decoder._job(SearchOptions())

@@ -107,15 +107,15 @@ def _read(path: Path, sections: Iterator[tuple[int, bytes]], room: int) -> tuple
     counts, sections = _read_counts(sections)
     if sum(counts) > path.stat().st_size // 4:  # hardly possible even when compressed
         _check_counts(counts, _count_lines(path))
-    tables = _Tables(counts, room)
+    binary = _ProbingBinary(counts, room)
     found: Counter[int] = Counter()
-    for lines, words in _parsed(sections, tables.model, len(counts)):
+    for lines, words in _parsed(sections, binary.model, len(counts)):
         found[lines.order] += lines.count
         if found[lines.order] > counts[lines.order - 1]:
             _check_counts(counts, _count_lines(path))
-        tables.add(lines, words)
+        binary.add(lines, words)
     _check_counts(counts, found)
-    return tables.finish()
+    return binary.finish()
 
 
 def _read_counts(sections: Iterator[tuple[int, bytes]]) -> tuple[list[int], Iterator[tuple[int, bytes]]]:
@@ -202,7 +202,7 @@ def _quote(lines: Lines, start: int) -> str:
     return repr(lines.text[start : start + 200].tobytes().splitlines()[0].decode("utf-8", "replace"))
 
 
-class _Tables:
+class _ProbingBinary:
     """A probing binary being filled."""
 
     def __init__(self, counts: list[int], room: int) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from ctcfusion.files.atomic import atomic_write
 from ctcfusion.lm.kenlm.layout import MAGIC, Header, locate
 from ctcfusion.lm.kenlm.lookup import LOWEST_LOG10, UNKNOWN_WORD, Context, find_words, score_after
+from ctcfusion.locks import LOADING
 from ctcfusion.text.word_list import WordList
 
 
@@ -46,27 +47,28 @@ class NgramModel:
         if is_binary:
             data, strings = np.frombuffer(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ), np.uint8), None
         else:
-            from ctcfusion.lm.kenlm.arpa import read_arpa
+            with LOADING:
+                from ctcfusion.lm.kenlm.arpa import read_arpa
 
             data, strings = read_arpa(self.path)
         header = Header.from_bytes(data)
-        self.tables, end = locate(header, data)
+        self.layout, end = locate(header, data)
         self._table_bytes = data[:end]
         self.order = max(order for order, count in enumerate(header.counts, 1) if count)
         self.history_size = len(header.counts) - 1
         self.words: WordList | None = None
         if header.has_strings:
             self.words = WordList.from_terminated(strings or data[end:].tobytes())
-            if len(self.words) < self.tables.words:
+            if len(self.words) < self.layout.words:
                 raise ValueError("it is truncated, or its header's counts are wrong: words are missing")
-            if len(self.words) > self.tables.words or self.words[UNKNOWN_WORD] != "<unk>":
+            if len(self.words) > self.layout.words or self.words[UNKNOWN_WORD] != "<unk>":
                 raise ValueError("its header's counts do not match its body")
         if np.isnan(self._unigram_weights()).any():
             raise ValueError("some of its weights are NaN")
 
     def _unigram_weights(self) -> np.ndarray:
-        offset, _, stride = self.tables.levels[:1][["offset", "size", "stride"]].item()
-        return np.ndarray((self.tables.words, 2), np.float32, self._table_bytes, offset, (stride, 4))
+        offset, _, stride = self.layout.levels[:1][["offset", "size", "stride"]].item()
+        return np.ndarray((self.layout.words, 2), np.float32, self._table_bytes, offset, (stride, 4))
 
     def unigram_scores(self) -> np.ndarray:
         """Log10 probabilities by word id."""
@@ -75,7 +77,7 @@ class NgramModel:
     def find(self, words: WordList) -> np.ndarray:
         """Word ids; 0 for a word that the model lacks."""
         ids = np.empty(len(words), np.int32)
-        find_words(self.tables, words.text, words.bounds, ids)
+        find_words(self.layout, words.text, words.bounds, ids)
         return ids
 
     def __contains__(self, word: str) -> bool:
@@ -91,7 +93,7 @@ class NgramModel:
         history = self.history(state)
         contexts = np.concatenate([history, Context.zeros(self.history_size)])
         word_id = int(self.find(WordList.from_strings([word]))[0])
-        score, length = score_after(self.tables, contexts, len(history), word_id)
+        score, length = score_after(self.layout, contexts, len(history), word_id)
         return score, NgramState(contexts[len(history) :][:length].tobytes())
 
     def finish(self, state: NgramState) -> float:

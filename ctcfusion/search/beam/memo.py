@@ -1,15 +1,16 @@
 """The one language model operation, (state, entry) -> (scores, state), and its memo.
 
 A row is one answer, and stands for the state that it led to. Row 0 is the start state. Scores are kept
-raw, so rows stay good when the weights change.
+raw, so rows stay good when the weights change. Only this module knows that a model may be a Python object:
+its rows are left unanswered, for the runtime to fill in.
 """
 
 import numpy as np
 
-from ctcfusion.jit import Array, Record, Struct, compiled, f8, i4, inline, int64, struct, u8
+from ctcfusion.jit import Array, Record, Struct, compiled, f8, i4, inline, struct, u8
 from ctcfusion.lm.kenlm.lookup import Context, prefetch_entries, score_word
-from ctcfusion.search.hashing import SEED, mix
-from ctcfusion.search.inputs import Settings, Tables
+from ctcfusion.search.arithmetic import SEED, home_slot, mix
+from ctcfusion.search.inputs import SearchConfig, Tables
 
 NO_ROW = -1
 
@@ -40,61 +41,80 @@ class Memo(Struct):
     slots: Array[i4]  # a hash table of rows, 0 where empty
 
 
+@inline
+def answer_of(memo: Memo, tables: Tables, row: int, model: int) -> Answer:
+    return memo.answers[row * len(tables.models) + model]
+
+
+@inline
+def _history(tables: Tables, row: int, model: int) -> int:
+    """Where a model's contexts start in `Memo.contexts`."""
+    return row * tables.history_offsets[len(tables.models)] + tables.history_offsets[model]
+
+
+@inline
+def _word_id(tables: Tables, entry: int, model: int) -> int:
+    """Complemented for a word that counts as unknown."""
+    return tables.word_ids[entry * len(tables.models) + model]
+
+
+@inline
+def unknown_word_key(tables: Tables, text: u8) -> u8:
+    """To an n-gram model all unknown words are one. A model in Python may tell them apart."""
+    return text if tables.asks_python else np.uint64(0)
+
+
 @compiled
-def _hash_state(memo: Memo, t: Tables, row: int) -> None:
-    state, models = SEED, len(t.models)
-    for model in range(models):
-        first = row * t.history_offsets[models] + t.history_offsets[model]
-        for at in range(first, first + memo.answers[row * models + model].history_length):
+def _hash_state(memo: Memo, tables: Tables, row: int) -> None:
+    state = SEED
+    for model in range(len(tables.models)):
+        first = _history(tables, row, model)
+        for at in range(first, first + answer_of(memo, tables, row, model).history_length):
             state = mix(state, memo.contexts[at].word + 1)
         state = mix(state, 0)
     memo.rows[row].state = state
 
 
 @inline
-def set_start(memo: Memo, t: Tables, settings: Settings) -> None:
-    for at in range(len(settings.start)):
-        memo.contexts[at] = settings.start[at]
-    for model in range(len(t.models)):
-        memo.answers[model].history_length = settings.weights[model].start_length
-    _hash_state(memo, t, 0)
+def set_start(memo: Memo, tables: Tables, config: SearchConfig) -> None:
+    for at in range(len(config.start)):
+        memo.contexts[at] = config.start[at]
+    for model in range(len(tables.models)):
+        memo.answers[model].history_length = config.scales[model].start_length
+    _hash_state(memo, tables, 0)
 
 
 @compiled
-def _answer(memo: Memo, t: Tables, source: int, entry: int, row: int) -> None:
-    models = len(t.models)
-    for model in range(models):
-        answer, word = memo.answers[row * models + model], t.word_ids[entry * models + model]
+def _ask_ngrams(memo: Memo, tables: Tables, source: int, entry: int, row: int) -> None:
+    for model in range(len(tables.models)):
+        answer = answer_of(memo, tables, row, model)
+        word = _word_id(tables, entry, model)
         answer.is_unknown = word < 0
-        if len(t.models[model].levels):
-            size, offset = t.history_offsets[models], t.history_offsets[model]
-            length = memo.answers[source * models + model].history_length
+        if len(tables.models[model].levels):
+            history = _history(tables, source, model)
+            length = answer_of(memo, tables, source, model).history_length
             answer.log10, answer.history_length = score_word(
-                t.models[model], memo.contexts, source * size + offset, length, max(word, ~word),
-                row * size + offset,
-            )  # fmt: skip
-    _hash_state(memo, t, row)
+                tables.models[model], memo.contexts, history, length, max(word, ~word), _history(tables, row, model)
+            )
+    _hash_state(memo, tables, row)
 
 
 @compiled
-def prefetch_answer(memo: Memo, t: Tables, source: int, entry: int) -> None:
-    models = len(t.models)
-    for model in range(models):
-        if len(t.models[model].levels):
-            word, history = (
-                t.word_ids[entry * models + model],
-                source * t.history_offsets[models] + t.history_offsets[model],
-            )
-            length = memo.answers[source * models + model].history_length
-            prefetch_entries(t.models[model], memo.contexts, history, length, max(word, ~word))
+def prefetch_answer(memo: Memo, tables: Tables, source: int, entry: int) -> None:
+    for model in range(len(tables.models)):
+        if len(tables.models[model].levels):
+            word = _word_id(tables, entry, model)
+            history = _history(tables, source, model)
+            length = answer_of(memo, tables, source, model).history_length
+            prefetch_entries(tables.models[model], memo.contexts, history, length, max(word, ~word))
 
 
 @inline
-def find_row(memo: Memo, t: Tables, source: int, entry: int, spelling: u8) -> int:
+def find_row(memo: Memo, tables: Tables, source: int, entry: int, spelling: u8) -> int:
     """The answer for `entry` after the state `source`; NO_ROW if that needs a new row and there is none."""
     question = mix(mix(memo.rows[source].state, entry), spelling)
     mask = len(memo.slots) - 1
-    slot = int64(question >> np.uint64(36)) & mask
+    slot = home_slot(question, mask)
     while memo.slots[slot]:
         if memo.rows[memo.slots[slot]].question == question:
             return memo.slots[slot]
@@ -102,9 +122,12 @@ def find_row(memo: Memo, t: Tables, source: int, entry: int, spelling: u8) -> in
     row = memo.count
     if row == len(memo.rows):
         return NO_ROW
-    memo.slots[slot], memo.count = row, row + 1
-    memo.rows[row].question, memo.rows[row].source, memo.rows[row].entry = question, source, entry
-    _answer(memo, t, source, entry, row)
-    if not t.asks_python:
+    memo.count += 1
+    memo.slots[slot] = row
+    memo.rows[row].question = question
+    memo.rows[row].source = source
+    memo.rows[row].entry = entry
+    _ask_ngrams(memo, tables, source, entry, row)
+    if not tables.asks_python:
         memo.answered = memo.count
     return row

@@ -4,20 +4,34 @@ import numpy as np
 
 from ctcfusion.jit import Array, compiled, inline, int64, kernel, u1
 from ctcfusion.search.beam.lattice import JOIN
-from ctcfusion.search.beam.state import Search, exact_score
+from ctcfusion.search.beam.prefixes import expected_score
+from ctcfusion.search.beam.state import Search, Transcript
 from ctcfusion.search.inputs import SPACE, Tables
 
-_UNSETTLED_LABELS = 256
+NO_ROOM = -1
+"""In place of a text's size."""
+
+_UNCOMMITTED_LABELS = 256
 """Agreed labels that stay in the lattice, as room for alternatives and context for alignment."""
 
 
 @inline
-def write_label(t: Tables, label: int, entry: int, text: Array[u1], begin: int, size: int) -> int:
-    """Append what a label prints, without leading or doubled spaces. Returns the new size, or -1 if full."""
-    strings, index = (t.entry_texts, max(entry, 0)) if t.spelled else (t.label_texts, label)
+def begin_transcript(transcript: Transcript) -> None:
+    transcript.size = transcript.begin
+    transcript.stable_size = transcript.begin
+    transcript.stable_link = 0
+
+
+@inline
+def write_label(tables: Tables, label: int, entry: int, text: Array[u1], begin: int, size: int) -> int:
+    """Append what a label prints, without leading or doubled spaces. Returns the new size, or NO_ROOM."""
+    if tables.has_pronunciations:
+        strings, index = tables.pronunciations.texts, max(entry, 0)
+    else:
+        strings, index = tables.label_texts, label
     first, end = strings.bounds[index], strings.bounds[index + 1] - 1
-    if size < 0 or size + end - first > len(text):
-        return -1
+    if size == NO_ROOM or size + end - first > len(text):
+        return NO_ROOM
     for at in range(first, end):
         text[size] = strings.text[at]
         size += (strings.text[at] != SPACE) | ((size > begin) & (text[max(size - 1, 0)] != SPACE))
@@ -25,66 +39,73 @@ def write_label(t: Tables, label: int, entry: int, text: Array[u1], begin: int, 
 
 
 @compiled
-def _write_links(s: Search, after: int, last: int, size: int) -> int:
+def _write_after_stable(search: Search, last: int) -> int:
+    """Write the labels from the stable part up to the link `last`. Returns the text's new size, or NO_ROOM."""
+    lattice, transcript = search.lattice, search.transcript
     count = 0
-    while last != after:
-        s.path[count] = last
-        count += s.links[last].label != JOIN
-        last = s.links[last].parent
+    while last != transcript.stable_link:
+        lattice.path[count] = last
+        count += lattice.links[last].label != JOIN
+        last = lattice.links[last].parent
+    size = transcript.stable_size
     for at in range(count - 1, -1, -1):
-        link = s.links[s.path[at]]
-        size = write_label(s.tables, link.label, link.entry, s.text, s.text_begin, size)
+        link = lattice.links[lattice.path[at]]
+        size = write_label(search.tables, link.label, link.entry, transcript.text, transcript.begin, size)
     return size
 
 
 @compiled
-def _common_ancestor(s: Search) -> int:
-    ancestor = s.beam[0].link
-    for index in range(1, s.size):
-        other = s.beam[index].link
+def _common_ancestor(search: Search) -> int:
+    """A link's number is higher than its parent's, so the higher of two is the one to step back."""
+    ancestor = search.beam[0].link
+    for index in range(1, search.size):
+        other = search.beam[index].link
         while other != ancestor:
-            ancestor, other = s.links[max(ancestor, other)].parent, min(ancestor, other)
+            later = max(ancestor, other)
+            other = min(ancestor, other)
+            ancestor = search.lattice.links[later].parent
     return ancestor
 
 
 @inline
-def write_stable(s: Search) -> bool:
+def write_stable(search: Search) -> bool:
     """Extend the stable part to the last label that all prefixes share. False if the text is full."""
-    ancestor = _common_ancestor(s)
-    size = _write_links(s, int64(s.stable_link), int64(ancestor), s.stable_size)
-    if size >= 0:
-        s.stable_link, s.stable_size = ancestor, size
-    return size >= 0
-
-
-@inline
-def standing(s: Search, index: int) -> float:
-    """The score of a prefix with its look-ahead, which once the text is finished is the same for all."""
-    prefix = s.beam[index]
-    return exact_score(s, prefix) + (np.float64(prefix.outlook) - prefix.credit)
-
-
-@inline
-def write_best(s: Search) -> bool:
-    leader, best = 0, -np.inf
-    for index in range(s.size):
-        score = standing(s, index)
-        if score > best:
-            leader, best = index, score
-    s.text_size = _write_links(s, s.stable_link, int64(s.beam[leader].link), s.stable_size)
-    if not 0 <= s.text_size < len(s.text):
+    ancestor = _common_ancestor(search)
+    size = _write_after_stable(search, int64(ancestor))
+    if size == NO_ROOM:
         return False
-    s.text[s.text_size] = 0
+    search.transcript.stable_link = ancestor
+    search.transcript.stable_size = size
+    return True
+
+
+@inline
+def write_best(search: Search) -> bool:
+    """Write the leading prefix, and a zero byte after it. False if the text is full."""
+    leader = 0
+    best = -np.inf
+    for index in range(search.size):
+        score = expected_score(search, search.beam[index])
+        if score > best:
+            leader = index
+            best = score
+    size = _write_after_stable(search, int64(search.beam[leader].link))
+    if size == NO_ROOM or size == len(search.transcript.text):
+        return False
+    search.transcript.size = size
+    search.transcript.text[size] = 0
     return True
 
 
 @kernel
-def find_anchor(s: Search) -> tuple[int, int]:
+def find_anchor(search: Search) -> tuple[int, int]:
     """The link before which the lattice can be let go, and the number of labels before it."""
-    link, anchor, labels = s.stable_link, 0, 0
+    links = search.lattice.links
+    link = search.transcript.stable_link
+    anchor = labels = 0
     while link:
-        if s.links[link].label != JOIN:
+        if links[link].label != JOIN:
             labels += 1
-            anchor = link if labels == _UNSETTLED_LABELS else anchor
-        link = s.links[link].parent
-    return anchor, max(labels - _UNSETTLED_LABELS, 0)
+            anchor = link if labels == _UNCOMMITTED_LABELS else anchor
+        link = links[link].parent
+    return anchor, max(labels - _UNCOMMITTED_LABELS, 0)

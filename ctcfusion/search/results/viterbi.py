@@ -12,6 +12,10 @@ from ctcfusion.jit import Array, Record, Struct, compiled, f4, f8, i4, inline, k
 from ctcfusion.search.beam.lattice import NO_WORD
 from ctcfusion.search.scan.frames import Frame, Frames, Token
 
+NO_CELL = -1
+
+_NEGLIGIBLE = 37  # nats; a term this much smaller than another is lost in double precision
+
 
 class Arc(Record):
     label: i4
@@ -28,7 +32,7 @@ class Cell(Record):
 
 
 class Visit(Record):
-    """A path takes an arc. The fields `parent` and `rival` let `links.compact` collect these."""
+    """A path takes an arc. The fields `parent` and `rival` let `lattice.compact` collect these."""
 
     parent: i4
     rival: i4
@@ -67,129 +71,174 @@ class Aligner(Struct):
 
 
 @inline
-def begin(a: Aligner) -> None:
+def begin(aligner: Aligner) -> None:
     """Arc 0 is the blank before the first label."""
-    first = a.cells[0]
-    first.best, first.total, first.arc, first.visit = 0.0, 0.0, 0, 0
-    a.count, a.visit_count, a.stop = 1, 1, 0
+    first = aligner.cells[0]
+    first.best = first.total = 0.0
+    first.arc = first.visit = 0
+    aligner.count = 1
+    aligner.visit_count = 1
+    aligner.stop = 0
 
 
 @inline
 def _log_add(a: float, b: float) -> float:
     gap = abs(a - b)
-    return max(a, b) + (math.log1p(math.exp(-gap)) if gap < 37 else 0.0)
+    return max(a, b) + (math.log1p(math.exp(-gap)) if gap < _NEGLIGIBLE else 0.0)
 
 
 @inline
-def _relax(a: Aligner, source: Cell, arc: int) -> None:
-    logp = max(a.label_tokens[a.arcs[arc].label].logp, a.absent)
+def _next_cell(aligner: Aligner, arc: int) -> Cell:
+    """The arc's cell in the coming frame. It is made on first use."""
+    place = aligner.cell_of[arc]
+    if place >= aligner.next_count or aligner.next_cells[place].arc != arc:
+        place = aligner.cell_of[arc] = aligner.next_count
+        aligner.next_count += 1
+        cell = aligner.next_cells[place]
+        cell.arc = arc
+        cell.best = cell.total = -np.inf
+    return aligner.next_cells[place]
+
+
+@inline
+def _relax(aligner: Aligner, source: Cell, arc: int) -> None:
+    logp = max(aligner.label_tokens[aligner.arcs[arc].label].logp, aligner.absent)
     if logp == -np.inf:
         return
-    place = a.cell_of[arc]
-    if place >= a.next_count or a.next_cells[place].arc != arc:
-        place = a.cell_of[arc] = a.next_count
-        a.next_count += 1
-        cell = a.next_cells[place]
-        cell.arc, cell.best, cell.total = arc, -np.inf, -np.inf
-    cell = a.next_cells[place]
-    if a.sums:
+    cell = _next_cell(aligner, arc)
+    if aligner.sums:
         cell.total = _log_add(cell.total, source.total + logp)
     if source.best + logp > cell.best:
-        cell.best, cell.visit = source.best + logp, source.visit
+        cell.best = source.best + logp
+        cell.visit = source.visit
 
 
 @inline
-def _step(a: Aligner, frame: Frame) -> None:
-    a.next_count, best = 0, -np.inf
-    for index in range(a.count):
-        source = a.cells[index]
-        arc = a.arcs[source.arc]
-        _relax(a, source, source.arc)
+def _record_visit(aligner: Aligner, cell: Cell, frame: Frame) -> None:
+    if aligner.visits[cell.visit].arc != cell.arc:
+        visit = aligner.visits[aligner.visit_count]
+        visit.parent = cell.visit
+        visit.arc = cell.arc
+        visit.start = frame.start
+        visit.previous_stop = aligner.stop
+        visit.peak = 0.0
+        cell.visit = aligner.visit_count
+        aligner.visit_count += 1
+    visit = aligner.visits[cell.visit]
+    visit.peak = max(visit.peak, aligner.label_tokens[aligner.arcs[cell.arc].label].p / frame.total)
+
+
+@inline
+def _step(aligner: Aligner, frame: Frame) -> None:
+    aligner.next_count = 0
+    for index in range(aligner.count):
+        source = aligner.cells[index]
+        arc = aligner.arcs[source.arc]
+        _relax(aligner, source, source.arc)
         for following in range(arc.first_next, arc.end_next):
-            if a.arcs[following].label != arc.label:
-                _relax(a, source, following)
-    for index in range(a.next_count):
-        best = max(best, a.next_cells[index].best)
-    a.count = 0
-    for index in range(a.next_count):
-        cell = a.next_cells[index]
-        if cell.best >= best - a.threshold:
-            if a.visits[cell.visit].arc != cell.arc:
-                visit = a.visits[a.visit_count]
-                visit.parent, visit.arc, visit.start, visit.previous_stop = (cell.visit, cell.arc, frame.start, a.stop)
-                cell.visit, visit.peak, a.visit_count = a.visit_count, 0.0, a.visit_count + 1
-            visit = a.visits[cell.visit]
-            visit.peak = max(visit.peak, a.label_tokens[a.arcs[cell.arc].label].p / frame.total)
-            a.cells[a.count] = cell
-            a.count += 1
-    a.stop = frame.stop
+            if aligner.arcs[following].label != arc.label:
+                _relax(aligner, source, following)
+    best = -np.inf
+    for index in range(aligner.next_count):
+        best = max(best, aligner.next_cells[index].best)
+    aligner.count = 0
+    for index in range(aligner.next_count):
+        cell = aligner.next_cells[index]
+        if cell.best >= best - aligner.threshold:
+            _record_visit(aligner, cell, frame)
+            aligner.cells[aligner.count] = cell
+            aligner.count += 1
+    aligner.stop = frame.stop
 
 
 @compiled
-def advance(a: Aligner, f: Frames, first: int, end: int) -> int:
+def advance(aligner: Aligner, frames: Frames, first: int, end: int) -> int:
     """Go through the frames until `end`, or until the visits are full. Returns the frame reached."""
     for index in range(first, end):
-        if a.visit_count + len(a.arcs) > len(a.visits):
+        if aligner.visit_count + len(aligner.arcs) > len(aligner.visits):
             return index
-        frame = f.frames[index]
+        frame = frames.frames[index]
         for at in range(frame.first_token, frame.end_token):
-            a.label_tokens[f.tokens[at].label] = f.tokens[at]
-        _step(a, frame)
+            aligner.label_tokens[frames.tokens[at].label] = frames.tokens[at]
+        _step(aligner, frame)
         for at in range(frame.first_token, frame.end_token):
-            token = a.label_tokens[f.tokens[at].label]
-            token.logp, token.p = -np.inf, 0.0
+            token = aligner.label_tokens[frames.tokens[at].label]
+            token.logp = -np.inf
+            token.p = 0.0
     return end
 
 
 @compiled
-def conclude(a: Aligner, last_position: int) -> tuple[int, float]:
-    """The best cell at the position whose arcs start at `last_position` (or -1), and their summed score."""
-    winner, total = -1, -np.inf
-    for index in range(a.count):
-        cell = a.cells[index]
-        if a.arcs[cell.arc].first_next >= last_position:
-            total = _log_add(total, cell.total) if a.sums else total
-            if winner < 0 or cell.best > a.cells[winner].best:
+def conclude(aligner: Aligner, first_final_arc: int) -> tuple[int, float]:
+    """The best cell at the positions from that arc's on, or NO_CELL, and the summed score of all of them."""
+    winner = NO_CELL
+    total = -np.inf
+    for index in range(aligner.count):
+        cell = aligner.cells[index]
+        if aligner.arcs[cell.arc].first_next >= first_final_arc:
+            total = _log_add(total, cell.total) if aligner.sums else total
+            if winner == NO_CELL or cell.best > aligner.cells[winner].best:
                 winner = index
     return winner, total
 
 
+@inline
+def _count_labels(aligner: Aligner, visit: int) -> int:
+    count = 0
+    while visit:
+        count += aligner.arcs[aligner.visits[visit].arc].label != aligner.blank
+        visit = aligner.visits[visit].parent
+    return count
+
+
 @compiled
-def trace(a: Aligner, winner: int, first: int) -> int:
-    """Write the labels of a cell's best path into `a.timed` from `first` on. Returns where they end."""
-    end, index = first, a.cells[winner].visit
+def trace(aligner: Aligner, winner: int, first: int) -> int:
+    """Write the labels of a cell's best path into `aligner.timed` from `first` on. Returns where they end."""
+    index = aligner.cells[winner].visit
+    at = end = first + _count_labels(aligner, index)
+    stop = aligner.stop
     while index:
-        end += a.arcs[a.visits[index].arc].label != a.blank
-        index = a.visits[index].parent
-    at, index, stop = end, a.cells[winner].visit, a.stop
-    while index:
-        visit = a.visits[index]
-        if a.arcs[visit.arc].label != a.blank:
+        visit = aligner.visits[index]
+        arc = aligner.arcs[visit.arc]
+        if arc.label != aligner.blank:
             at -= 1
-            timed = a.timed[at]
-            timed.label, timed.entry = a.arcs[visit.arc].label, a.arcs[visit.arc].entry
-            timed.start, timed.stop, timed.peak, timed.margin = visit.start, stop, visit.peak, np.inf
-        index, stop = visit.parent, visit.previous_stop
+            timed = aligner.timed[at]
+            timed.label = arc.label
+            timed.entry = arc.entry
+            timed.start = visit.start
+            timed.stop = stop
+            timed.peak = visit.peak
+            timed.margin = np.inf
+        stop = visit.previous_stop
+        index = visit.parent
     return end
 
 
 @inline
-def set_chain_label(a: Aligner, position: int, label: int, entry: int) -> None:
-    """Make `label` the only way on from `position`, in a graph that is one sequence of labels."""
-    blank, arc = a.arcs[2 * position], a.arcs[2 * position + 1]
-    blank.label, blank.entry, blank.first_next, blank.end_next = (a.blank, NO_WORD, 2 * position, 2 * position + 2)
-    arc.label, arc.entry, arc.first_next, arc.end_next = label, entry, 2 * position + 2, 2 * position + 4
+def _set_arc(arc: Arc, label: int, entry: int, position: int, last_position: int) -> None:
+    """An arc to a position of a chain. The last position has only its blank."""
+    arc.label = label
+    arc.entry = entry
+    arc.first_next = 2 * position
+    arc.end_next = 2 * position + 1 + (position < last_position)
+
+
+@inline
+def set_chain_position(aligner: Aligner, position: int, label: int, entry: int, last_position: int) -> None:
+    """In a graph that is one sequence of labels, arc 2n is the blank at position n and arc 2n + 1 its label."""
+    _set_arc(aligner.arcs[2 * position], aligner.blank, NO_WORD, position, last_position)
+    _set_arc(aligner.arcs[2 * position + 1], label, entry, position + 1, last_position)
 
 
 @kernel
-def align_frames(a: Aligner, f: Frames, first: int, end: int) -> int:
-    if a.visit_count == 0:
-        begin(a)
-    return advance(a, f, first, end)
+def align_frames(aligner: Aligner, frames: Frames, first: int, end: int) -> int:
+    if aligner.visit_count == 0:
+        begin(aligner)
+    return advance(aligner, frames, first, end)
 
 
 @kernel
-def finish_alignment(a: Aligner, last_position: int) -> tuple[int, float]:
-    """The number of labels written to `a.timed` (-1 if the text does not fit), and the summed score."""
-    winner, total = conclude(a, last_position)
-    return (trace(a, winner, 0) if winner >= 0 else -1), total
+def finish_alignment(aligner: Aligner, first_final_arc: int) -> tuple[int, float]:
+    """The number of labels written to `aligner.timed` (-1 if the text does not fit), and the summed score."""
+    winner, total = conclude(aligner, first_final_arc)
+    return (-1 if winner == NO_CELL else trace(aligner, winner, 0)), total

@@ -1,17 +1,17 @@
-"""Frames as the search sees them: each row's likely labels.
+"""Frames as the search sees them: each row's likely labels, as tokens.
 
 Probabilities are relative to the frame's best label. What that leaves out is the same for every path, and
-adds up in `log_scale`.
+adds up in `log_scale` and `divisor`.
 """
 
-import numpy as np
+import math
 
-from ctcfusion.jit import Array, Record, Struct, f4, f8, i4, i8, inline, struct, u1
+from ctcfusion.jit import Array, Record, Struct, compiled, f4, f8, i4, i8, inline, struct
 
-UNDECIDED, LOGITS, PROBABILITIES = range(3)
-MASK_BITS = 64  # columns in one word of `Frames.passing`
+SEVERAL = -1
+"""In place of a label: the frame has more than one."""
 
-_BLOCK = 1 << 12  # padded values scanned in one go; they stay in the first-level cache
+_LARGEST_DIVISOR = 1e200  # far enough from overflow for one more factor
 
 
 class Token(Record):
@@ -34,65 +34,94 @@ class Frame(Record):
 class Frames(Struct):
     frames: Array[Frame]
     count: int
-    tokens: Array[Token]
+    tokens: Array[Token]  # those of the frame being made start at `token_count`
     token_count: int
-    columns: int
-    # The block of rows being scanned. Each is padded to whole words of 64 columns.
-    relative: Array[f4]
-    passing: Array[u1]  # a bit for each column that passes the floor
-    tops: Array[f4]
-    lone_columns: Array[i4]  # the only one that passes; -1 in the rows that are listed
-    listed_rows: Array[i4]
-    totals: Array[f4]  # NaN where a value is NaN or +inf
-    kind: int
-    position: int  # in the values being scanned
     time: int  # rows seen
-    lone_label: int  # of the last frame, or -1 if it had several
+    lone_label: int  # of the last frame, or SEVERAL
     log_scale: float
-    divisor: float  # totals whose logarithm is still to be taken off `log_scale`
-
-
-def new_frames(columns: int) -> Frames:
-    width = columns + -columns % MASK_BITS
-    rows = max(_BLOCK // width, 1)
-    f = Frames(columns=columns, frames=Frame.zeros(512), tokens=Token.zeros(4 * rows * columns))
-    f.relative, f.passing = np.zeros(rows * width, np.float32), np.zeros(rows * width // 8, np.uint8)
-    f.tops, f.totals = np.zeros((2, rows), np.float32)
-    f.lone_columns, f.listed_rows = np.zeros((2, rows), np.int32)
-    return f
+    divisor: float  # a product is cheaper than a logarithm for each row
 
 
 @inline
-def clear(f: Frames) -> None:
-    f.count = f.token_count = f.position = f.time = 0
-    f.kind, f.lone_label, f.log_scale, f.divisor = UNDECIDED, -1, 0.0, 1.0
+def clear(frames: Frames) -> None:
+    frames.count = 0
+    frames.token_count = 0
+    frames.time = 0
+    frames.lone_label = SEVERAL
+    frames.log_scale = 0.0
+    frames.divisor = 1.0
 
 
 @inline
-def has_room(f: Frames) -> bool:
-    rows = len(f.tops)
-    return f.count + rows <= len(f.frames) and f.token_count + rows * f.columns < len(f.tokens)
+def has_room(frames: Frames, columns: int) -> bool:
+    """For one more frame. A lexicon may add the blank to a full row."""
+    return (frames.count < len(frames.frames)) & (frames.token_count + columns < len(frames.tokens))
 
 
 @inline
-def padded_width(f: Frames) -> int:
-    return (f.columns + MASK_BITS - 1) & -MASK_BITS
+def divide(frames: Frames, total: float) -> None:
+    frames.divisor *= total
+    if frames.divisor > _LARGEST_DIVISOR:
+        frames.log_scale -= math.log(frames.divisor)
+        frames.divisor = 1.0
 
 
 @inline
-def add_frame(f: Frames, end_token: int, duration: int, total: float) -> None:
-    """From the tokens after the last frame's. A run of one lone label is a single frame."""
-    lone_label = f.tokens[f.token_count].label | -int(end_token > f.token_count + 1)
-    is_new = (lone_label < 0) | (lone_label != f.lone_label)
-    frame = f.frames[f.count]
-    frame.first_token, frame.end_token, frame.start, frame.total = f.token_count, end_token, f.time, total
-    f.count, f.token_count = f.count + is_new, f.token_count + is_new * (end_token - f.token_count)
-    f.lone_label, f.time = lone_label, f.time + duration
-    f.frames[max(f.count - 1, 0)].stop = f.time
+def _append(frames: Frames, end_token: int, duration: int, total: float) -> None:
+    frame = frames.frames[frames.count]
+    frame.first_token = frames.token_count
+    frame.end_token = end_token
+    frame.start = frames.time
+    frame.stop = frames.time + duration
+    frame.total = total
+    frames.count += 1
+    frames.token_count = end_token
+    frames.time += duration
 
 
 @inline
-def add_certain_frame(f: Frames, label: int, duration: int) -> None:
-    token = f.tokens[f.token_count]
-    token.label, token.logp, token.p = label, 0.0, 1.0
-    add_frame(f, f.token_count + 1, duration, 1.0)
+def add_lone_label(frames: Frames, label: int, duration: int, total: float) -> None:
+    """The same label again would change no prefix, so it only lengthens the last frame."""
+    if label == frames.lone_label:
+        frames.time += duration
+        frames.frames[max(frames.count - 1, 0)].stop = frames.time
+        return
+    token = frames.tokens[frames.token_count]
+    token.label = label
+    token.logp = 0.0
+    token.p = 1.0
+    frames.lone_label = label
+    _append(frames, frames.token_count + 1, duration, total)
+
+
+@inline
+def add_frame(frames: Frames, end_token: int, total: float) -> None:
+    """Make a frame of the tokens from `token_count` up to `end_token`."""
+    if end_token == frames.token_count + 1:
+        token = frames.tokens[frames.token_count]
+        frames.log_scale += token.logp
+        add_lone_label(frames, token.label, 1, total)
+    else:
+        frames.lone_label = SEVERAL
+        _append(frames, end_token, 1, total)
+
+
+@inline
+def swap_tokens(a: Token, b: Token) -> None:
+    a.label, b.label = b.label, a.label
+    a.logp, b.logp = b.logp, a.logp
+    a.p, b.p = b.p, a.p
+
+
+@compiled
+def keep_likeliest_tokens(frames: Frames, end: int, wanted: int) -> int:
+    """Of the frame being made, by selection sort. Returns the new end of its tokens."""
+    tokens, first = frames.tokens, frames.token_count
+    if end - first <= wanted:
+        return end
+    for place in range(first + 1, first + wanted):
+        best = place
+        for at in range(place + 1, end):
+            best = at if tokens[at].p > tokens[best].p else best
+        swap_tokens(tokens[place], tokens[best])
+    return first + wanted

@@ -1,0 +1,19 @@
+"""Telling the search's errors from the models'."""
+
+from ctcfusion.alignment.known_text import align_text
+from ctcfusion.runtime.emissions import Logits
+from ctcfusion.runtime.jobs import Job
+
+_ROUNDING = 1e-3  # of scores
+
+
+def is_search_error(job: Job, logits: Logits, text: str, reference: str) -> bool:
+    """Whether the reference scores better than the text that the search found.
+
+    If it does not, or cannot be written at all, no search would have given it: the models are to blame.
+    """
+    try:
+        wanted = align_text(job.engine, job.config, logits, reference)
+        return wanted.lm_score > align_text(job.engine, job.config, logits, text).lm_score + _ROUNDING
+    except ValueError:
+        return False

@@ -1,0 +1,64 @@
+"""`build_decoder`: from labels and a language model in any of their forms to a decoder."""
+
+import copy
+from collections.abc import Iterable, Mapping
+
+from ctcfusion.decoder import Decoder
+from ctcfusion.lm.language_model import LanguageModel, ModelSource, Unigrams
+from ctcfusion.lm.mixtures import MultiLanguageModel
+from ctcfusion.tables.units import LMUnit
+from ctcfusion.text.alphabet import Alphabet
+from ctcfusion.text.lexicon import LexiconSource
+
+
+def build_decoder(
+    labels: Iterable[str] | Mapping[str, int],
+    kenlm_path: ModelSource | LanguageModel | MultiLanguageModel | None = None,
+    alpha: float | None = None,
+    beta: float | None = None,
+    *,
+    unigrams: Unigrams | None = None,
+    unk_score_offset: float | None = None,
+    lm_score_boundary: bool | None = None,
+    lexicon: LexiconSource | None = None,
+    lm_unit: LMUnit = "auto",
+    blank: int | None = None,
+) -> Decoder:
+    """Make a decoder for a CTC model's labels and, optionally, a language model.
+
+    Args:
+        labels: a list in column order, or a `{label: column}` dict.
+        kenlm_path: the language model: the path of an ARPA file or KenLM binary, a `kenlm.Model`, a `WordScorer`,
+            a `LanguageModel` or a mixture. The last two keep their weights, apart from those given here.
+        alpha: the weight of the language model; 0.5 by default.
+        beta: the bonus for each word; 1.5 by default.
+        unigrams: the words that count as known to the language model. By default, all of its own.
+        unk_score_offset: added to the log10 score of a word that the language model lacks.
+        lm_score_boundary: whether the text is scored as a whole sentence, between <s> and </s>. It is by default.
+        lexicon: a closed vocabulary: words, a dict from word to spellings, or the path of a file of either.
+        lm_unit: whether the language model's words are "word"s or "token"s; "auto" looks at them.
+        blank: the blank's column. By default it is found from the labels.
+
+    Returns:
+        The decoder. Its repr says how the labels and the language model were read.
+
+    Example:
+        >>> decoder = build_decoder(labels, "data/books3-small.arpa.gz", alpha=0.5, beta=1.0)
+        >>> decoder.decode(logits[:50])
+        'THE OLD FERRY'
+    """
+    alphabet = Alphabet.build_alphabet(labels, blank)
+    decoder = Decoder(alphabet, open_model(kenlm_path, unigrams), lexicon=lexicon, lm_unit=lm_unit)
+    decoder.reset_params(alpha, beta, unk_score_offset, lm_score_boundary)
+    return decoder
+
+
+def open_model(
+    model: ModelSource | LanguageModel | MultiLanguageModel | None, unigrams: Unigrams | None
+) -> LanguageModel | MultiLanguageModel | None:
+    """A model whose weights the new decoder may change without touching the caller's."""
+    if not isinstance(model, LanguageModel | MultiLanguageModel):
+        return None if model is None else LanguageModel(model, unigrams)
+    if unigrams is not None:
+        raise TypeError(f"unigrams cannot be added to a {type(model).__name__}; give them when you make it")
+    return copy.copy(model)

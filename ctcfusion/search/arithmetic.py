@@ -1,0 +1,41 @@
+"""Small numerical tools: the 64-bit hashes by which texts and states are compared, and quick logarithms."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ctcfusion.jit import inline, int64, u8
+from ctcfusion.jit.memory import bits_of_f8
+
+SEED = np.uint64(0x243F6A8885A308D3)  # digits of pi; any value but zero would do
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, which spreads neighbours furthest apart
+
+
+@inline
+def mix(state: u8, value: Any) -> u8:
+    """The shift keeps it from being a polynomial, which long regular texts could collide."""
+    return (state ^ (state >> np.uint64(29)) ^ np.uint64(value)) * _ODD
+
+
+@inline
+def home_slot(key: u8, mask: int) -> int:
+    """Where a key belongs in a hash table of `mask` + 1 slots. The high bits of a product are the well mixed ones."""
+    return int64(key >> np.uint64(36)) & mask
+
+
+@inline
+def rough_log(mass: float) -> float:
+    """Within 0.06 of the logarithm, and monotonic: a float's bits are its exponent, then a fraction."""
+    return (bits_of_f8(mass) - (1023 << 52)) * (math.log(2) / 2**52)
+
+
+@inline
+def larger(a: float, b: float) -> float:
+    """One instruction; `max` also looks out for NaN."""
+    return a if a > b else b
+
+
+@inline
+def smaller(a: float, b: float) -> float:
+    return a if a < b else b

@@ -1,0 +1,71 @@
+"""Extending a prefix where the lexicon lists the labels of each word, as with phones.
+
+The trie then holds labels and not letters. A word ends where its labels do, and only then is its text known.
+"""
+
+from ctcfusion.jit import compiled, inline, int64
+from ctcfusion.search.arithmetic import mix
+from ctcfusion.search.beam.candidates import offer
+from ctcfusion.search.beam.fusion import add_word_bonus, score_entry
+from ctcfusion.search.beam.hotwords import advance_hotwords, has_phrases
+from ctcfusion.search.beam.spelling import finish_entry
+from ctcfusion.search.beam.state import Prefix, Search
+from ctcfusion.search.inputs import UNIT
+from ctcfusion.search.objective import entry_bonus
+from ctcfusion.search.status import CANDIDATES_FULL
+from ctcfusion.search.trie import OUTSIDE, ROOT, child
+
+
+@inline
+def follow_pronunciation(search: Search, prefix: Prefix, label: int) -> bool:
+    """False if no word goes on with the label, or a score is not to be had yet."""
+    tables = search.tables
+    if prefix.node == ROOT and tables.labels[label].is_separator:
+        return True
+    for at in range(tables.labels[label].first_symbol, tables.labels[label].end_symbol):
+        symbol = tables.symbols[at]
+        if symbol.kind != UNIT:
+            prefix.node = child(tables.trie, prefix.node, symbol.byte)
+        elif not score_entry(search, prefix, int64(symbol.value), 1.0, at):
+            return False
+    return prefix.node != OUTSIDE
+
+
+@compiled
+def finish_pronounced_word(search: Search, prefix: Prefix, entry: int) -> bool:
+    """The hotwords catch up with the word's letters here. False if its score is not to be had yet."""
+    config, pronunciations = search.config, search.tables.pronunciations
+    texts = pronunciations.hotword_texts
+    prefix.text = mix(prefix.text, pronunciations.words[entry])
+    for at in range(texts.bounds[entry], texts.bounds[entry + 1] - 1):
+        prefix.letters += texts.text[at] & 0xC0 != 0x80  # not a continuation byte of UTF-8
+        if has_phrases(config.hotwords):
+            advance_hotwords(config.hotwords, prefix, texts.text[at])
+    if not len(search.tables.models):  # otherwise the bonus comes with their scores
+        add_word_bonus(prefix, config.word_bonus)
+    add_word_bonus(prefix, entry_bonus(config.objective, entry == len(pronunciations.homophones) - 1))
+    return finish_entry(search, prefix, entry, 0)
+
+
+@compiled
+def offer_pronounced(search: Search, label: int) -> None:
+    """Take the next free candidate through the label. Each word that ends with it forks off; the rest go on."""
+    tables, candidates = search.tables, search.candidates
+    spare = len(candidates) - 1
+    candidates[spare] = candidates[search.count]
+    if not follow_pronunciation(search, candidates[spare], label):
+        return
+    is_between_words = candidates[spare].node == ROOT
+    node = tables.trie.nodes[candidates[spare].node]
+    entry = node.entry
+    goes_on = is_between_words or (node.children > 0 and label < tables.closing_label)
+    while entry or goes_on:
+        if search.count + search.size >= spare:
+            search.status = CANDIDATES_FULL
+            return
+        candidates[search.count] = candidates[spare]
+        prefix = candidates[search.count]
+        if not entry or finish_pronounced_word(search, prefix, int64(entry)):
+            offer(search, prefix)
+        goes_on = goes_on and entry != 0
+        entry = tables.pronunciations.homophones[entry]

@@ -1,0 +1,167 @@
+"""The paths of the lattice, best first.
+
+Every path is a prefix of the beam plus its *detours*: the joins at which it takes the rival's side. Each detour
+costs the lead that the winner had there, so a heap yields the paths in order.
+"""
+
+from ctcfusion.jit import Array, Record, Struct, compiled, f4, f8, i4, i8, inline, int64, struct
+from ctcfusion.search.beam.lattice import JOIN
+from ctcfusion.search.beam.prefixes import exact_score, expected_score
+from ctcfusion.search.beam.state import Search
+
+FINALISTS = 16
+"""The best prefixes of the beam, which count as rivals for confidence. More change it by nothing measurable."""
+
+
+class Detour(Record):
+    """A path, as the last detour that it adds to an earlier one."""
+
+    score: f8
+    prefix: i4
+    join: i4  # 0 for the prefix itself
+    previous: i4
+
+
+class Fork(Record):
+    """A join that the current path passes, with `later` labels still to come."""
+
+    later: i4
+    rival: i4  # the side that the path did not take
+    lead: f4
+
+
+class PathScores(Record):
+    total: f8
+    lm_part: f8
+    word_part: f8
+    hotword_part: f8
+    lm_state: i8
+
+
+@struct
+class Paths(Struct):
+    detours: Array[Detour]
+    detour_count: int
+    heap: Array[i4]  # of detours
+    heap_size: int
+    finalists: Array[i4]  # best first
+
+    # The current path
+    links: Array[i4]  # those that have labels, last first
+    length: int
+    forks: Array[Fork]
+    fork_count: int
+
+
+@compiled
+def _push(paths: Paths, score: float, prefix: int, join: int, previous: int) -> None:
+    detour = paths.detours[paths.detour_count]
+    detour.score = score
+    detour.prefix = prefix
+    detour.join = join
+    detour.previous = previous
+    at = paths.heap_size
+    while at and paths.detours[paths.heap[(at - 1) // 2]].score < score:
+        paths.heap[at] = paths.heap[(at - 1) // 2]
+        at = (at - 1) // 2
+    paths.heap[at] = paths.detour_count
+    paths.detour_count += 1
+    paths.heap_size += 1
+
+
+@inline
+def _comes_first(paths: Paths, a: int, b: int) -> bool:
+    """Ties go to the earlier prefix, as they do for the best text."""
+    first, second = paths.detours[a].score, paths.detours[b].score
+    return first > second or (first == second and a < b)
+
+
+@compiled
+def pop(paths: Paths) -> int:
+    """The detour of the best path that has not been taken yet."""
+    heap = paths.heap
+    top = heap[0]
+    paths.heap_size -= 1
+    moved = heap[paths.heap_size]
+    at = 0
+    while 2 * at + 1 < paths.heap_size:
+        below = 2 * at + 1
+        below += below + 1 < paths.heap_size and _comes_first(paths, heap[below + 1], heap[below])
+        if _comes_first(paths, moved, heap[below]):
+            break
+        heap[at] = heap[below]
+        at = below
+    heap[at] = moved
+    return top
+
+
+@inline
+def _push_beam(paths: Paths, search: Search) -> None:
+    paths.detour_count = 0
+    paths.heap_size = 0
+    for index in range(search.size):
+        _push(paths, expected_score(search, search.beam[index]), index, int64(0), int64(0))
+
+
+@inline
+def begin_paths(paths: Paths, search: Search) -> None:
+    """Detour i is prefix i. They go through the heap once beforehand, to find the finalists."""
+    _push_beam(paths, search)
+    for place in range(min(search.size, FINALISTS)):
+        paths.finalists[place] = pop(paths)
+    _push_beam(paths, search)
+
+
+@inline
+def _takes(paths: Paths, index: int, join: int) -> bool:
+    while paths.detours[index].join and paths.detours[index].join != join:
+        index = paths.detours[index].previous
+    return paths.detours[index].join == join
+
+
+@compiled
+def follow(paths: Paths, search: Search, index: int, scores: PathScores) -> None:
+    """Make a detour's path the current one, and fill in its scores."""
+    prefix = search.beam[paths.detours[index].prefix]
+    scores.total = exact_score(search, prefix)
+    scores.lm_part = prefix.lm_part
+    scores.word_part = prefix.word_part
+    scores.hotword_part = prefix.hotword_part
+    scores.lm_state = prefix.lm_state
+    paths.length = 0
+    paths.fork_count = 0
+    at = prefix.link
+    while at:
+        link = search.lattice.links[at]
+        following = link.parent
+        if link.label != JOIN:
+            paths.links[paths.length] = at
+            paths.length += 1
+        elif link.rival:
+            lead = search.lattice.leads[at]
+            fork = paths.forks[paths.fork_count]
+            paths.fork_count += 1
+            fork.later = paths.length
+            fork.rival = link.rival
+            fork.lead = lead.score
+            if _takes(paths, index, at):
+                following = link.rival
+                fork.rival = link.parent
+                fork.lead = -lead.score
+                scores.total -= lead.score
+                scores.lm_part -= lead.lm_part
+                scores.word_part -= lead.word_part
+                scores.hotword_part -= lead.hotword_part
+        at = following
+
+
+@inline
+def push_detours(paths: Paths, search: Search, index: int) -> None:
+    """The paths with one more detour than this one. Only joins before its own, so that each comes up once."""
+    links, leads, detour = search.lattice.links, search.lattice.leads, paths.detours[index]
+    least = paths.detours[paths.finalists[0]].score - search.config.list_threshold
+    at = links[detour.join].rival if detour.join else search.beam[detour.prefix].link
+    while at:
+        if links[at].rival and detour.score - leads[at].score >= least:
+            _push(paths, detour.score - leads[at].score, int64(detour.prefix), int64(at), int64(index))
+        at = links[at].parent

@@ -1,0 +1,23 @@
+"""What Python and the search loop tell each other."""
+
+# Why a kernel returned. After any but DONE, Python sees to the cause and calls it again.
+DONE = 0
+PAUSED = 1  # so that Python can notice Ctrl-C
+BAD_ROW = 2  # it holds NaN or +inf
+ASKING_PYTHON = 3  # the memo holds questions for a language model in Python
+TIME_TO_COMMIT = 4  # the old part of the lattice can be let go
+FRAMES_FULL = 5
+CANDIDATES_FULL = 6
+LINKS_FULL = 7
+TEXT_FULL = 8
+MEMO_FULL = 9
+
+# What `Search.tasks` asks for besides searching the rows, in the order in which it is done
+BEGIN = 1
+FINISH_WORD = 2
+FINISH_TEXT = 4
+WRITE_STABLE = 8
+WRITE_TEXT = 16
+
+FINISH = FINISH_WORD | FINISH_TEXT
+WHOLE_UTTERANCE = BEGIN | FINISH | WRITE_TEXT

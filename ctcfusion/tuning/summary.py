@@ -1,0 +1,81 @@
+"""From the outcomes of all points to a `TuningResult`."""
+
+import functools
+import threading
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ctcfusion.alignment.blame import is_search_error
+from ctcfusion.decoder import Decoder
+from ctcfusion.metrics import ErrorCounts
+from ctcfusion.runtime.jobs import Job
+from ctcfusion.text.word_list import WordList
+from ctcfusion.tuning import statistics
+from ctcfusion.tuning.corpus import Corpus
+from ctcfusion.tuning.grid import Point
+from ctcfusion.tuning.result import GridRow, TuningResult
+from ctcfusion.tuning.storage import StoredMatrix
+
+
+def summarise(
+    decoder: Decoder,
+    best_job: Job,
+    corpus: Corpus,
+    tried: dict[Point, np.ndarray],
+    best: Point,
+    edges: list[str],
+    seed: int,
+) -> TuningResult:
+    outcomes, sizes = np.stack(list(tried.values())), corpus.judge.sizes(tried[best])
+    greedy, without_lm = corpus.baselines()
+    costs = np.vstack([without_lm["cost"], outcomes["cost"]])
+    gain, *distances = statistics.gain_intervals(costs, tried[best]["cost"], sizes, seed).tolist()
+    rows = {
+        point: GridRow(**vars(point), errors=_total(own), cost=_mean_cost(own, sizes), ties_with_best=low <= 0)
+        for (point, own), (low, _) in zip(tried.items(), distances, strict=True)
+    }
+    held_out = statistics.cross_validated(outcomes["cost"], seed)
+    metric = corpus.judge.metric
+    return TuningResult(
+        best=rows[best],
+        grid=list(rows.values()),
+        metric=metric if isinstance(metric, str) else "cost",
+        greedy=_total(greedy),
+        without_lm=_total(without_lm),
+        gain=_mean_cost(without_lm, sizes) - rows[best].cost,
+        gain_interval=tuple(gain),
+        cross_validated=None if held_out is None else _total(outcomes[held_out, np.arange(len(sizes))]),
+        search_errors=_search_errors(corpus, best_job, tried[best]),
+        unknown_word_rate=_unknown_word_rate(best_job, [utterance.normalised for utterance in corpus.utterances]),
+        edges=edges,
+        _decoder=decoder,
+    )
+
+
+def _total(outcomes: np.ndarray) -> ErrorCounts:
+    return ErrorCounts(*(int(outcomes[name].sum()) for name in ErrorCounts._fields))
+
+
+def _mean_cost(outcomes: np.ndarray, sizes: np.ndarray) -> float:
+    return float(outcomes["cost"].sum() / max(sizes.sum(), 1))
+
+
+def _search_errors(corpus: Corpus, job: Job, outcomes: np.ndarray) -> int:
+    word_errors = outcomes["substitutions"] + outcomes["deletions"] + outcomes["insertions"]
+    wrong = np.flatnonzero(word_errors)
+    pairs = [(corpus.utterances[at].matrix, corpus.utterances[at].reference) for at in wrong]
+    return int(word_errors[wrong] @ np.array(list(corpus.map(functools.partial(_blame, job), pairs)), int))
+
+
+def _blame(job: Job, batch: Sequence[tuple[StoredMatrix, str]], stop: threading.Event | None) -> Iterator[bool]:
+    for stored, reference in batch:
+        matrix = stored.restored()
+        yield is_search_error(job, matrix, job.engine.best_text(matrix, job.config, stop), reference)
+
+
+def _unknown_word_rate(job: Job, references: list[str]) -> float | None:
+    if not job.engine.tables.scores_words:
+        return None
+    words = WordList.from_strings(" ".join(references).split())
+    return float(np.all([source.word_ids(words) < 0 for source in job.engine.sources], axis=0).mean())
