@@ -112,7 +112,7 @@ class Stream:
             >>> stream.end_word()
         """
         workspace = self._take()
-        workspace.do(FINISH_WORD)
+        workspace.feed(None, FINISH_WORD)
         self._workspace = workspace
 
     def _switch(self, config: SearchConfig) -> None:
@@ -157,7 +157,7 @@ class Stream:
     def _list(self, nbest: int | None, prune_history: bool, tasks: int) -> list[Hypothesis]:
         nbest = None if nbest is None else checks.count("nbest", nbest)
         workspace = self._take()
-        workspace.do(tasks)
+        workspace.feed(None, tasks)
         hypotheses = self._engine.hypotheses(workspace, nbest, prune_history, only_beam=not tasks)
         self._workspace = workspace
         return hypotheses

@@ -7,7 +7,7 @@ import numpy as np
 from ctcfusion.alignment.graph import Graph, build_graph
 from ctcfusion.hypothesis import Hypothesis, new_hypothesis
 from ctcfusion.options import SearchOptions
-from ctcfusion.runtime.emissions import Logits, as_matrix
+from ctcfusion.runtime.emissions import Logits, as_matrix, converted_blocks
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.runtime.nbest_reader import WordRun, new_aligner, read_words
 from ctcfusion.runtime.workspace import Workspace
@@ -71,7 +71,8 @@ def _strays(labels: np.ndarray) -> bool:
 def _run(aligner: Aligner, workspace: Workspace, matrix: np.ndarray) -> Frames:
     frames, rows = workspace.search.frames, max(_BLOCK // matrix.shape[1], 16)
     for start in range(0, max(len(matrix), 1), rows):
-        workspace.feed(matrix[start : start + rows], kernel=scan_only)
+        for values in converted_blocks(matrix[start : start + rows]):
+            workspace.do(0, values, scan_only)
         reached = 0
         while (reached := align_frames(aligner, frames, reached, frames.count)) < frames.count:
             cells = aligner.cells[: aligner.count]

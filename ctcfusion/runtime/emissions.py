@@ -88,6 +88,13 @@ def is_ready(matrix: np.ndarray) -> bool:
     return matrix.dtype is _FLOAT32 and matrix.flags.c_contiguous
 
 
+def as_ready(matrix: np.ndarray) -> np.ndarray:
+    """The whole matrix in a form that `is_ready`."""
+    if is_ready(matrix):
+        return matrix
+    return np.concatenate([np.zeros(0, _FLOAT32), *converted_blocks(matrix)]).reshape(matrix.shape)
+
+
 def converted_blocks(matrix: np.ndarray) -> Iterator[np.ndarray]:
     """Its rows, as flat runs of single-precision values."""
     rows = max(_BLOCK // matrix.shape[1], 16)

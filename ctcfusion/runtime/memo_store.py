@@ -8,7 +8,7 @@ from ctcfusion.lm.kenlm.lookup import Context
 from ctcfusion.lm.kenlm.model import NgramState
 from ctcfusion.runtime.python_models import PythonModels
 from ctcfusion.search.beam.memo import Answer, Memo, Row
-from ctcfusion.search.beam.state import Search
+from ctcfusion.search.beam.state import Search, live_prefixes
 
 
 class MemoStore:
@@ -40,11 +40,12 @@ class MemoStore:
         self.python_models.answer(self._search)
 
     def make_room(self) -> None:
-        """Forget all but the states that the beam is in. If that is not enough for one frame, grow."""
+        """Forget all but the states that prefixes are in. If that is not enough for one frame, grow."""
         search = self._search
-        beam = search.beam[: search.size]
-        rows = sorted({0, *beam["lm_state"].tolist()})
-        beam["lm_state"] = np.searchsorted(rows, beam["lm_state"])
+        beams = live_prefixes(search)
+        rows = sorted({0}.union(*(beam["lm_state"].tolist() for beam in beams)))
+        for beam in beams:
+            beam["lm_state"] = np.searchsorted(rows, beam["lm_state"])
         self._keep(rows, grows=self._emptied_at == search.progress or 2 * len(rows) > len(search.memo.rows))
         self._emptied_at = search.progress
         if self.python_models:

@@ -14,7 +14,17 @@ from ctcfusion.runtime.python_models import PythonModels
 from ctcfusion.search import status
 from ctcfusion.search.beam.lattice import Lattice, Lead, Link, compact, mark_alive
 from ctcfusion.search.beam.prefixes import SMALLEST_TABLE
-from ctcfusion.search.beam.state import Prefix, Queue, QueuedUtterance, Search, Transcript
+from ctcfusion.search.beam.state import (
+    CHECKPOINTS,
+    Checkpoint,
+    Prefix,
+    Queue,
+    QueuedUtterance,
+    Search,
+    Trail,
+    Transcript,
+    live_prefixes,
+)
 from ctcfusion.search.inputs import SearchConfig, Tables
 from ctcfusion.search.loop import COMMIT_INTERVAL, run
 from ctcfusion.search.results.best_text import find_anchor
@@ -47,6 +57,7 @@ class Workspace:
             ),
             transcript=Transcript(text=np.zeros(_FIRST_SIZE, np.uint8)),
             queue=_NO_QUEUE,
+            trail=Trail(checkpoints=Checkpoint.zeros(CHECKPOINTS), prefixes=Prefix.zeros(0)),
             empty=_EMPTY_PREFIX,
             beam=Prefix.zeros(0),
             label_p=np.zeros(len(tables.labels)),
@@ -58,6 +69,7 @@ class Workspace:
         self.is_oversized = False
         self.stop: threading.Event | None = None  # set from another thread, it ends a long search
         self._config: SearchConfig | None = None
+        self._recent_values = _NO_ROWS  # of the rows that the search may go back to
 
     def begin(self, config: SearchConfig, detailed: bool, commit_interval: int = COMMIT_INTERVAL) -> None:
         """`detailed` keeps what the reader needs, and commits it every `commit_interval` frames or so."""
@@ -66,6 +78,7 @@ class Workspace:
             search.config = self._config = config
         search.tasks = status.BEGIN
         search.detailed = detailed
+        self._recent_values = _NO_ROWS
         search.commit_interval = commit_interval
         if detailed:
             self.reader.clear()
@@ -81,15 +94,26 @@ class Workspace:
             for name in ("rank", "look_ahead", "credit"):
                 beam[name] -= beam["credit"]
         search.config = self._config = config
+        search.tasks |= status.RECONFIGURE
 
-    def feed(self, matrix: np.ndarray, tasks: int = 0, kernel: Callable[..., int] = run) -> None:
-        """Search the rows of a matrix, then do the tasks."""
-        if emissions.is_ready(matrix):
-            self.do(tasks, matrix.ravel(), kernel)
+    def feed(self, matrix: np.ndarray | None, tasks: int = 0) -> None:
+        """Search the rows of a matrix, if there is one, then do the tasks."""
+        if matrix is not None and emissions.is_ready(matrix):
+            self._feed_values(matrix.ravel(), tasks)
             return
-        for values in emissions.converted_blocks(matrix):
-            self.do(0, values, kernel)
-        self.do(tasks, _NO_ROWS, kernel)
+        for values in () if matrix is None else emissions.converted_blocks(matrix):
+            self._feed_values(values, 0)
+        self._feed_values(_NO_ROWS, tasks)
+
+    def _feed_values(self, values: np.ndarray, tasks: int) -> None:
+        """The search may go back past their start, so the rows since its oldest checkpoint are put before them."""
+        search = self.search
+        if len(self._recent_values):
+            search.rows.block_start = len(self._recent_values)
+            values = np.concatenate((self._recent_values, values))
+        self.do(tasks, values)
+        if not tasks & status.FINISH_TEXT:
+            self._recent_values = values[len(values) - search.trail.reach * search.rows.columns :].copy()
 
     def do(self, tasks: int, values: np.ndarray = _NO_ROWS, kernel: Callable[..., int] = run) -> None:
         """Call a kernel until it is done."""
@@ -144,6 +168,7 @@ class Workspace:
     def _set_candidates(self, size: int) -> None:
         search = self.search
         search.grow("beam", size)
+        search.trail.grow("prefixes", CHECKPOINTS * size)
         search.candidates = Prefix.zeros(size)
         search.ranks = np.zeros(size)
         search.parents = np.zeros(size, np.int32)
@@ -159,9 +184,11 @@ class Workspace:
             if anchor:
                 self._drop_frames_before(self.reader.commit(search, labels_before))
             search.frame_limit = search.commit_interval + 2 * search.cursor
-        beam = search.beam[: search.size]
-        numbers, lattice.count = compact(lattice.links[: lattice.count], beam["link"], anchor, lattice.leads)
-        beam["link"] = numbers[beam["link"]]
+        beams = live_prefixes(search)
+        roots = np.concatenate([beam["link"] for beam in beams])
+        numbers, lattice.count = compact(lattice.links[: lattice.count], roots, anchor, lattice.leads)
+        for beam in beams:
+            beam["link"] = numbers[beam["link"]]
         search.transcript.stable_link = numbers[search.transcript.stable_link]
         search.link_limit = COMMIT_INTERVAL + 2 * lattice.count
 

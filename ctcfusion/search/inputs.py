@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ctcfusion.jit import Array, Record, Struct, f4, f8, i4, struct, u1
+from ctcfusion.jit import Array, Record, Struct, f4, f8, i4, struct, u1, u2
 from ctcfusion.lm.kenlm.layout import Ngrams
 from ctcfusion.lm.kenlm.lookup import Context
 from ctcfusion.search.objective import Objective
@@ -36,7 +36,8 @@ class Label(Record):
     first_symbol: i4
     end_symbol: i4
     is_separator: i4
-    finishes_word: i4  # with its first symbol
+    finishes_word: u2  # with its first symbol
+    has_boundary: u2  # as any of its symbols
 
 
 @struct
@@ -72,6 +73,7 @@ class Tables(Struct):
     symbols: Array[Symbol]
     label_texts: Strings
     tail_bits: int  # how much of `Prefix.tail` two prefixes must share to be recombined
+    longest_word: int  # in labels; where no boundary comes, a word is taken to have ended after so many
 
     trie: Trie
     closed: int  # only the trie's words may be written
@@ -125,6 +127,13 @@ class SearchConfig(Struct):
     floor: float  # the least probability of a label that is tried
     floor_off_blank: float  # the same in frames that the blank does not lead, where a lexicon lowers it
     hotword_floor: float  # the same for a label that goes on with a hotword
+    history_margin: float  # how far behind the best prefix of its trie node one may be, when the beam is too full
+
+    # Widening: what one word may cost before the search goes back, and which limits may then be widened
+    allowance: float
+    widens_beam: int
+    widens_threshold: int
+    widens_floor: int
 
     scales: Array[ModelScales]
     start: Array[Context]

@@ -13,6 +13,7 @@ from ctcfusion.search.beam.memo import set_start
 from ctcfusion.search.beam.prefixes import merge_key
 from ctcfusion.search.beam.state import Search
 from ctcfusion.search.beam.step import step
+from ctcfusion.search.beam.widening import begin_widening, note_reach, review_frame, take_checkpoint
 from ctcfusion.search.objective import NO_LABEL, opening_label
 from ctcfusion.search.results.best_text import begin_transcript, write_best, write_stable
 from ctcfusion.search.scan.frames import add_lone_label, clear, has_room
@@ -26,12 +27,14 @@ from ctcfusion.search.status import (
     FINISH_WORD,
     FRAMES_FULL,
     PAUSED,
+    RECONFIGURE,
     TEXT_FULL,
     TIME_TO_COMMIT,
     WHOLE_UTTERANCE,
     WRITE_STABLE,
     WRITE_TEXT,
 )
+from ctcfusion.search.trie import ROOT
 
 COMMIT_INTERVAL = 1 << 13
 """Links, or frames, before the lattice is first compacted: some minutes of speech, and still within the cache."""
@@ -80,7 +83,9 @@ def _begin(search: Search) -> None:
     search.steps = 0
     search.link_limit = COMMIT_INTERVAL
     search.frame_limit = search.commit_interval
-    search.threshold = search.config.threshold
+    search.follower_node = ROOT
+    search.leading = 0.0
+    begin_widening(search)
     _begin_beam(search)
 
 
@@ -93,8 +98,10 @@ def _has_input(search: Search) -> bool:
 def _read_input(search: Search) -> int:
     """The next row, or after the last row the next closing label that the tasks ask for."""
     if has_more(search.rows):
+        if search.frames.time >= search.trail.due:
+            take_checkpoint(search)
         search.work += search.rows.columns // LANES
-        return read_row(search.rows, search.frames, search.tables, search.config, search.detailed != 0)
+        return read_row(search.rows, search.frames, search.tables, search.config, search.floor, search.detailed != 0)
     if not has_room(search.frames, 1):
         return FRAMES_FULL
     ends_text = not _take(search, FINISH_WORD) and _take(search, FINISH_TEXT)
@@ -117,6 +124,7 @@ def _search_frame(search: Search) -> int:
         search.cursor += 1
     else:  # nothing will read the frame again
         search.cursor = frames.count = frames.token_count = 0
+    review_frame(search, frames.tokens[frame.first_token].label)
     return DONE
 
 
@@ -134,6 +142,8 @@ def _search_rows(search: Search) -> int:
     """Search the rest of `search.rows`, and do `search.tasks`."""
     if _take(search, BEGIN):
         _begin(search)
+    if _take(search, RECONFIGURE):
+        begin_widening(search)
     while search.cursor < search.frames.count or _has_input(search):
         if search.work > _WORK_BETWEEN_PAUSES:
             return PAUSED
@@ -143,6 +153,7 @@ def _search_rows(search: Search) -> int:
     status = _write_texts(search)
     if status == DONE:
         rewind(search.rows)
+        note_reach(search)
     return status
 
 
@@ -180,7 +191,7 @@ def scan_only(search: Search, values: ReadOnly[f4]) -> int:
     """Fill `search.frames` without searching them."""
     search.rows.values = floats_at(values.ctypes.data, len(values))
     while has_more(search.rows):
-        status = read_row(search.rows, search.frames, search.tables, search.config, True)
+        status = read_row(search.rows, search.frames, search.tables, search.config, search.floor, True)
         if status:
             return status
     rewind(search.rows)

@@ -14,10 +14,11 @@ MEMO_FULL = 9
 
 # What `Search.tasks` asks for besides searching the rows, in the order in which it is done
 BEGIN = 1
-FINISH_WORD = 2
-FINISH_TEXT = 4
-WRITE_STABLE = 8
-WRITE_TEXT = 16
+RECONFIGURE = 2  # the config has been replaced in the middle of the utterance
+FINISH_WORD = 4
+FINISH_TEXT = 8
+WRITE_STABLE = 16
+WRITE_TEXT = 32
 
 FINISH = FINISH_WORD | FINISH_TEXT
 WHOLE_UTTERANCE = BEGIN | FINISH | WRITE_TEXT

@@ -137,6 +137,8 @@ def _set_labels(t: Tables, runs: list[list[SymbolFields]], separators: list[bool
     labels, ends = Label.zeros(len(runs)), np.cumsum([len(run) for run in runs])
     labels["first_symbol"][1:], labels["end_symbol"], labels["is_separator"] = ends[:-1], ends, separators
     labels["finishes_word"] = [bool(run) and run[0][0] == BOUNDARY for run in runs]
+    labels["has_boundary"] = [any(symbol[0] == BOUNDARY for symbol in run) for run in runs] | labels["is_separator"]
+    t.longest_word = 24 if labels["has_boundary"][:-2].any() else 4
     t.labels, t.symbols = labels, np.array([symbol for run in runs for symbol in run], Symbol.dtype)
 
 

@@ -1,6 +1,5 @@
 """Weights and options, in the form in which the search reads them."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,19 +9,10 @@ from ctcfusion.lm.kenlm.lookup import UNKNOWN_WORD, Context
 from ctcfusion.lm.source import TYPICAL_LOG10, Source
 from ctcfusion.lm.weights import FusionWeights
 from ctcfusion.options import SearchOptions
-from ctcfusion.search.inputs import Hotwords, ModelScales, SearchConfig, Tables
+from ctcfusion.search.inputs import Hotwords, ModelScales, SearchConfig
 from ctcfusion.search.objective import Objective
 from ctcfusion.tables.assembly import Assembly
-
-# The defaults: the narrowest search that loses no measurable accuracy on clear speech with a large model
-DEFAULT_BEAM_WIDTH = 32
-_FLOOR = -7.0
-_THRESHOLD = 6.0
-_THRESHOLD_PER_ALPHA = 4.0  # the look-ahead's error grows with the weight of the language model
-_LIST_THRESHOLD = 10.0  # runners-up that are already in the lattice cost nothing to list
-
-_BLIND_MARGIN = 3.0  # for a model in Python, of whose words the look-ahead knows little
-_LEXICON_FLOOR = -20.0  # a lexicon may forbid every label above the usual floor
+from ctcfusion.tables.pruning import set_pruning
 
 _OUR_OBJECTIVE = Objective()
 
@@ -33,25 +23,11 @@ def build_config(
     """From options that have been checked."""
     config = SearchConfig(hotwords=hotwords, objective=_OUR_OBJECTIVE)
     config.word_bonus = sum(own.share * own.beta for own in weights)
-    _set_pruning(config, assembly.tables, sum(own.share * own.alpha for own in weights), options)
+    set_pruning(config, assembly, sum(own.share * own.alpha for own in weights), options)
     _set_models(config, assembly.sources, weights, _start_states(assembly.sources, weights, options.lm_start_state))
     if assembly.tables.scores_words:
         _set_look_ahead(config, assembly.sources, weights)
     return config
-
-
-def _set_pruning(config: SearchConfig, tables: Tables, alpha: float, options: SearchOptions) -> None:
-    config.beam_width = options.beam_width or DEFAULT_BEAM_WIDTH
-    if options.beam_prune_logp is None:
-        config.threshold = max(_THRESHOLD, _THRESHOLD_PER_ALPHA * (1 + alpha))
-        config.threshold += _BLIND_MARGIN * (tables.asks_python and tables.scores_words)
-        config.list_threshold = max(config.threshold, _LIST_THRESHOLD)
-    else:
-        config.threshold = config.list_threshold = -options.beam_prune_logp
-    floor = _FLOOR if options.token_min_logp is None else options.token_min_logp
-    config.floor = math.exp(floor)
-    config.floor_off_blank = math.exp(min(floor, _LEXICON_FLOOR) if tables.closed else floor)
-    config.hotword_floor = math.exp(-config.hotwords.largest_bonus)
 
 
 def _start_states(sources: Sequence[Source], weights: Sequence[FusionWeights], given: object) -> Sequence[Any]:

@@ -11,10 +11,10 @@ from tqdm import tqdm
 
 from ctcfusion import checks
 from ctcfusion.metrics import ErrorCounts
-from ctcfusion.runtime.emissions import Logits, as_matrix
+from ctcfusion.runtime.emissions import Logits, as_ready
 from ctcfusion.runtime.jobs import Job
-from ctcfusion.runtime.pools import Pool, lazy_chunks, map_lazily, shrinking_chunks
-from ctcfusion.tuning.storage import StoredMatrix
+from ctcfusion.runtime.pools import Pool, map_all, map_lazily, shrinking_chunks
+from ctcfusion.tuning.storage import keep_matrices
 
 Metric = Callable[[str, str], float]
 """From an utterance's text and its reference to a cost."""
@@ -44,7 +44,7 @@ class Judge:
 
 @dataclass
 class Utterance:
-    matrix: StoredMatrix
+    matrix: np.ndarray
     reference: str
     normalised: str
     greedy_text: str
@@ -53,21 +53,21 @@ class Utterance:
 
 
 class Corpus:
-    """`plain` is the search without the language model, and `widest` the one that tries the most labels."""
+    """`plain` is the search without the language model."""
 
     def __init__(
-        self, matrices: Iterable[Logits], references: Sequence[str], plain: Job, widest: Job, judge: Judge, pool: Pool
+        self, matrices: Iterable[Logits], references: Sequence[str], plain: Job, judge: Judge, pool: Pool
     ) -> None:
         self.judge = judge
         self._pool = pool
-        # Reading a matrix is quicker than sending it to another process, so it is done in this one.
-        threads = pool if isinstance(pool, int) else None
-        prepared = list(map_lazily(functools.partial(_prepare, plain, widest), lazy_chunks(matrices), threads))
-        if len(prepared) != len(references):
-            raise ValueError(f"There are {len(prepared)} logits matrices but {len(references)} references")
+        kept = keep_matrices(matrices, plain.engine.columns)
+        if len(kept) != len(references):
+            raise ValueError(f"There are {len(kept)} logits matrices but {len(references)} references")
+        # These searches are quicker than sending a matrix to another process, so they are done in this one.
+        baselines = map_all(functools.partial(_baseline_texts, plain), kept, pool if isinstance(pool, int) else None)
         self.utterances = [
             Utterance(matrix, reference, judge.normaliser(reference), greedy_text, plain_text)
-            for (matrix, greedy_text, plain_text), reference in zip(prepared, references, strict=True)
+            for matrix, reference, (greedy_text, plain_text) in zip(kept, references, baselines, strict=True)
         ]
 
     def _judged(self, utterance: Utterance, texts: Sequence[str]) -> np.ndarray:
@@ -94,20 +94,16 @@ class Corpus:
         return map_lazily(task, shrinking_chunks(items, smallest=2), self._pool, ahead=len(items))
 
 
-def _prepare(
-    plain: Job, widest: Job, batch: Sequence[Logits], stop: threading.Event | None
-) -> Iterator[tuple[StoredMatrix, str, str]]:
-    """What is kept of each utterance, its greedy text, and its text without the language model."""
-    engine = widest.engine
-    greedy = engine.plain.best_texts(batch, engine.greedy_config, stop)
-    for logits, greedy_text, plain_text in zip(batch, greedy, plain.texts(batch, stop), strict=True):
-        yield StoredMatrix.from_matrix(as_matrix(logits, engine.columns), widest), greedy_text, plain_text
+def _baseline_texts(plain: Job, batch: Sequence[np.ndarray], stop: threading.Event | None) -> Iterator[tuple[str, str]]:
+    """The greedy text of each utterance, and its text without the language model."""
+    greedy = plain.engine.plain.best_texts(batch, plain.engine.greedy_config, stop)
+    return zip(greedy, plain.texts(batch, stop), strict=True)
 
 
-def _search(jobs: list[Job], batch: Sequence[StoredMatrix], stop: threading.Event | None) -> Iterator[list[str]]:
+def _search(jobs: list[Job], batch: Sequence[np.ndarray], stop: threading.Event | None) -> Iterator[list[str]]:
     """All points for one utterance at a time, while its rows, words and model scores are in the cache."""
     engine, configs = jobs[0].engine, [job.config for job in jobs]
     workspace = engine.take_workspace(stop)
     for matrix in batch:
-        yield workspace.best_texts([matrix.restored()], configs)
+        yield workspace.best_texts([as_ready(matrix)], configs)
     engine.give_back(workspace)

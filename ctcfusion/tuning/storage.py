@@ -1,19 +1,38 @@
-"""How a tuning set's matrices are kept."""
+"""Keeping a tuning set's matrices, so that they can be searched many times."""
 
-from dataclasses import dataclass
+import mmap
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
-from ctcfusion.runtime.jobs import Job
+from ctcfusion.runtime.emissions import LogitsError, as_matrix
+
+_ALIGNMENT = 64  # bytes
 
 
-@dataclass(frozen=True)
-class StoredMatrix:
-    values: np.ndarray
+def keep_matrices(source: Iterable[Any], columns: int) -> list[np.ndarray]:
+    """Those of a list or an array stay where they are.
 
-    @classmethod
-    def from_matrix(cls, matrix: np.ndarray, widest: Job) -> "StoredMatrix":
-        return cls(np.array(matrix, np.float32, order="C"))
+    Those of a generator or a file may not fit in memory, so they go into a temporary file that is mapped.
+    """
+    if isinstance(source, list | tuple) or hasattr(source, "shape"):
+        return list(_checked(source, columns))
+    places = []
+    with tempfile.TemporaryFile() as file:
+        for matrix in _checked(source, columns):
+            places.append((matrix.shape, matrix.dtype, file.tell()))
+            file.write(matrix.tobytes() + bytes(_ALIGNMENT - matrix.nbytes % _ALIGNMENT))
+        file.flush()
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if places else b""
+    return [np.ndarray(shape, dtype, mapped, offset) for shape, dtype, offset in places]
 
-    def restored(self) -> np.ndarray:
-        return self.values
+
+def _checked(source: Iterable[Any], columns: int) -> Iterator[np.ndarray]:
+    for index, logits in enumerate(source):
+        try:
+            yield as_matrix(logits, columns)
+        except LogitsError as error:
+            error.utterance = index
+            raise

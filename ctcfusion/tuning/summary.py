@@ -15,7 +15,6 @@ from ctcfusion.tuning import statistics
 from ctcfusion.tuning.corpus import Corpus
 from ctcfusion.tuning.grid import Point
 from ctcfusion.tuning.result import GridRow, TuningResult
-from ctcfusion.tuning.storage import StoredMatrix
 
 
 def summarise(
@@ -68,9 +67,8 @@ def _search_errors(corpus: Corpus, job: Job, outcomes: np.ndarray) -> int:
     return int(word_errors[wrong] @ np.array(list(corpus.map(functools.partial(_blame, job), pairs)), int))
 
 
-def _blame(job: Job, batch: Sequence[tuple[StoredMatrix, str]], stop: threading.Event | None) -> Iterator[bool]:
-    for stored, reference in batch:
-        matrix = stored.restored()
+def _blame(job: Job, batch: Sequence[tuple[np.ndarray, str]], stop: threading.Event | None) -> Iterator[bool]:
+    for matrix, reference in batch:
         yield is_search_error(job, matrix, job.engine.best_text(matrix, job.config, stop), reference)
 
 

@@ -85,9 +85,7 @@ def tune(
     axes = _axes(decoder, vars(given))
     matrices: Any = logits_list if lengths is None else split_batch(logits_list, lengths)
     pool = decoder._engine.default_pool(pool)
-    corpus = Corpus(
-        matrices, references, _without_model(decoder), _widest(decoder, axes), Judge(metric, normaliser), pool
-    )
+    corpus = Corpus(matrices, references, _without_model(decoder), Judge(metric, normaliser), pool)
     tried: dict[Point, np.ndarray] = {}
     with tqdm(desc="Tuning", total=0, unit=" decodes", disable=None if progress is None else not progress) as bar:
 
@@ -148,7 +146,3 @@ def _checked_values(name: str, values: Any) -> list:
 def _without_model(decoder: Decoder) -> Job:
     engine = decoder._engine
     return Job(Engine(engine.alphabet, (), engine.lexicon) if engine.lexicon else engine.plain, (), decoder._options)
-
-
-def _widest(decoder: Decoder, axes: Axes) -> Job:
-    return decoder._job(SearchOptions())

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ctcfusion.jit import Array, inline, u8
-from ctcfusion.search.arithmetic import home_slot, mix
+from ctcfusion.search.arithmetic import SEED, home_slot, mix
 from ctcfusion.search.beam.memo import unknown_word_key
 from ctcfusion.search.beam.state import Prefix, Search
 from ctcfusion.search.objective import add_paths
@@ -43,6 +43,11 @@ def _mix_position(key: u8, prefix: Prefix) -> u8:
     """
     key = mix(key, (prefix.node << 32) + prefix.hot_state)
     return mix(key, (prefix.last << 32) + prefix.marks)
+
+
+@inline
+def position_key(prefix: Prefix) -> u8:
+    return _mix_position(SEED, prefix)
 
 
 @inline

@@ -6,10 +6,9 @@ import numpy as np
 
 from ctcfusion.jit import Array, compiled, inline
 from ctcfusion.search.arithmetic import larger, smaller
-from ctcfusion.search.beam.hotwords import has_phrases
 from ctcfusion.search.beam.lattice import JOIN, NO_WORD, new_link
-from ctcfusion.search.beam.prefixes import claim_slot, empty_slots, exact_score, mass, recombination_key
-from ctcfusion.search.beam.spelling import can_end
+from ctcfusion.search.beam.prefixes import claim_slot, empty_slots, exact_score, mass, position_key, recombination_key
+from ctcfusion.search.beam.spared import find_spared
 from ctcfusion.search.beam.state import Prefix, Search
 from ctcfusion.search.status import LINKS_FULL
 
@@ -20,7 +19,6 @@ _RECOMBINATION_INTERVAL = 32  # steps, for emissions in which no frame is purely
 _SLACK = 2.0  # after a cut, the next frame takes candidates this much further down than the cut fell
 _RANK_RESOLUTION = 1e-6  # ranks closer than this tie
 _MASS_RANGE = 1e30  # a mass within this factor of 1 can be multiplied by the smallest probability
-_NONE = -1
 
 
 @inline
@@ -56,6 +54,27 @@ def _recombine(search: Search) -> None:
 
 
 @compiled
+def _prune_histories(search: Search) -> None:
+    """Prefixes that write the same partial word differ only in what the language model will add.
+
+    That is seldom much, so a tighter threshold holds among them, and the beam has room for other words.
+    """
+    beam, keys = search.beam, search.candidates
+    groups, best_of_group = search.parents, search.ranks
+    empty_slots(search, search.size)
+    for index in range(search.size):
+        keys[index].key = position_key(beam[index])
+        groups[index] = claim_slot(search, keys, index)
+        best_of_group[index] = beam[index].rank
+        best_of_group[groups[index]] = larger(best_of_group[groups[index]], beam[index].rank)
+    size = 0
+    for index in range(search.size):
+        beam[size] = beam[index]
+        size += beam[size].rank >= best_of_group[groups[index]] - search.config.history_margin
+    search.size = size
+
+
+@compiled
 def _rank_bounds(search: Search, prefixes: Array[Prefix], count: int, wanted: int) -> tuple[float, float, int]:
     """Bisect for (low, high, n): n <= `wanted` prefixes rank above high, and the rest tie down to low."""
     ranks = search.ranks
@@ -82,33 +101,14 @@ def _rank_bounds(search: Search, prefixes: Array[Prefix], count: int, wanted: in
 @inline
 def raise_cutoff(search: Search) -> None:
     """Stop taking candidates that the cut would drop. Twice the width leaves a margin for those that merge."""
-    low = _rank_bounds(search, search.candidates, search.count, 2 * search.config.beam_width)[0]
+    low = _rank_bounds(search, search.candidates, search.count, 2 * search.beam_width)[0]
     search.cutoff = max(search.cutoff, min(low, search.best))
 
 
 @compiled
-def _find_fallback(search: Search, prefixes: Array[Prefix], count: int) -> int:
-    fallback = _NONE
-    best = -np.inf
-    for index in range(count):
-        prefix = prefixes[index]
-        if prefix.rank - prefix.credit > best and can_end(search, prefix):
-            fallback = index
-            best = prefix.rank - prefix.credit
-    return fallback
-
-
-@inline
-def _fallback(search: Search, prefixes: Array[Prefix], count: int) -> int:
-    """The best prefix that could end here without its credit. Pruning spares it, so that there is always a result."""
-    is_needed = search.tables.closed or has_phrases(search.config.hotwords)
-    return _find_fallback(search, prefixes, count) if is_needed else _NONE
-
-
-@compiled
 def _cut(search: Search) -> None:
-    width = search.config.beam_width
-    fallback = _fallback(search, search.beam, search.size)
+    width = search.beam_width
+    fallback, follower = find_spared(search, search.beam, search.size, search.tables.blank)
     low, high, above = _rank_bounds(search, search.beam, search.size, width)
     search.threshold = min(search.threshold, max(search.best - low, 0.0) + _SLACK)
     places_for_ties = width - above
@@ -118,7 +118,7 @@ def _cut(search: Search) -> None:
         ties = (rank <= high) & (rank >= low) & (places_for_ties > 0)
         places_for_ties -= ties
         search.beam[size] = search.beam[index]
-        size += (rank > high) | ties | (index == fallback)
+        size += (rank > high) | ties | (index == fallback) | (index == follower)
     search.size = size
 
 
@@ -131,15 +131,15 @@ def _rescale(prefix: Prefix) -> None:
 
 
 @inline
-def _admit_candidates(search: Search) -> None:
+def _admit_candidates(search: Search, leading_label: int) -> None:
     """Those that reach the cutoff become the beam, and their last labels enter the lattice."""
     lattice = search.lattice
-    fallback = _fallback(search, search.candidates, search.count)
+    fallback, follower = find_spared(search, search.candidates, search.count, leading_label)
     size = 0
     for index in range(search.count):
         search.beam[size] = search.candidates[index]
         prefix = search.beam[size]
-        survives = (prefix.rank >= search.cutoff) | (index == fallback)
+        survives = (prefix.rank >= search.cutoff) | (index == fallback) | (index == follower)
         if not 1 / _MASS_RANGE < prefix.blank + prefix.emitting < _MASS_RANGE and survives:
             _rescale(prefix)
         # Every prefix writes a link, and one that is not needed is taken back. That avoids a branch.
@@ -152,18 +152,21 @@ def _admit_candidates(search: Search) -> None:
 
 
 @inline
-def prune(search: Search) -> None:
+def prune(search: Search, leading_label: int) -> None:
     config = search.config
     if search.lattice.count + 2 * search.count > len(search.lattice.links):  # a label and a join for each
         search.status = LINKS_FULL
         return
-    _admit_candidates(search)
+    _admit_candidates(search, leading_label)
+    search.leading = search.best
     search.steps += 1
-    search.threshold = min(search.threshold + _SLACK, config.threshold)
+    search.threshold = min(search.threshold + _SLACK, search.full_threshold)
     is_due = search.steps % _RECOMBINATION_INTERVAL == 0 and config.threshold < _EXHAUSTIVE
-    if search.size > config.beam_width or is_due:
+    if search.size > search.beam_width or is_due:
         _recombine(search)
-        if search.size > config.beam_width:
+        if search.size > search.beam_width and config.history_margin < np.inf:
+            _prune_histories(search)
+        if search.size > search.beam_width:
             _cut(search)
 
 

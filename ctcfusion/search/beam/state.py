@@ -1,5 +1,7 @@
 """What one search changes as it runs."""
 
+import numpy as np
+
 from ctcfusion.jit import Array, Record, Struct, f4, f8, i4, i8, struct, u1, u2, u8
 from ctcfusion.search.beam.lattice import Lattice
 from ctcfusion.search.beam.memo import Memo
@@ -40,6 +42,36 @@ class Prefix(Record):
     padding: f8  # to two cache lines
 
 
+CHECKPOINTS = 3
+"""That are kept, so that the search can go back over the word in trouble and two more."""
+
+
+class Checkpoint(Record):
+    """What is needed, beside the beam, to go back to a row."""
+
+    time: i8
+    size: i8
+    steps: i8
+    leading: f8
+    log_scale: f8
+    divisor: f8
+
+
+@struct
+class Trail(Struct):
+    """The latest checkpoints, in a ring. See `widening`."""
+
+    checkpoints: Array[Checkpoint]
+    prefixes: Array[Prefix]  # [place in the beam, checkpoint]
+    first: int  # checkpoints are numbered from the start of the utterance
+    end: int
+    due: int  # the time of the next
+    reach: int  # rows since the first, when the kernel was last done
+    labels: int  # frames led by a label since the last
+    trouble_time: int  # the latest at which the leader paid too much
+    calm_words: int  # since then
+
+
 class QueuedUtterance(Record):
     address: i8  # of its values
     size: i8
@@ -76,6 +108,7 @@ class Search(Struct):
     lattice: Lattice
     transcript: Transcript
     queue: Queue
+    trail: Trail
 
     tasks: int
     status: int
@@ -96,8 +129,16 @@ class Search(Struct):
     candidates: Array[Prefix]
     count: int
     best: float  # rank among the candidates, without credit
-    threshold: float  # that of the config, or less while the width of the beam is what prunes
+    leading: float  # the same after the last frame
     cutoff: float  # the least rank that survives this frame
+    follower_node: int  # see `spared`
+
+    # The limits of the config, with the present widening
+    widening: float
+    beam_width: int
+    floor: float
+    full_threshold: float
+    threshold: float  # less than that while the width of the beam is what prunes
 
     # Scratch space
     label_p: Array[f8]  # the frame's probabilities by label; zero between frames
@@ -106,3 +147,11 @@ class Search(Struct):
     slots: Array[i8]  # a hash table of `epoch` + index, so that raising the epoch empties it
     slot_mask: int
     epoch: int
+
+
+def live_prefixes(search: Search) -> list[np.ndarray]:
+    """For Python: views of the beam and of the beams of the checkpoints."""
+    trail = search.trail
+    places = [number % CHECKPOINTS for number in range(trail.first, trail.end)]
+    sizes = trail.checkpoints["size"]
+    return [search.beam[: search.size], *(trail.prefixes[place::CHECKPOINTS][: sizes[place]] for place in places)]

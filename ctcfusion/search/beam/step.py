@@ -115,7 +115,6 @@ def _extend(search: Search, token: Token, is_under_floor: bool) -> None:
             offer_pronounced(search, label)
         elif follow_label(search, prefix, label):
             offer(search, prefix)
-    search.cutoff = larger(search.cutoff, search.best - search.threshold)
 
 
 @compiled
@@ -123,10 +122,14 @@ def _full_step(search: Search, frame: Frame) -> None:
     tables, config, tokens = search.tables, search.config, search.frames.tokens
     for at in range(frame.first_token, frame.end_token):
         search.label_p[tokens[at].label] = tokens[at].p
-    if tokens[frame.first_token].label >= tables.closing_label:
-        search.threshold = config.threshold  # the beam cannot overflow any more
+    leading_label = tokens[frame.first_token].label
+    if leading_label >= tables.closing_label:
+        search.threshold = search.full_threshold  # the beam cannot overflow any more
     top = _stay(search)
-    crowd = _CROWD * config.beam_width
+    floor = min(search.floor, config.floor_off_blank) * frame.total
+    if tables.closed:  # the follower may be far behind, so every prefix gets the leading label
+        search.cutoff = -np.inf
+    crowd = _CROWD * search.beam_width
     for at in range(frame.first_token, frame.end_token):  # the best comes first, and sets the cutoff
         token = tokens[at]
         search.label_p[token.label] = 0.0
@@ -135,13 +138,14 @@ def _full_step(search: Search, frame: Frame) -> None:
         if search.count + search.size + 1 >= len(search.candidates):
             search.status = CANDIDATES_FULL
         elif (token.label != tables.blank) & is_in_reach:
-            _extend(search, token, (not leads) & (token.p < config.floor_off_blank * frame.total))
+            _extend(search, token, (not leads) & (token.p < floor))
             if search.count > crowd:
                 raise_cutoff(search)
-                crowd = search.count + config.beam_width
+                crowd = search.count + search.beam_width
+        search.cutoff = larger(search.cutoff, search.best - search.threshold)
     if not search.status:
         merge(search)
-        prune(search)
+        prune(search, leading_label)
 
 
 @inline

@@ -6,6 +6,7 @@ from ctcfusion.jit import Array, compiled, inline, int64, kernel, u1
 from ctcfusion.search.beam.lattice import JOIN
 from ctcfusion.search.beam.prefixes import expected_score
 from ctcfusion.search.beam.state import Search, Transcript
+from ctcfusion.search.beam.widening import checkpoint, saved_place
 from ctcfusion.search.inputs import SPACE, Tables
 
 NO_ROOM = -1
@@ -54,16 +55,27 @@ def _write_after_stable(search: Search, last: int) -> int:
     return size
 
 
+@inline
+def _meet(search: Search, a: int, b: int) -> int:
+    """The last link that two share. A link's number is higher than its parent's, so the higher one steps back."""
+    while a != b:
+        later = max(a, b)
+        b = min(a, b)
+        a = search.lattice.links[later].parent
+    return a
+
+
 @compiled
 def _common_ancestor(search: Search) -> int:
-    """A link's number is higher than its parent's, so the higher of two is the one to step back."""
+    """Of every prefix that the search has or may go back to. All of those descend from the oldest checkpoint's."""
+    trail = search.trail
     ancestor = search.beam[0].link
-    for index in range(1, search.size):
-        other = search.beam[index].link
-        while other != ancestor:
-            later = max(ancestor, other)
-            other = min(ancestor, other)
-            ancestor = search.lattice.links[later].parent
+    if trail.first == trail.end:
+        for index in range(search.size):
+            ancestor = _meet(search, ancestor, search.beam[index].link)
+    else:
+        for index in range(checkpoint(search, trail.first).size):
+            ancestor = _meet(search, ancestor, trail.prefixes[saved_place(trail.first, index)].link)
     return ancestor
 
 

@@ -53,6 +53,18 @@ def clear(frames: Frames) -> None:
 
 
 @inline
+def drop_frames_from(frames: Frames, time: int) -> None:
+    while frames.count and frames.frames[frames.count - 1].start >= time:
+        frames.count -= 1
+        frames.token_count = frames.frames[frames.count].first_token
+    if frames.count:
+        last = frames.frames[frames.count - 1]
+        last.stop = min(last.stop, time)
+    frames.time = time
+    frames.lone_label = SEVERAL
+
+
+@inline
 def has_room(frames: Frames, columns: int) -> bool:
     """For one more frame. A lexicon may add the blank to a full row."""
     return (frames.count < len(frames.frames)) & (frames.token_count + columns < len(frames.tokens))

@@ -31,6 +31,7 @@ class Rows(Struct):
     columns: int
     padded_columns: int
     kind: int
+    is_classified: int  # `kind` takes these values into account
     block_start: int  # in `values`
     block_size: int  # in rows
     next_row: int  # of the block
@@ -55,6 +56,7 @@ def new_rows(columns: int) -> Rows:
 @inline
 def rewind(rows: Rows) -> None:
     """Get ready for another matrix."""
+    rows.is_classified = False
     rows.block_start = 0
     rows.block_size = 0
     rows.next_row = 0
@@ -63,6 +65,14 @@ def rewind(rows: Rows) -> None:
 @inline
 def row_start(rows: Rows, row: int) -> int:
     return rows.block_start + row * rows.columns
+
+
+@inline
+def step_back(rows: Rows, count: int) -> None:
+    """So that the last `count` rows are read again."""
+    rows.block_start = row_start(rows, rows.next_row - count)
+    rows.block_size = 0
+    rows.next_row = 0
 
 
 @inline
@@ -121,7 +131,7 @@ def _find_tops(rows: Rows, floor: float, weighs_all: bool) -> int:
             lone_column += (mask != 0) * (column + lowest_bit(mask))
         is_weighed = (passed != 1) | (top == np.inf) | weighs_all
         rows.tops[row] = top
-        rows.lone_columns[row] = lone_column | (SEVERAL * is_weighed)  # all bits of SEVERAL are set
+        rows.lone_columns[row] = lone_column
         rows.weighed_rows[count] = row
         count += is_weighed
     return count
@@ -142,14 +152,16 @@ def weigh(rows: Rows, row: int) -> None:
         lanes.store(rows.relative, row * rows.padded_columns + column, block)
         total = lanes.add(total, block)
     rows.totals[row] = lanes.total(total)
+    rows.lone_columns[row] = SEVERAL
 
 
 @compiled
 def scan_block(rows: Rows, floor: float, weighs_all: bool) -> None:
     """Move on to the next block. Rows in which one label alone passes the floor are weighed only on request."""
     rows.block_start = row_start(rows, rows.block_size)
-    if rows.block_start == 0 and rows.kind != LOGITS:
+    if not rows.is_classified and rows.kind != LOGITS:
         rows.kind = _kind_of_values(rows)
+        rows.is_classified = True
     rows.block_size = min(len(rows.tops), (len(rows.values) - rows.block_start) // rows.columns)
     rows.next_row = 0
     for at in range(_find_tops(rows, floor, weighs_all)):

@@ -19,7 +19,7 @@ from ctcfusion.search.scan.frames import (
     has_room,
     swap_tokens,
 )
-from ctcfusion.search.scan.rows import LOGITS, MASK_BITS, PROBABILITIES, Rows, is_padding, row_start, scan_block
+from ctcfusion.search.scan.rows import LOGITS, MASK_BITS, PROBABILITIES, Rows, is_padding, row_start, scan_block, weigh
 from ctcfusion.search.status import BAD_ROW, DONE, FRAMES_FULL
 
 SMALLEST = math.exp(-600)
@@ -109,9 +109,10 @@ def _ensure_blank(rows: Rows, frames: Frames, blank: int, row: int, end: int) ->
 
 
 @inline
-def _add_weighed_row(rows: Rows, frames: Frames, tables: Tables, config: SearchConfig, row: int) -> None:
+def _add_weighed_row(rows: Rows, frames: Frames, tables: Tables, config: SearchConfig, floor: float) -> None:
+    row = rows.next_row
     blank_leads = rows.relative[row * rows.padded_columns + tables.blank] >= 1
-    floor = min(config.floor if blank_leads else config.floor_off_blank, config.hotword_floor)
+    floor = min(floor, config.floor if blank_leads else config.floor_off_blank, config.hotword_floor)
     total = rows.totals[row]
     end, has_alias = _gather(rows, frames, tables, row, min(floor * total, 1.0))  # the best label always passes
     if has_alias:
@@ -134,10 +135,10 @@ def _prefetch_row(rows: Rows, row: int) -> None:
 
 
 @inline
-def read_row(rows: Rows, frames: Frames, tables: Tables, config: SearchConfig, needs_scale: bool) -> int:
-    """Add the next row to the frames. Without `needs_scale`, `log_scale` may miss it.
+def read_row(rows: Rows, frames: Frames, tables: Tables, config: SearchConfig, floor: float, needs_scale: bool) -> int:
+    """Add the next row to the frames. `floor` may be lower than that of the config.
 
-    On BAD_ROW, `frames.time` is the row at fault.
+    Without `needs_scale`, `log_scale` may miss the row. On BAD_ROW, `frames.time` is the row at fault.
     """
     if not has_room(frames, rows.columns):
         return FRAMES_FULL
@@ -145,6 +146,8 @@ def read_row(rows: Rows, frames: Frames, tables: Tables, config: SearchConfig, n
         scan_block(rows, min(config.floor, config.hotword_floor), needs_scale or tables.closed != 0)
     row = rows.next_row
     _prefetch_row(rows, row + rows.block_size)  # the next block arrives while this one is searched
+    if floor < config.floor and rows.lone_columns[row] != SEVERAL:
+        weigh(rows, row)
     if rows.lone_columns[row] != SEVERAL:
         add_lone_label(frames, tables.canonical[rows.lone_columns[row]], 1, 1.0)
     elif not rows.totals[row] < _FLAT * rows.columns and is_padding(rows, row_start(rows, row)):
@@ -152,6 +155,6 @@ def read_row(rows: Rows, frames: Frames, tables: Tables, config: SearchConfig, n
     elif math.isnan(rows.totals[row]):
         return BAD_ROW
     else:
-        _add_weighed_row(rows, frames, tables, config, row)
+        _add_weighed_row(rows, frames, tables, config, floor)
     rows.next_row += 1
     return DONE
