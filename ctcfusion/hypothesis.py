@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from ctcfusion.runtime.nbest_reader import Scores, WordRun
+from ctcfusion.runtime.nbest_reader import Scores, WordRun
+from ctcfusion.search.results.confidence import TEXT_COEFFICIENTS, logistic, text_features
 
 
 class Word(NamedTuple):
@@ -83,6 +83,11 @@ class Hypothesis:
         return [tuple.__new__(Word, (text, start, end, confidence)) for (text, (start, end)), confidence in pairs]
 
     @property
+    def confidence(self) -> float:
+        """An estimate of the probability that the whole text is right."""
+        return logistic(TEXT_COEFFICIENTS, text_features(self._confidences, self._labels.runs))
+
+    @property
     def tokens(self) -> list[int]:
         """Label indices, with repeats and blanks collapsed."""
         return self._labels.read("label")
@@ -123,7 +128,7 @@ def _new(kind: type, **fields: Any) -> Any:
     return hypothesis
 
 
-def new_hypothesis(words: "WordRun", scores: "Scores", last_lm_state: object, columns: int) -> Hypothesis:
+def new_hypothesis(words: WordRun, scores: Scores, last_lm_state: object, columns: int) -> Hypothesis:
     total, lm_part, word_bonus, hotword_bonus, _ = scores
     return _new(
         Hypothesis,

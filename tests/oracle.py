@@ -91,7 +91,7 @@ class Backoff:
         history, total = ["<s>"] * boundary, 0.0
         for word in words:
             is_known = (word,) in self.ngrams or word in waived
-            total += self.log10(history, word) + (0 if is_known else offset * max(1, len(word) / 6))
+            total += self.log10(history, word) + (0 if is_known else offset * max(1, 1 + (len(word) - 6) / 4))
             history.append(word)
         return alpha * LN10 * (total + boundary * self.log10(history, "</s>")) + beta * len(words)
 

@@ -117,9 +117,7 @@ def test_spelled_lexicon_with_homophones(arpa, tmp_path, seed, ending):
         for words in readings([labels[label] for label in sequence], lexicon):
             acoustic[words].append(score)
     expected = {
-        " ".join(words): np.logaddexp.reduce(scores)
-        + model.fused(words, waived={"bee"})
-        + hotword_bonus(list(words), hotwords)
+        " ".join(words): np.logaddexp.reduce(scores) + model.fused(words) + hotword_bonus(list(words), hotwords)
         for words, scores in acoustic.items()
     }
     decoder = build_decoder(labels, arpa(model), lexicon=tmp_path / "lexicon.txt")

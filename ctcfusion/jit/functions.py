@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import register_jitable
 
 from ctcfusion.jit import cache
 from ctcfusion.jit.structs import argument_type
@@ -32,6 +33,11 @@ def compiled(function: F) -> F:
 def inline(function: F) -> F:
     """Like `compiled`, and merged into its callers, so that a name costs nothing."""
     return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+
+
+def shared(function: F) -> F:
+    """Like `inline`, and an ordinary function to Python."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def kernel(function: Callable[..., R]) -> Callable[..., R]:

@@ -10,6 +10,7 @@ from typing import Any, Self, TypeAlias
 from ctcfusion.lm import folder
 from ctcfusion.lm.adapters import FusedScorer, KenlmLike
 from ctcfusion.lm.source import Source, WordScorer
+from ctcfusion.lm.unknown_words import length_factor, suited_offset
 from ctcfusion.lm.weights import DEFAULT_ALPHA, DEFAULT_BETA, FusionWeights
 from ctcfusion.locks import fork_safe_lock
 
@@ -38,14 +39,14 @@ class LanguageModel:
 
         alpha * ln(10) * (log10 P(word | history) + unknown(word)) + beta
 
-    where unknown(word) is `unk_score_offset * max(1, len(word) / 6)` for a word that the model lacks.
+    where unknown(word) is `unk_score_offset * max(1, 1 + (len(word) - 6) / 4)` for a word that the model lacks.
 
     Args:
         kenlm_model: the path of an ARPA file or KenLM binary, a `kenlm.Model`, or a `WordScorer`.
         unigrams: the words that count as known, or the path of a file of them. By default, all of the model's.
         alpha: the weight of the model.
         beta: the bonus for each word.
-        unk_score_offset: see above.
+        unk_score_offset: see above. By default it suits the model: -4 for a large one, and up to 0 for a tiny one.
         score_boundary: whether the text is a whole sentence, between <s> and </s>.
 
     Example:
@@ -68,11 +69,13 @@ class LanguageModel:
         unk_score_offset: float | None = None,
         score_boundary: bool = True,
     ) -> None:
+        weights = FusionWeights().updated(alpha, beta, unk_score_offset, score_boundary)
+        source = Source.from_arguments(kenlm_model, unigrams)
+        if unk_score_offset is None:
+            weights = weights._replace(unk_score_offset=suited_offset(source.ngrams))
         # Each is a tuple of one, so that a decoder treats this class and a mixture alike.
-        self._weights: tuple[FusionWeights, ...] = (
-            FusionWeights().updated(alpha, beta, unk_score_offset, score_boundary),
-        )
-        self._sources: tuple[Source, ...] = (Source.from_arguments(kenlm_model, unigrams),)
+        self._weights: tuple[FusionWeights, ...] = (weights,)
+        self._sources: tuple[Source, ...] = (source,)
 
     def __repr__(self) -> str:
         weights = f"alpha={self.alpha:g}, beta={self.beta:g}, unk_score_offset={self.unk_score_offset:g}"
@@ -126,7 +129,7 @@ class LanguageModel:
         (source,), (weights,) = self._sources, self._weights
         log10, state = source.model.score(prev_state, word)
         if not source.knows(word):
-            log10 += weights.unk_score_offset * max(1, len(word) / 6)
+            log10 += weights.unk_score_offset * length_factor(len(word))
         if is_last_word and weights.score_boundary:
             log10 += source.model.finish(state)
         return weights.scale * log10 + weights.beta, state

@@ -7,7 +7,7 @@ from ctcfusion import checks
 
 DEFAULT_ALPHA = 0.5
 DEFAULT_BETA = 1.5
-DEFAULT_UNK_SCORE_OFFSET = -4.0
+USUAL_UNK_SCORE_OFFSET = -4.0
 
 WEIGHT_NAMES = ("alpha", "beta", "unk_score_offset", "score_boundary")
 
@@ -19,7 +19,7 @@ class FusionWeights(NamedTuple):
 
     alpha: float = DEFAULT_ALPHA
     beta: float = DEFAULT_BETA
-    unk_score_offset: float = DEFAULT_UNK_SCORE_OFFSET
+    unk_score_offset: float = USUAL_UNK_SCORE_OFFSET
     score_boundary: bool = True
     share: float = 1.0
 

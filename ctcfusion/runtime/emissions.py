@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ctcfusion.jit import Array, ReadOnly, f4, float32, kernel, u2
 from ctcfusion.jit.memory import f4_of_bits
+from ctcfusion.search.scan.rows import LARGEST_SUM
 
 _TILE = 16  # columns that share a cache line of a row
 _FLOAT32 = np.dtype(np.float32)
@@ -100,6 +101,8 @@ def converted_blocks(matrix: np.ndarray) -> Iterator[np.ndarray]:
     rows = max(_BLOCK // matrix.shape[1], 16)
     for start in range(0, len(matrix), rows):
         block = matrix[start : start + rows]
+        if block.dtype == np.uint8 and block.sum(axis=1).max() <= LARGEST_SUM * 255:  # probabilities, quantised
+            block = block / np.float32(255)
         if abs(block.strides[0]) >= abs(block.strides[1]):
             yield _flat_float32(block)
         else:  # as a convolution leaves it. NumPy takes longer to reorder this than we take to search it.

@@ -9,9 +9,10 @@ from ctcfusion.jit import preload
 from ctcfusion.search.beam.state import Search
 from ctcfusion.search.inputs import Tables
 from ctcfusion.search.results import nbest
+from ctcfusion.search.results.confidence import TimedWord
 from ctcfusion.search.results.nbest import Ends, NBest
 from ctcfusion.search.results.paths import FINALISTS, Detour, Fork, Paths, PathScores
-from ctcfusion.search.results.timed_words import TimedText, TimedWord, write_words
+from ctcfusion.search.results.timed_words import TimedText, write_words
 from ctcfusion.search.results.viterbi import Aligner, Arc, Cell, TimedLabel, Visit
 from ctcfusion.search.scan.frames import Token
 

@@ -145,4 +145,4 @@ class SearchConfig(Struct):
     # Look-ahead: the expected score of the word being written
     ahead_scale: float  # times `best_below`
     ahead_unknown: float
-    ahead_unknown_length: float  # times max(1, letters / 6)
+    ahead_unknown_length: float  # times `length_factor`

@@ -51,7 +51,7 @@ def compile_hotwords(assembly: Assembly, options: SearchOptions) -> Hotwords:
             before, after = ("" if is_unspaced_script(edge) else " " for edge in (words[0][0], words[-1][-1]))
             between = "" if alphabet.is_unspaced and not spelled else " "
             bonuses[speller.hotword_bytes(before + between.join(words) + after)] = weight * len(words)
-            listed.update(speller.hotword_bytes(f" {word} ") for word in words)
+            listed.update(speller.hotword_bytes(f" {word} ") for word in words if weight >= 0)
     if not bonuses:
         return Hotwords()
     patterns = WordList.from_bytes([*bonuses, *listed])

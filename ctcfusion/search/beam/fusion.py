@@ -3,20 +3,12 @@
 import numpy as np
 
 from ctcfusion.jit import compiled, inline
+from ctcfusion.lm.unknown_words import length_factor
 from ctcfusion.search.beam.memo import NO_ROW, answer_of, find_row, prefetch_answer, unknown_word_key
 from ctcfusion.search.beam.state import Prefix, Search
 from ctcfusion.search.inputs import SENTENCE_END, UNKNOWN_ENTRY
 from ctcfusion.search.status import ASKING_PYTHON, MEMO_FULL
 from ctcfusion.search.trie import OUTSIDE, ROOT
-
-TYPICAL_LETTERS = 6
-"""The length up to which an unknown word pays the offset once."""
-
-
-@inline
-def length_factor(letters: int) -> float:
-    """A long unknown word pays for its length; otherwise gluing its neighbours onto it would be cheap."""
-    return max(1.0, letters * (1 / TYPICAL_LETTERS))
 
 
 @inline

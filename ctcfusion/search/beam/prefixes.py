@@ -15,7 +15,7 @@ from ctcfusion.search.beam.state import Prefix, Search
 from ctcfusion.search.objective import add_paths
 from ctcfusion.search.trie import OUTSIDE
 
-_LONG_WORD = 64  # letters from which the cost of an unknown word is surely proportional to its length
+_LONG_WORD = 64  # letters; well past where each further one costs an unknown word the same
 SMALLEST_TABLE = 1024  # slots; so sparse that a probe rarely collides, and still within the first-level cache
 
 

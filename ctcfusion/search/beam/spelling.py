@@ -1,8 +1,9 @@
 """What a label does to a prefix: its symbols spell the word, finish it, and advance the hotwords."""
 
 from ctcfusion.jit import compiled, inline, int64
+from ctcfusion.lm.unknown_words import length_factor
 from ctcfusion.search.arithmetic import mix
-from ctcfusion.search.beam.fusion import length_factor, score_entry
+from ctcfusion.search.beam.fusion import score_entry
 from ctcfusion.search.beam.hotwords import advance_hotwords, has_phrases
 from ctcfusion.search.beam.state import Prefix, Search
 from ctcfusion.search.inputs import BOUNDARY, LETTER, MARK, SPACE, UNKNOWN_ENTRY, Symbol

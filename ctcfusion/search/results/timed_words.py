@@ -1,27 +1,12 @@
-"""From timed labels to words, each with its times and the evidence for its confidence."""
-
-import math
+"""From timed labels to words with times and confidence."""
 
 import numpy as np
 
-from ctcfusion.jit import Array, Record, Struct, compiled, f8, i8, inline, kernel, struct, u1
+from ctcfusion.jit import Array, Struct, compiled, inline, kernel, struct, u1
 from ctcfusion.search.inputs import BOUNDARY, UNIT, UNKNOWN_ENTRY, Tables
 from ctcfusion.search.results.best_text import NO_ROOM, write_label
-from ctcfusion.search.results.margins import WIDEST_MARGIN
+from ctcfusion.search.results.confidence import WORD_COEFFICIENTS, TimedWord, logistic, word_features
 from ctcfusion.search.results.viterbi import TimedLabel
-
-# A logistic model of a word being right, fitted by benchmarks/confidence.py
-_INTERCEPT, _PER_MARGIN, _PER_CERTAINTY, _IF_UNKNOWN = -1.13, 0.35, 0.4, -1.9
-
-
-class TimedWord(Record):
-    start: i8
-    stop: i8
-    confidence: f8
-    first_label: i8
-    margin: f8  # the lead over the best text that lacks the word
-    peak: f8  # the highest probability of its weakest label
-    is_unknown: i8
 
 
 @struct
@@ -30,14 +15,6 @@ class TimedText(Struct):
     size: int
     words: Array[TimedWord]
     word_count: int
-
-
-@inline
-def _rate(word: TimedWord) -> None:
-    certainty = -math.log(1.001 - min(word.peak, 1.0))
-    odds = _INTERCEPT + _PER_MARGIN * min(word.margin, WIDEST_MARGIN) + _PER_CERTAINTY * certainty
-    odds += _IF_UNKNOWN * word.is_unknown
-    word.confidence = 1 / (1 + math.exp(-odds))
 
 
 @inline
@@ -50,12 +27,15 @@ def _role(tables: Tables, timed: TimedLabel, symbol: int) -> tuple[bool, bool]:
 
 
 @inline
-def _open_word(word: TimedWord, timed: TimedLabel, first_label: int, margin: float) -> None:
-    word.start = timed.start
+def _open_word(word: TimedWord, start: int, first_label: int, margin_before: float, cost_before: float) -> None:
+    word.start = start
     word.first_label = first_label
-    word.margin = margin
+    word.margin = margin_before
     word.peak = 1.0
     word.is_unknown = False
+    word.labels = 0
+    word.cost = 0.0
+    word.cost_around = cost_before
 
 
 @inline
@@ -63,14 +43,21 @@ def _add_to_word(word: TimedWord, timed: TimedLabel) -> None:
     word.stop = timed.stop
     word.margin = min(word.margin, timed.margin)
     word.peak = min(word.peak, timed.peak)
+    word.cost += timed.cost + timed.blank_cost * (word.labels > 0)
+    word.labels += 1
 
 
 @compiled
 def add_words(output: TimedText, tables: Tables, labels: Array[TimedLabel], first: int, end: int) -> bool:
-    """Append the text and words of `labels[first:end]`. False if there is no room."""
-    size, count = output.size, output.word_count
+    """Append the text and words of `labels[first:end]`. False if there is no room.
+
+    Doubt about what lies between two words, a space or blanks, is doubt about both of them.
+    """
+    words, first_word = output.words, output.word_count
+    size, count = output.size, first_word
     is_open = False
-    margin_before = np.inf
+    margin_between = np.inf
+    cost_between = 0.0
     for index in range(first, end):
         timed = labels[index]
         size = write_label(tables, timed.label, timed.entry, output.text, output.size, size)
@@ -78,24 +65,29 @@ def add_words(output: TimedText, tables: Tables, labels: Array[TimedLabel], firs
         for symbol in range(tables.labels[timed.label].first_symbol, tables.labels[timed.label].end_symbol):
             spells, ends = _role(tables, timed, symbol)
             if spells and not is_open:
-                if count == len(output.words):
+                if count == len(words):
                     return False
-                _open_word(output.words[count], timed, index - first, margin_before)
+                if count > first_word:
+                    words[count - 1].cost_around += timed.blank_cost
+                _open_word(words[count], timed.start, index - first, margin_between, cost_between + timed.blank_cost)
                 count += 1
                 is_open = True
-                margin_before = np.inf
-            if spells:
-                _add_to_word(output.words[count - 1], timed)
+                margin_between = np.inf
+                cost_between = 0.0
+            if spells and (not is_in_word or words[count - 1].labels == 0):
+                _add_to_word(words[count - 1], timed)
                 is_in_word = True
             if ends and is_open:
-                output.words[count - 1].is_unknown = tables.knows_words and timed.entry == UNKNOWN_ENTRY
+                words[count - 1].is_unknown = tables.knows_words and timed.entry == UNKNOWN_ENTRY
                 is_open = False
-        if not is_in_word:  # doubt about a space is doubt about both its neighbours
-            margin_before = min(margin_before, timed.margin)
-            if count > output.word_count:
-                output.words[count - 1].margin = min(output.words[count - 1].margin, timed.margin)
-    for index in range(output.word_count, count):
-        _rate(output.words[index])
+        if not is_in_word:
+            margin_between = min(margin_between, timed.margin)
+            cost_between += timed.blank_cost + timed.cost
+            if count > first_word:
+                words[count - 1].margin = min(words[count - 1].margin, timed.margin)
+                words[count - 1].cost_around += timed.blank_cost + timed.cost
+    for index in range(first_word, count):
+        words[index].confidence = logistic(WORD_COEFFICIENTS, word_features(words[index]))
     output.size = size
     output.word_count = count
     return size != NO_ROOM

@@ -40,6 +40,7 @@ class Visit(Record):
     start: i4
     previous_stop: i4
     peak: f4  # the highest probability of its label while it lasted
+    previous_score: f8
 
 
 class TimedLabel(Record):
@@ -49,6 +50,8 @@ class TimedLabel(Record):
     stop: i4
     peak: f4
     margin: f4  # the lead over the best text that differs here
+    cost: f4  # how much less likely it is than the best labels of its frames
+    blank_cost: f4  # the same for the blanks before it
 
 
 @struct
@@ -115,6 +118,7 @@ def _relax(aligner: Aligner, source: Cell, arc: int) -> None:
 
 @inline
 def _record_visit(aligner: Aligner, cell: Cell, frame: Frame) -> None:
+    token = aligner.label_tokens[aligner.arcs[cell.arc].label]
     if aligner.visits[cell.visit].arc != cell.arc:
         visit = aligner.visits[aligner.visit_count]
         visit.parent = cell.visit
@@ -122,10 +126,11 @@ def _record_visit(aligner: Aligner, cell: Cell, frame: Frame) -> None:
         visit.start = frame.start
         visit.previous_stop = aligner.stop
         visit.peak = 0.0
+        visit.previous_score = cell.best - max(token.logp, aligner.absent)
         cell.visit = aligner.visit_count
         aligner.visit_count += 1
     visit = aligner.visits[cell.visit]
-    visit.peak = max(visit.peak, aligner.label_tokens[aligner.arcs[cell.arc].label].p / frame.total)
+    visit.peak = max(visit.peak, token.p / frame.total)
 
 
 @inline
@@ -191,12 +196,19 @@ def _count_labels(aligner: Aligner, visit: int) -> int:
     return count
 
 
+@inline
+def _blank_cost(aligner: Aligner, visit: Visit) -> float:
+    before = aligner.visits[visit.parent]
+    return max(before.previous_score - visit.previous_score, 0.0) * (aligner.arcs[before.arc].label == aligner.blank)
+
+
 @compiled
 def trace(aligner: Aligner, winner: int, first: int) -> int:
     """Write the labels of a cell's best path into `aligner.timed` from `first` on. Returns where they end."""
     index = aligner.cells[winner].visit
     at = end = first + _count_labels(aligner, index)
     stop = aligner.stop
+    score = aligner.cells[winner].best
     while index:
         visit = aligner.visits[index]
         arc = aligner.arcs[visit.arc]
@@ -209,7 +221,10 @@ def trace(aligner: Aligner, winner: int, first: int) -> int:
             timed.stop = stop
             timed.peak = visit.peak
             timed.margin = np.inf
+            timed.cost = max(visit.previous_score - score, 0.0)
+            timed.blank_cost = _blank_cost(aligner, visit)
         stop = visit.previous_stop
+        score = visit.previous_score
         index = visit.parent
     return end
 

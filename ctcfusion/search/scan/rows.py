@@ -20,6 +20,8 @@ PROBABILITIES = 2
 
 MASK_BITS = 64  # columns that are compared with the floor in one go
 
+LARGEST_SUM = 1.5  # of a row of probabilities, which rounding may have raised
+
 _BLOCK = 1 << 12  # padded values in a block; they stay in the first-level cache
 _SUM_TOLERANCE = 0.015  # covers bfloat16, and thirds written as .33
 _FEW_COLUMNS = 8  # a uniform distribution over so few can be meant; over more it is padding
@@ -92,7 +94,10 @@ def is_padding(rows: Rows, start: int) -> bool:
 
 @compiled
 def _kind_of_values(rows: Rows) -> int:
-    """Probabilities only if every row is one: a single row of logits can look like it by chance."""
+    """Probabilities if no value is negative and no row sums to much more than 1.
+
+    They may have been rounded, scaled or cut to the top few. Logits like that would all be next to equal.
+    """
     kind = UNDECIDED
     for start in range(0, len(rows.values), rows.columns):
         end = start + rows.columns
@@ -102,7 +107,7 @@ def _kind_of_values(rows: Rows) -> int:
             block = lanes.load(rows.values, at, end, 0.0)
             total = lanes.add(total, block)
             negatives |= lanes.not_below(lanes.splat(-1e-30), block)
-        if not negatives and abs(lanes.total(total) - 1) < _SUM_TOLERANCE:
+        if not negatives and 0 < lanes.total(total) <= LARGEST_SUM:
             kind = PROBABILITIES
         elif not is_padding(rows, start):
             return LOGITS
