@@ -14,9 +14,10 @@ __version__ = "0.1.0"
 
 # Names are imported when first used, so that the command line's help need not wait for Numba.
 _NAMES = {
+    "alignment.transcript": ["AlignedTranscript", "Segment"],
     "building": ["build_decoder"],
     "decoder": ["Decoder"],
-    "hypothesis": ["BatchHypothesis", "Hypothesis", "Word"],
+    "hypothesis": ["BatchHypothesis", "Group", "Hypothesis", "Word"],
     "lm.language_model": ["LanguageModel"],
     "lm.mixtures": ["MultiLanguageModel"],
     "lm.source": ["WordScorer"],
@@ -26,6 +27,7 @@ _NAMES = {
     "runtime.precompile": ["precompile"],
     "stream": ["Partial", "Stream"],
     "text.alphabet": ["Alphabet"],
+    "text.hotwords": ["Hotword"],
     "tuning.result": ["GridRow", "TuningResult"],
     "tuning.tuner": ["tune"],
 }
@@ -33,9 +35,12 @@ _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = sorted(_MODULES)
 
 if TYPE_CHECKING:  # the same names, for editors
+    from ctcfusion.alignment.transcript import AlignedTranscript as AlignedTranscript
+    from ctcfusion.alignment.transcript import Segment as Segment
     from ctcfusion.building import build_decoder as build_decoder
     from ctcfusion.decoder import Decoder as Decoder
     from ctcfusion.hypothesis import BatchHypothesis as BatchHypothesis
+    from ctcfusion.hypothesis import Group as Group
     from ctcfusion.hypothesis import Hypothesis as Hypothesis
     from ctcfusion.hypothesis import Word as Word
     from ctcfusion.lm.language_model import LanguageModel as LanguageModel
@@ -51,6 +56,7 @@ if TYPE_CHECKING:  # the same names, for editors
     from ctcfusion.stream import Partial as Partial
     from ctcfusion.stream import Stream as Stream
     from ctcfusion.text.alphabet import Alphabet as Alphabet
+    from ctcfusion.text.hotwords import Hotword as Hotword
     from ctcfusion.tuning.result import GridRow as GridRow
     from ctcfusion.tuning.result import TuningResult as TuningResult
     from ctcfusion.tuning.tuner import tune as tune

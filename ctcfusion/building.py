@@ -1,18 +1,19 @@
 """`build_decoder`: from labels and a language model in any of their forms to a decoder."""
 
 import copy
-from collections.abc import Iterable, Mapping
 
 from ctcfusion.decoder import Decoder
 from ctcfusion.lm.language_model import LanguageModel, ModelSource, Unigrams
 from ctcfusion.lm.mixtures import MultiLanguageModel
 from ctcfusion.tables.units import LMUnit
 from ctcfusion.text.alphabet import Alphabet
+from ctcfusion.text.label_sources import LabelSource
+from ctcfusion.text.label_styles import Style
 from ctcfusion.text.lexicon import LexiconSource
 
 
 def build_decoder(
-    labels: Iterable[str] | Mapping[str, int],
+    labels: LabelSource | Alphabet,
     kenlm_path: ModelSource | LanguageModel | MultiLanguageModel | None = None,
     alpha: float | None = None,
     beta: float | None = None,
@@ -22,12 +23,16 @@ def build_decoder(
     lm_score_boundary: bool | None = None,
     lexicon: LexiconSource | None = None,
     lm_unit: LMUnit = "auto",
-    blank: int | None = None,
+    blank: int | str | None = None,
+    space: int | str | None = None,
+    style: Style | None = None,
+    language: str | None = None,
 ) -> Decoder:
     """Make a decoder for a CTC model's labels and, optionally, a language model.
 
     Args:
-        labels: a list in column order, or a `{label: column}` dict.
+        labels: a list in column order, a `{label: column}` dict, a Hugging Face tokenizer or processor, or the
+            path of a label file.
         kenlm_path: the language model: the path of an ARPA file or KenLM binary, a `kenlm.Model`, a `WordScorer`,
             a `LanguageModel` or a mixture. The last two keep their weights, apart from those given here.
         alpha: the weight of the language model; 0.5 by default.
@@ -37,7 +42,10 @@ def build_decoder(
         lm_score_boundary: whether the text is scored as a whole sentence, between <s> and </s>. It is by default.
         lexicon: a closed vocabulary: words, a dict from word to spellings, or the path of a file of either.
         lm_unit: whether the language model's words are "word"s or "token"s; "auto" looks at them.
-        blank: the blank's column. By default it is found from the labels.
+        blank: the blank's column or name. By default it is found from the labels, as are the next two.
+        space: the column or name of the label that stands between words.
+        style: how the labels mark words; see `Alphabet.build_alphabet`.
+        language: which to take from a vocabulary of several languages.
 
     Returns:
         The decoder. Its repr says how the labels and the language model were read.
@@ -47,7 +55,7 @@ def build_decoder(
         >>> decoder.decode(logits[:50])
         'THE OLD FERRY'
     """
-    alphabet = Alphabet.build_alphabet(labels, blank)
+    alphabet = Alphabet.build_alphabet(labels, blank, space, style=style, language=language)
     decoder = Decoder(alphabet, open_model(kenlm_path, unigrams), lexicon=lexicon, lm_unit=lm_unit)
     decoder.reset_params(alpha, beta, unk_score_offset, lm_score_boundary)
     return decoder

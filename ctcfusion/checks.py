@@ -4,8 +4,10 @@ import math
 import operator
 from typing import Any
 
+LARGEST_WEIGHT = 1e6
 
-def number(name: str, value: Any, least: float = -1e6, most: float = 1e6) -> float:
+
+def number(name: str, value: Any, least: float = -LARGEST_WEIGHT, most: float = LARGEST_WEIGHT) -> float:
     if isinstance(value, str | bytes | bool) or not hasattr(value, "__float__"):
         raise TypeError(f"{name} must be a number, not {value!r}")
     if math.isnan(value):

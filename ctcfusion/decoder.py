@@ -3,18 +3,20 @@
 import copy
 import functools
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sized
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from ctcfusion import checks
 from ctcfusion.alignment.known_text import align_text
+from ctcfusion.alignment.transcript import AlignedTranscript, align_transcript
 from ctcfusion.formats import saved_decoder
 from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
 from ctcfusion.lm.language_model import LanguageModel, as_language_model
 from ctcfusion.lm.mixtures import MultiLanguageModel
 from ctcfusion.lm.weights import FusionWeights
-from ctcfusion.options import MAX_BEAM_WIDTH, NO_OPTIONS, HotwordList, SearchOptions, checked, with_defaults
+from ctcfusion.options import MAX_BEAM_WIDTH, NO_OPTIONS, SearchOptions, checked, options_among, with_defaults
 from ctcfusion.runtime.emissions import Batch, Lengths, Logits, split_batch
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.runtime.jobs import Job
@@ -23,6 +25,7 @@ from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.stream import Stream
 from ctcfusion.tables.units import LMUnit
 from ctcfusion.text.alphabet import Alphabet
+from ctcfusion.text.hotwords import HotwordList
 from ctcfusion.text.lexicon import Lexicon, LexiconSource
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -154,6 +157,7 @@ class Decoder:
         hotwords: HotwordList | None = None,
         hotword_weight: float | None = None,
         lm_start_state: object = None,
+        pattern: str | re.Pattern[str] | None = None,
     ) -> str:
         """Find the best text for one utterance.
 
@@ -165,9 +169,10 @@ class Decoder:
             beam_width: the most hypotheses kept after a frame.
             beam_prune_logp: hypotheses further than this below the best are dropped.
             token_min_logp: labels less likely than this are not tried, unless they lead their frame.
-            hotwords: a phrase to favour, a list of them, or a dict from phrase to weight.
+            hotwords: a phrase to favour, a list of phrases or `Hotword`s, or a dict from phrase to weight.
             hotword_weight: the bonus for each word of a phrase that has no weight of its own.
             lm_start_state: the `last_lm_state` of the hypothesis that this text continues.
+            pattern: a regular expression that the whole text must match. Case does not count.
 
         Returns:
             The words, with single spaces between them.
@@ -176,7 +181,7 @@ class Decoder:
             >>> decoder.decode(logits[:50], hotwords=["ferry"])
             'THE OLD FERRY'
         """
-        options = SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
+        options = options_among(locals())
         return self._engine.best_text(logits, self._config(options))
 
     def decode_greedy(self, logits: Logits) -> str:
@@ -204,6 +209,7 @@ class Decoder:
         hotwords: HotwordList | None = None,
         hotword_weight: float | None = None,
         lm_start_state: object = None,
+        pattern: str | re.Pattern[str] | None = None,
         *,
         nbest: int | None = None,
     ) -> list[Hypothesis]:
@@ -211,7 +217,8 @@ class Decoder:
 
         Args:
             logits: as for `decode`.
-            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state: as for `decode`.
+            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern:
+                as for `decode`.
             prune_history: keep only the best of the texts whose last words are the same to the language model.
             nbest: the most texts to return. By default, the width of the beam.
 
@@ -223,7 +230,7 @@ class Decoder:
             >>> best.words[1].text
             'OLD'
         """
-        options = SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
+        options = options_among(locals())
         return self._engine.best_hypotheses(logits, self._config(options), _checked_nbest(nbest), bool(prune_history))
 
     @_also_by_position(*SearchOptions._fields[:6])
@@ -239,6 +246,7 @@ class Decoder:
         hotwords: HotwordList | None = None,
         hotword_weight: float | None = None,
         lm_start_state: object = None,
+        pattern: str | re.Pattern[str] | None = None,
     ) -> list[str]:
         """`decode` many utterances in parallel.
 
@@ -246,7 +254,8 @@ class Decoder:
             pool: None for threads on all cores, a number of threads, a multiprocessing pool, or any executor.
             logits_list: a list of matrices, or one array of shape (utterances, frames, labels).
             lengths: the number of frames of each utterance, if the rest is padding.
-            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state: as for `decode`.
+            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern:
+                as for `decode`.
 
         Returns:
             A text for each utterance, in order.
@@ -255,9 +264,7 @@ class Decoder:
             >>> decoder.decode_batch(None, [logits, logits], lengths=[30, 50])
             ['THE OLD', 'THE OLD FERRY']
         """
-        job = self._job(
-            SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
-        )
+        job = self._job(options_among(locals()))
         return map_all(job.texts, split_batch(logits_list, lengths), self._engine.default_pool(pool))
 
     @_also_by_position(*SearchOptions._fields[:3], "prune_history", *SearchOptions._fields[3:6])
@@ -275,13 +282,15 @@ class Decoder:
         hotwords: HotwordList | None = None,
         hotword_weight: float | None = None,
         lm_start_state: object = None,
+        pattern: str | re.Pattern[str] | None = None,
     ) -> list[list[BatchHypothesis]]:
         """`decode_beams` for many utterances in parallel.
 
         Args:
             pool, logits_list, lengths: as for `decode_batch`.
             nbest, prune_history: as for `decode_beams`.
-            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state: as for `decode`.
+            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern:
+                as for `decode`.
 
         Returns:
             A list of hypotheses for each utterance. They have no `last_lm_state`.
@@ -290,9 +299,7 @@ class Decoder:
             >>> [found[0].text for found in decoder.decode_beams_batch(None, [logits[:30]], nbest=2)]
             ['THE OLD']
         """
-        job = self._job(
-            SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
-        )
+        job = self._job(options_among(locals()))
         task = functools.partial(job.beams, _checked_nbest(nbest), bool(prune_history))
         return map_all(task, split_batch(logits_list, lengths), self._engine.default_pool(pool))
 
@@ -308,6 +315,7 @@ class Decoder:
         hotwords: HotwordList | None = None,
         hotword_weight: float | None = None,
         lm_start_state: object = None,
+        pattern: str | re.Pattern[str] | None = None,
     ) -> Iterator[str]:
         """`decode` a source of any length, lazily and in bounded memory.
 
@@ -315,7 +323,8 @@ class Decoder:
             iterable: the matrices. It is read a little ahead, so it must not reuse one buffer.
             workers: as the `pool` of `decode_batch`.
             progress: whether to show a progress bar.
-            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state: as for `decode`.
+            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern:
+                as for `decode`.
 
         Returns:
             An iterator of texts, in order. If the source fails, its error follows the texts of all that it gave.
@@ -324,9 +333,7 @@ class Decoder:
             >>> next(decoder.decode_many(logits[:end] for end in (30, 50)))
             'THE OLD'
         """
-        job = self._job(
-            SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
-        )
+        job = self._job(options_among(locals()))
         texts = map_lazily(job.texts, lazy_chunks(iterable), self._engine.default_pool(workers))
         if not progress:
             return texts
@@ -342,11 +349,13 @@ class Decoder:
         hotwords: HotwordList | None = None,
         hotword_weight: float | None = None,
         lm_start_state: object = None,
+        pattern: str | re.Pattern[str] | None = None,
     ) -> Stream:
         """Start an utterance that is fed in chunks. It keeps the weights that the decoder has now.
 
         Args:
-            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state: as for `decode`.
+            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern:
+                as for `decode`.
 
         Returns:
             A stream. Any way of cutting the frames into chunks gives the result of `decode_beams`.
@@ -357,12 +366,7 @@ class Decoder:
             >>> stream.finish()[0].text
             'THE OLD'
         """
-        return Stream(
-            self._engine,
-            self._config(
-                SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
-            ),
-        )
+        return Stream(self._engine, self._config(options_among(locals())))
 
     def align(
         self,
@@ -375,13 +379,15 @@ class Decoder:
         hotwords: HotwordList | None = None,
         hotword_weight: float | None = None,
         lm_start_state: object = None,
+        pattern: str | re.Pattern[str] | None = None,
     ) -> Hypothesis:
         """Find the exact score and the word times of a given text.
 
         Args:
             logits: as for `decode`.
-            text: what was said.
+            text: what was said. Its case does not matter, nor does punctuation that the labels lack.
             hotwords, hotword_weight, lm_start_state: as for `decode`; they are part of the score.
+            pattern: as for `decode`; the text must match it.
             beam_width, beam_prune_logp, token_min_logp: these have no effect here.
 
         Returns:
@@ -391,14 +397,25 @@ class Decoder:
             >>> decoder.align(logits[:50], "the old ferry").words[2].text
             'FERRY'
         """
-        return align_text(
-            self._engine,
-            self._config(
-                SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
-            ),
-            logits,
-            text,
-        )
+        return align_text(self._job(options_among(locals())), logits, text)
+
+    def align_transcript(self, logits: Logits, text: str | Iterable[str]) -> AlignedTranscript:
+        """Find the times of a real transcript, which may lack some speech and have lines that were never spoken.
+
+        Args:
+            logits: as for `decode`. They may be hours long.
+            text: a string with a segment on each line, or a list of segments. Capitals, punctuation, numbers and
+                notes such as [Applause] may stay as they are.
+
+        Returns:
+            The segments and their words, as you wrote them, with times and confidence; and the speech that they lack.
+
+        Example:
+            >>> aligned = decoder.align_transcript(logits[:50], ["Chapter One", "The old ferry,"])
+            >>> [(segment.text, segment.start is not None) for segment in aligned.segments]
+            [('Chapter One', False), ('The old ferry,', True)]
+        """
+        return align_transcript(self._engine, logits, text)
 
     def reset_params(
         self,
@@ -453,12 +470,13 @@ class Decoder:
         hotwords: HotwordList | None = None,
         hotword_weight: float | None = None,
         lm_start_state: object = None,
+        pattern: str | re.Pattern[str] | None = None,
     ) -> Self:
         """Make a decoder with other default search options. They are saved with it, and a call's own come first.
 
         Args:
-            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state: as for `decode`.
-                One that is None stays as it is.
+            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern:
+                as for `decode`. One that is None stays as it is.
 
         Returns:
             The new decoder. This one is not changed.
@@ -468,9 +486,7 @@ class Decoder:
             100
         """
         other = self.with_params()
-        other._options = self._job(
-            SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
-        ).options
+        other._options = self._job(options_among(locals())).options
         return other
 
     def save_to_dir(self, filepath: str | os.PathLike[str]) -> None:

@@ -1,6 +1,6 @@
 """What a search returns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -24,6 +24,48 @@ class Word(NamedTuple):
     start: int
     end: int
     confidence: float
+
+
+class Group(str):
+    """The text that a named group of a pattern matched. It is a string, with its frames as attributes.
+
+    Attributes:
+        start: its first frame.
+        end: the frame after its last.
+
+    Example:
+        >>> boat = decoder.decode_beams(logits[:50], pattern="the (?P<boat>.*)")[0].groups["boat"]
+        >>> boat.text, boat.start < boat.end
+        ('OLD FERRY', True)
+    """
+
+    start: int
+    end: int
+
+    def __new__(cls, text: str, start: int = 0, end: int = 0) -> "Group":
+        group = super().__new__(cls, text)
+        group.start = start
+        group.end = end
+        return group
+
+    @property
+    def text(self) -> str:
+        """As a plain string."""
+        return str(self)
+
+    def __repr__(self) -> str:
+        return f"Group({self.text!r}, start={self.start}, end={self.end})"
+
+
+class Groups(dict[str, Group]):
+    """The groups that took part in a match. Asking for another of the pattern's groups gives None, as in `re`."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self._names = set(names)
+
+    def __missing__(self, name: str) -> None:
+        if name not in self._names:
+            raise KeyError(name)
 
 
 class TimedLabels(NamedTuple):
@@ -56,6 +98,7 @@ class Hypothesis:
         lm_part: the language model's weighted score, with the cost of unknown words.
         word_bonus: beta times the number of words.
         hotword_bonus: the bonuses of the hotwords in the text.
+        groups: by name, what each named group of the pattern matched.
 
     Example:
         >>> best = decoder.decode_beams(logits)[0]
@@ -71,6 +114,7 @@ class Hypothesis:
     lm_part: float = 0.0
     word_bonus: float = 0.0
     hotword_bonus: float = 0.0
+    groups: Mapping[str, Group] = field(default_factory=Groups, repr=False, compare=False)
     _confidences: list[float] = field(default_factory=list, repr=False, compare=False)
     _labels: TimedLabels = field(default=TimedLabels(), repr=False, compare=False)
 
@@ -128,7 +172,7 @@ def _new(kind: type, **fields: Any) -> Any:
     return hypothesis
 
 
-def new_hypothesis(words: WordRun, scores: Scores, last_lm_state: object, columns: int) -> Hypothesis:
+def new_hypothesis(words: WordRun, scores: Scores, last_lm_state: object, columns: int, groups: Groups) -> Hypothesis:
     total, lm_part, word_bonus, hotword_bonus, _ = scores
     return _new(
         Hypothesis,
@@ -140,6 +184,7 @@ def new_hypothesis(words: WordRun, scores: Scores, last_lm_state: object, column
         lm_part=lm_part,
         word_bonus=word_bonus,
         hotword_bonus=hotword_bonus,
+        groups=groups,
         _confidences=words.confidences,
         _labels=TimedLabels(words.labels, columns),
     )

@@ -3,55 +3,77 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple, TypeAlias
 
 from rapidfuzz.distance import Levenshtein
 
-_NOT_WORD = re.compile(r"[^\w\s'⁇]|_")
-_SINGLE_QUOTES = re.compile(r"(?<![\w'])'([^'].*?)'(?![\w'])")
+from ctcfusion.text.orthography import Orthography, has_turkic_letters, lower, without_quotes
+from ctcfusion.text.scripts import APOSTROPHES, is_mark
+
+Texts: TypeAlias = str | Iterable[str] | Mapping[str, str]
+Normaliser: TypeAlias = Callable[[str], str]
+
+_NOT_WORD = re.compile(r"[^\w\s']|_")
 
 
-def normalise(text: str) -> str:
-    """Lower case, single spaces and no punctuation but apostrophes."""
-    text = unicodedata.normalize("NFC", text).lower().replace("’", "'").replace("‘", "'")
-    text = _NOT_WORD.sub(
-        lambda found: " " if unicodedata.category(found[0])[0] == "P" else found[0], _SINGLE_QUOTES.sub(r"\1", text)
-    )
-    return as_written(text)
+def _without_punctuation(text: str) -> str:
+    text = without_quotes(unicodedata.normalize("NFC", text))
+    return _NOT_WORD.sub(lambda sign: "'" if sign[0] in APOSTROPHES else " " if is_mark(sign[0]) else sign[0], text)
 
 
-def as_written(text: str) -> str:
-    return " ".join(text.split())
+def normalise(text: str, is_turkic: bool = False) -> str:
+    """Lower case, single spaces and no punctuation but apostrophes. In Turkish, the small letter of I has no dot."""
+    text = _without_punctuation(text.replace("ʼ", "'"))
+    return " ".join(lower(text, is_turkic or has_turkic_letters(text)).replace("i\u0307", "i").split())
+
+
+def comparable(text: str, reference: str, normaliser: Normaliser = normalise) -> tuple[str, str]:
+    """Both normalised. One of them may show that both are Turkish."""
+    if normaliser is not normalise:
+        return normaliser(text), normaliser(reference)
+    is_turkic = has_turkic_letters(unicodedata.normalize("NFC", text + reference))
+    return normalise(text, is_turkic), normalise(reference, is_turkic)
+
+
+def as_labels_write(reference: str, orthography: Orthography) -> str:
+    """A decoder is not to blame for an accent or an apostrophe that its labels lack."""
+    return " ".join(orthography.write(_without_punctuation(reference)).split())
 
 
 class ErrorCounts(NamedTuple):
+    """The errors of some texts against their references.
+
+    Attributes:
+        substitutions, deletions, insertions: of words.
+        character_errors: the edit distance in characters, spaces included.
+        words, characters: the size of the references.
+
+    Example:
+        >>> print(error_counts("the cat", "the bat"))
+        WER 50.00% (1 substitutions, 0 deletions, 0 insertions in 2 words), CER 14.29%
+    """
+
     substitutions: int
     deletions: int
     insertions: int
     character_errors: int
     words: int
-    """Of the references, like `characters`."""
     characters: int
-
-    @classmethod
-    def of_pair(cls, text: str, reference: str) -> "ErrorCounts":
-        words, tags = reference.split(), []
-        if text != reference:
-            tags = [edit.tag for edit in Levenshtein.editops(words, text.split())]
-        edits = tags.count("replace"), tags.count("delete"), tags.count("insert")
-        return cls(*edits, Levenshtein.distance(reference, text), len(words), len(reference))
 
     @property
     def word_errors(self) -> int:
+        """Substitutions, deletions and insertions together."""
         return self.substitutions + self.deletions + self.insertions
 
     @property
     def wer(self) -> float:
+        """The word error rate, as a fraction."""
         return self.word_errors / max(self.words, 1)
 
     @property
     def cer(self) -> float:
+        """The character error rate, as a fraction."""
         return self.character_errors / max(self.characters, 1)
 
     def __str__(self) -> str:
@@ -61,15 +83,49 @@ class ErrorCounts(NamedTuple):
         )
 
 
-def error_counts(
-    texts: Iterable[str], references: Iterable[str], normaliser: Callable[[str], str] = normalise
-) -> ErrorCounts:
-    """The errors of a whole corpus, after both sides have been through `normaliser`."""
-    texts, references = list(texts), list(references)
-    if len(texts) != len(references):
-        raise ValueError(f"There are {len(texts)} texts but {len(references)} references")
-    pairs = [ErrorCounts.of_pair(normaliser(a), normaliser(b)) for a, b in zip(texts, references, strict=True)]
-    return ErrorCounts(*map(sum, zip(*pairs, [0] * len(ErrorCounts._fields), strict=True)))
+def count_pair(text: str, reference: str) -> ErrorCounts:
+    """Of two texts as they are."""
+    words = reference.split()
+    tags = [] if text == reference else [edit.tag for edit in Levenshtein.editops(words, text.split())]
+    edits = tags.count("replace"), tags.count("delete"), tags.count("insert")
+    return ErrorCounts(*edits, Levenshtein.distance(reference, text), len(words), len(reference))
+
+
+def total_counts(counts: Iterable[ErrorCounts]) -> ErrorCounts:
+    return ErrorCounts(*map(sum, zip(*counts, [0] * len(ErrorCounts._fields), strict=True)))
+
+
+def error_counts(texts: Texts, references: Texts, normaliser: Normaliser = normalise) -> ErrorCounts:
+    """Count the errors of a whole corpus.
+
+    Args:
+        texts: what was decoded: a list of strings, one string, or a dict by id.
+        references: what was said, in the same form.
+        normaliser: applied to both sides first. By default case and punctuation do not count.
+
+    Returns:
+        The counts, with `wer` and `cer`.
+
+    Example:
+        >>> error_counts(["the cat sat", "on it"], ["The cat sat.", "On that!"]).wer
+        0.2
+    """
+    return total_counts(count_pair(*comparable(*pair, normaliser)) for pair in _pairs(texts, references))
+
+
+def _pairs(texts: Texts, references: Texts) -> list[tuple[str, str]]:
+    if isinstance(texts, Mapping) != isinstance(references, Mapping):
+        raise TypeError("texts and references must both be dicts by id, or both be lists")
+    if isinstance(texts, Mapping) and isinstance(references, Mapping):
+        if unmatched := texts.keys() ^ references.keys():
+            raise ValueError(f"The id {next(iter(unmatched))!r} is in only one of texts and references")
+        texts, references = texts.values(), [references[name] for name in texts]
+    written, wanted = ([side] if isinstance(side, str) else list(side) for side in (texts, references))
+    if len(written) != len(wanted):
+        raise ValueError(f"There are {len(written)} texts but {len(wanted)} references")
+    if strays := [text for text in (*written, *wanted) if not isinstance(text, str)]:
+        raise TypeError(f"texts and references must be strings, not {type(strays[0]).__name__}")
+    return list(zip(written, wanted, strict=True))
 
 
 def confusions(texts: Iterable[str], references: Iterable[str]) -> Counter[tuple[str, str]]:

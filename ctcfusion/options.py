@@ -1,14 +1,15 @@
 """The options of every call that searches."""
 
 import math
+import operator
+import re
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from ctcfusion import checks
+from ctcfusion.text.hotwords import Hotword, HotwordList
 
 MAX_BEAM_WIDTH = 1_000_000
-
-HotwordList: TypeAlias = str | Iterable[str] | Mapping[str, float]
 
 
 class SearchOptions(NamedTuple):
@@ -20,9 +21,10 @@ class SearchOptions(NamedTuple):
         beam_width: the most hypotheses kept after a frame.
         beam_prune_logp: hypotheses further than this below the best are dropped.
         token_min_logp: labels less likely than this are not tried, unless they lead their frame.
-        hotwords: a phrase to favour, a list of them, or a dict from phrase to weight.
+        hotwords: a phrase to favour, a list of phrases or `Hotword`s, or a dict from phrase to weight.
         hotword_weight: the bonus for each word of a phrase that has no weight of its own.
         lm_start_state: the `last_lm_state` of the hypothesis that this text continues.
+        pattern: a regular expression that the whole text must match.
 
     Example:
         >>> decoder.with_options(beam_width=100).options.beam_width
@@ -35,9 +37,18 @@ class SearchOptions(NamedTuple):
     hotwords: HotwordList | None = None
     hotword_weight: float | None = None
     lm_start_state: object = None
+    pattern: str | re.Pattern[str] | None = None
 
 
 NO_OPTIONS = SearchOptions()
+
+
+_pick_options = operator.itemgetter(*SearchOptions._fields)
+
+
+def options_among(arguments: dict[str, object]) -> SearchOptions:
+    """From the `locals()` of a call that names every option in its signature."""
+    return tuple.__new__(SearchOptions, _pick_options(arguments))
 
 
 def with_defaults(options: SearchOptions, defaults: SearchOptions) -> SearchOptions:
@@ -50,8 +61,10 @@ def with_defaults(options: SearchOptions, defaults: SearchOptions) -> SearchOpti
 def checked(options: SearchOptions) -> SearchOptions:
     """With plain Python numbers, and with hotwords that can be read twice and that the caller cannot change."""
     width, prune, floor, hotwords, weight, *_ = options
-    if hotwords is not None and not isinstance(hotwords, Iterable):
+    if hotwords is not None and not isinstance(hotwords, Iterable | Hotword):
         raise TypeError(f"hotwords must be a phrase, a list of phrases or a dict, not {hotwords!r}")
+    if options.pattern is not None and not isinstance(getattr(options.pattern, "pattern", options.pattern), str):
+        raise TypeError(f"pattern must be a regular expression, as a string or compiled, not {options.pattern!r}")
     return options._replace(
         beam_width=None if width is None else checks.count("beam_width", width, MAX_BEAM_WIDTH),
         beam_prune_logp=None if prune is None else checks.number("beam_prune_logp", prune, -math.inf, 0),
@@ -64,4 +77,4 @@ def checked(options: SearchOptions) -> SearchOptions:
 def _copied(hotwords: HotwordList) -> HotwordList:
     if isinstance(hotwords, Mapping):
         return dict(hotwords)
-    return [hotwords] if isinstance(hotwords, str) else list(hotwords)
+    return [hotwords] if isinstance(hotwords, str | Hotword) else list(hotwords)

@@ -13,6 +13,7 @@ from ctcfusion.runtime.workspace import Workspace
 from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.search.loop import COMMIT_INTERVAL
 from ctcfusion.search.status import FINISH, FINISH_WORD, WRITE_STABLE, WRITE_TEXT
+from ctcfusion.text.respelling import Respeller
 
 MAX_FRAMES = 2**31 - 1
 
@@ -20,21 +21,24 @@ MAX_FRAMES = 2**31 - 1
 class Partial:
     """The state of a stream. Its strings are made when they are read, so asking for it takes constant time."""
 
-    __slots__ = ("_stable", "_unstable")
+    __slots__ = ("_respeller", "_stable", "_unstable")
 
-    def __init__(self, stable: np.ndarray, unstable: bytes) -> None:
+    def __init__(self, stable: np.ndarray, unstable: bytes, respeller: Respeller | None) -> None:
+        self._respeller = respeller
         self._stable = stable
         self._unstable = unstable
 
     @property
     def text(self) -> str:
         """The best text so far."""
-        return _whole_characters(self._stable.tobytes() + self._unstable)
+        text = _whole_characters(self._stable.tobytes() + self._unstable)
+        return self._respeller.respell(text) if self._respeller else text
 
     @property
     def stable(self) -> str:
         """The start of `text` that can no longer change. It may end inside a word."""
-        return _whole_characters(self._stable)
+        text = _whole_characters(self._stable)
+        return self._respeller.respell(text, may_go_on=True) if self._respeller else text
 
     def __repr__(self) -> str:
         return f"Partial(text={self.text!r}, stable={self.stable!r})"
@@ -56,6 +60,8 @@ class Stream:
 
     def __init__(self, engine: Engine, config: SearchConfig, commit_interval: int = COMMIT_INTERVAL) -> None:
         self._engine = engine
+        self._respeller = config.hotwords.respeller
+        self._widths = engine.widths
         self._frames = 0
         self._workspace: Workspace | None = engine.take_workspace()
         self._workspace.begin(config, True, commit_interval)
@@ -81,7 +87,7 @@ class Stream:
         Example:
             >>> stream.feed(logits[:25])
         """
-        matrix = as_matrix(chunk, self._engine.columns)
+        matrix = as_matrix(chunk, self._widths)
         if len(matrix) and not matrix.max() < np.inf:
             raise not_finite_error(self._frames + int(np.argmin((matrix < np.inf).all(axis=1))))
         if self._frames + len(matrix) > MAX_FRAMES:
@@ -89,6 +95,8 @@ class Stream:
         workspace = self._take()
         workspace.feed(matrix)
         self._frames += len(matrix)
+        if len(self._widths) > 1 and len(matrix):  # all chunks must be as wide as the first
+            self._widths = range(matrix.shape[1], matrix.shape[1] + 1)
         self._workspace = workspace
 
     def partial(self) -> Partial:
@@ -103,7 +111,9 @@ class Stream:
         self._workspace = workspace
         transcript = workspace.search.transcript
         stable_size = transcript.stable_size
-        return Partial(transcript.text[:stable_size], transcript.text[stable_size : transcript.size].tobytes())
+        return Partial(
+            transcript.text[:stable_size], transcript.text[stable_size : transcript.size].tobytes(), self._respeller
+        )
 
     def end_word(self) -> None:
         """Put a word boundary here, as when the speaker changes.
@@ -118,6 +128,7 @@ class Stream:
     def _switch(self, config: SearchConfig) -> None:
         workspace = self._take()
         workspace.switch(config)
+        self._respeller = config.hotwords.respeller
         self._workspace = workspace
 
     def hypotheses(self, nbest: int | None = None, prune_history: bool = False) -> list[Hypothesis]:

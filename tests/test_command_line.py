@@ -14,7 +14,6 @@ from safetensors.numpy import save_file
 
 from ctcfusion import Decoder, build_decoder, error_counts
 from ctcfusion.cli import main
-from ctcfusion.formats.labels import read_labels
 from ctcfusion.formats.references import read_references
 from ctcfusion.formats.transcripts import as_srt
 
@@ -180,7 +179,7 @@ def test_ambiguous_reference_files(tmp_path, content, cause):
 )
 def test_label_files(tmp_path, content):
     (tmp_path / "labels").write_text(content, "utf-8", newline="")
-    assert build_decoder(read_labels(tmp_path / "labels")).alphabet.names == ["<blk>", "▁a", "7"]
+    assert build_decoder(tmp_path / "labels").alphabet.names == ["<blk>", "▁a", "7"]
 
 
 @pytest.mark.parametrize(
@@ -189,4 +188,4 @@ def test_label_files(tmp_path, content):
 def test_ambiguous_label_files(tmp_path, content, cause):
     (tmp_path / "labels").write_text(content)
     with pytest.raises(ValueError, match=cause):
-        read_labels(tmp_path / "labels")
+        build_decoder(tmp_path / "labels")

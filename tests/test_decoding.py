@@ -313,7 +313,7 @@ def test_unknown_word_an_hour_long(decoder):
         (lambda d, x: d.decode_batch([x], None), TypeError, "pool"),
         (lambda d, x: d.decode_batch("all", [x]), TypeError, "pool"),
         (lambda d, x: d.align(x[:3], "HELLO"), ValueError, "3 frames"),
-        (lambda d, x: d.align(x, "CAFÉ"), ValueError, "cannot spell 'CAFÉ'"),
+        (lambda d, x: d.align(x, "room 101"), ValueError, "cannot spell '101'"),
         (lambda d, x: build_decoder({"a": 0, "b": 2}), ValueError, "column 1"),
         (lambda d, x: build_decoder(["a", 1]), TypeError, "label 1"),
         (lambda d, x: build_decoder(["a"], blank=5), ValueError, "blank=5"),

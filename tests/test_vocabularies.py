@@ -58,8 +58,7 @@ def test_five_thousand_characters(arpa):
     )
     words = [first + right, wrong]
     assert build_decoder(labels, arpa(knowing(*words)), lexicon=words).decode(logits) == first + right
-    with pytest.raises(ValueError, match="no label marks where a word ends"):
-        build_decoder(labels, arpa(knowing(*words)))
+    assert build_decoder(labels, arpa(knowing(*words))).decode(logits) == first + right
 
 
 def test_fifty_thousand_pieces(arpa):

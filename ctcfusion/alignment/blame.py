@@ -13,7 +13,7 @@ def is_search_error(job: Job, logits: Logits, text: str, reference: str) -> bool
     If it does not, or cannot be written at all, no search would have given it: the models are to blame.
     """
     try:
-        wanted = align_text(job.engine, job.config, logits, reference)
-        return wanted.lm_score > align_text(job.engine, job.config, logits, text).lm_score + _ROUNDING
+        wanted = align_text(job, logits, reference)
+        return wanted.lm_score > align_text(job, logits, text).lm_score + _ROUNDING
     except ValueError:
         return False

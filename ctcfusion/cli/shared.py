@@ -54,12 +54,11 @@ def _given(options: dict[str, Any], *names: str) -> dict[str, Any]:
 
 def open_decoder(options: dict[str, Any]) -> "Decoder":
     from ctcfusion import Decoder, build_decoder
-    from ctcfusion.formats.labels import read_labels
 
     weights = _given(options, "alpha", "beta", "unk_score_offset")
     parts = _given(options, "lexicon", "unigrams", "lm_unit", "blank")
     if not options["labels"].is_dir():
-        decoder = build_decoder(read_labels(options["labels"]), options["lm"], **parts)
+        decoder = build_decoder(options["labels"], options["lm"], **parts)
     elif options["lm"] or parts:
         saved = Decoder.load_from_dir(options["labels"])
         if saved.language_model and not options["lm"]:
@@ -77,13 +76,8 @@ def search_options(options: dict[str, Any]) -> dict[str, Any]:
     from ctcfusion.formats.hotwords import read_hotwords
 
     search = _given(options, "beam_width", "beam_prune_logp", "token_min_logp", "hotword_weight")
-    weight = search.get("hotword_weight", 5.0)
-    phrases = dict.fromkeys(options["hotword"], weight)
-    if options["hotwords"]:
-        phrases |= read_hotwords(options["hotwords"], weight)
-    if not phrases:
-        return search
-    return search | {"hotwords": list(phrases) if set(phrases.values()) == {weight} else phrases}
+    phrases = [*options["hotword"], *(read_hotwords(options["hotwords"]) if options["hotwords"] else ())]
+    return search | {"hotwords": phrases or None}
 
 
 def refuse_overwriting(output: Path | None, *inputs: object) -> None:

@@ -1,24 +1,27 @@
-"""Files of reference transcripts: TSV, CSV, Kaldi's `text`, or a NeMo manifest.
+"""Files of reference transcripts. Each format is read by its own rule, and the one that has the ids is taken."""
 
-The ids of the emissions are known, so the right way to read a file is the one that finds most of them.
-"""
-
-import csv
 import functools
-import io
-import json
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
+from ctcfusion.files.rows import split_rows
 from ctcfusion.files.text import numbered_lines, parse_json, read_text
 
-_TEXT_NAMES = ("text", "transcript", "transcription", "sentence", "reference", "ref", "wrd")
-_ID_NAMES = ("id", "utt_id", "key", "audio_filepath", "audio", "path", "file")
+FORMATS = "TSV or CSV of id and text, Kaldi's 'id text', sclite's 'text (id)', JSON Lines or JSON"
 
-Row = tuple[int, list[str]]  # with its line number
+# The names of columns and keys, the likeliest first
+_TEXT_NAMES = ("text", "transcript", "transcription", "sentence", "reference", "ref", "wrd", "words", "txt")
+_ID_NAMES = ("id", "utt_id", "key", "audio_filepath", "file_name", "audio", "path", "file", "wav", "wav_filename")
+
+_SCLITE = re.compile(r"(?P<text>.*)\((?P<id>[^()]+)\)\s*")
+_KALDI = re.compile(r"\s*(?P<id>\S+)(?P<text>.*)")
+_MOST_TITLE_ROWS = 10
+
+Entry = tuple[int, str, str | None]  # line number, id, and text or None if the row is wider than its table
+Finder = Callable[[str], str | None]
 
 
 class References(NamedTuple):
@@ -29,23 +32,29 @@ class References(NamedTuple):
 
 
 def read_references(path: str | os.PathLike[str], ids: Collection[str]) -> References:
-    content = read_text(path)
-    find, lines = _matcher(ids), numbered_lines(content)
-    if lines and re.match(r"\s*\[\s*\{", "".join(line for _, line in lines[:2])):  # a manifest as one JSON list
-        lines = list(enumerate(map(json.dumps, parse_json(content, path)), 1))
-    if sum(line.lstrip().startswith("{") for _, line in lines) > len(lines) / 2:
-        entries = [_manifest_entry(path, number, line, find) for number, line in lines]
+    content, find = read_text(path), _finder(ids)
+    if re.match(r'\s*(\[\s*\{|\{\s*")', content):
+        entries = [_from_record(path, number, record, find) for number, record in _json_records(path, content)]
     else:
-        entries = _table_entries(path, content, lines, find)
+        readings = [_table(content, delimiter, find) for delimiter in "\t,;|" if delimiter in content]
+        readings += [_lines(content, _SCLITE), _lines(content, _KALDI)]
+        entries = _with_most_ids(readings, find)
     texts: dict[str, str] = {}
     for number, name, text in entries:
-        if (found := find(name)) is not None and texts.setdefault(found, text).split() != text.split():
+        if (found := find(name)) is None:
+            continue
+        if text is None:
+            raise ValueError(
+                f"Line {number} of {path} has too many columns. Put a text that has the separator in quotes, "
+                "or add a header that calls the columns 'id' and 'text'"
+            )
+        if texts.setdefault(found, text).split() != text.split():
             raise ValueError(f"Line {number} of {path} gives {name!r} a second, different reference")
     unused = [name for _, name, _ in entries if find(name) is None]
     if missing := [name for name in ids if name not in texts]:
         others = f"; its unmatched ids are {name_some(unused)}" if unused else ""
-        raise ValueError(f"{path} has no reference for {name_some(missing)}{others}")
-    if not any(text.strip() for text in texts.values()):
+        raise ValueError(f"{path} has no reference for {name_some(missing)}{others}. It must be {FORMATS}")
+    if not any(texts.values()):
         raise ValueError(f"{path} has ids, but no text was found beside them")
     return References(texts, unused)
 
@@ -54,87 +63,67 @@ def name_some(names: list[str]) -> str:
     return ", ".join(repr(name[:40]) for name in names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
-def _matcher(ids: Collection[str]) -> Callable[[str], str | None]:
+def _finder(ids: Collection[str]) -> Finder:
     """An id may be written as an audio file's path, and in another case if that is not ambiguous."""
-    known = set(ids)
-    folded = {name.lower(): name for name in ids} if len({name.lower() for name in ids}) == len(known) else {}
+    folded = {name.lower(): name for name in ids}
+    known = (folded if len(folded) == len(ids) else {}) | {name: name for name in ids}
 
     @functools.cache
     def find(field: str) -> str | None:
-        field = field.strip().strip('"')
         if field in known:
-            return field
+            return known[field]
         path = PureWindowsPath(field[-260:])  # it takes either kind of slash
-        for name in (field, path.name, path.stem):
-            if name in known or name.lower() in folded:
-                return name if name in known else folded[name.lower()]
-        return None
+        return next(filter(None, (known.get(n) or known.get(n.lower()) for n in (field, path.name, path.stem))), None)
 
     return find
 
 
-def _manifest_entry(path: object, number: int, line: str, find: Callable[[str], str | None]) -> tuple[int, str, str]:
-    try:
-        fields = {key.strip().lower(): value for key, value in json.loads(line).items()}
-    except (ValueError, AttributeError):
-        raise ValueError(f"Line {number} of {path} is not a JSON object") from None
-    names = [str(fields[key]) for key in _ID_NAMES if key in fields]
+def _lines(content: str, form: re.Pattern[str]) -> list[Entry]:
+    matches = [(number, form.fullmatch(line)) for number, line in numbered_lines(content)]
+    return [(number, match["id"].strip(), match["text"].strip()) for number, match in matches if match]
+
+
+def _json_records(path: object, content: str) -> Iterator[tuple[int, Any]]:
+    """JSON Lines, a list of objects, or an object by id, as SpeechBrain's."""
+    lines = numbered_lines(content)
+    if all(line.strip().startswith("{") and line.strip().endswith("}") for _, line in lines):
+        records = [(number, parse_json(line, f"Line {number} of {path}")) for number, line in lines]
+        if len(records) > 1 or set(_TEXT_NAMES) & {key.lower() for key in records[0][1]}:
+            return iter(records)
+    whole = parse_json(content, path)
+    if isinstance(whole, dict):
+        whole = [{**(value if isinstance(value, dict) else {"text": value}), "id": key} for key, value in whole.items()]
+    return enumerate(whole, 1)
+
+
+def _from_record(path: object, number: int, record: Any, find: Finder) -> Entry:
+    fields = {key.strip().lower(): value for key, value in record.items()} if isinstance(record, dict) else {}
+    names = [str(fields[key]).strip() for key in _ID_NAMES if key in fields]
     text = next((fields[key] for key in _TEXT_NAMES if key in fields), None)
     if not names or not isinstance(text, str):
-        raise ValueError(f"Line {number} of {path} must have a 'text', and an 'audio_filepath' or 'id'")
-    return number, next((name for name in names if find(name) is not None), names[0]), text
+        raise ValueError(f"Entry {number} of {path} must have a 'text', and an 'id', 'audio_filepath' or 'file_name'")
+    return number, next((name for name in names if find(name) is not None), names[0]), text.strip()
 
 
-def _table_entries(
-    path: object, text: str, lines: list[tuple[int, str]], find: Callable[[str], str | None]
-) -> list[tuple[int, str, str]]:
-    readings = [_split(text, delimiter) for delimiter in "\t,;|" if delimiter in text]
-    readings.append([(number, line.split(None, 1)) for number, line in lines])
-    choices = [
-        (rows, column) for rows in readings for column in range(min(max((len(r) for _, r in rows), default=1), 16))
+def _table(content: str, delimiter: str, find: Finder) -> list[Entry]:
+    """With a header, the columns go by their names, and rows above it are a title. Without one there are two."""
+    rows = split_rows(content, delimiter)
+    width, layouts = 2, [(0, 1), (1, 0)]  # the columns of the id and of the text
+    for at, (_, cells) in enumerate(rows[:_MOST_TITLE_ROWS]):
+        titles = [cell.lower() for cell in cells]
+        if len(titles) > 1 and set(_TEXT_NAMES) & set(titles) and not any(map(find, cells)):
+            text = next(titles.index(name) for name in _TEXT_NAMES if name in titles)
+            named = [titles.index(name) for name in _ID_NAMES if name in titles]
+            layouts = [(column, text) for column in named or range(len(titles)) if titles[column] and column != text]
+            width, rows = len(titles), rows[at + 1 :]
+            break
+    padded = [(number, [*cells, *[""] * width], len(cells) > width) for number, cells in rows]
+    readings = [
+        [(number, cells[name], None if is_too_wide else cells[text]) for number, cells, is_too_wide in padded]
+        for name, text in layouts
     ]
-    rows, id_column = max(
-        choices, key=lambda choice: len({find(_cell(row, choice[1])) for _, row in choice[0]} - {None})
-    )
-    first = next((at for at, (_, row) in enumerate(rows) if find(_cell(row, id_column)) is not None), 0)
-    header_at, text_column = _text_column(path, rows, first, id_column, find)
-    width = len(rows[header_at][1]) if header_at >= 0 else max(text_column, id_column) + 1
-    for number, row in rows[first:]:
-        if any(cell.strip() for cell in row[width:]) and find(_cell(row, id_column)) is not None:
-            raise ValueError(
-                f"Line {number} of {path} has too many columns; put a text that has the separator in quotes"
-            )
-    return [(number, _cell(row, id_column), _cell(row, text_column)) for number, row in rows[header_at + 1 :]]
+    return _with_most_ids(readings, find)
 
 
-def _split(text: str, delimiter: str) -> list[Row]:
-    """Tabs and bars come without quoting, and there a lone quote in a sentence must not swallow the next lines."""
-    quoting: Any = csv.QUOTE_NONE if delimiter in "\t|" else csv.QUOTE_MINIMAL
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True)
-    try:
-        return [(reader.line_num, row) for row in reader if any(cell.strip(' "') for cell in row)]
-    except csv.Error:
-        return []
-
-
-def _cell(row: list[str], column: int) -> str:
-    return row[column].strip() if column < len(row) else ""
-
-
-def _text_column(
-    path: object, rows: list[Row], first: int, id_column: int, find: Callable[[str], str | None]
-) -> tuple[int, int]:
-    """The header's place among the rows, or -1, and the column of the texts."""
-    for at, (_, row) in enumerate(rows[:first]):
-        titles = [cell.strip(' "').lower() for cell in row]
-        if name := next((name for name in _TEXT_NAMES if name in titles and len(titles) > 1), None):
-            return at, titles.index(name)
-    matched = [row for _, row in rows if find(_cell(row, id_column)) is not None]
-    filled = {column for row in matched for column, cell in enumerate(row) if cell.strip()} - {id_column}
-    if len(filled) > 1:
-        number = next(number for number, row in rows if _cell(row, max(filled)) and row in matched)
-        raise ValueError(
-            f"Line {number} of {path} has more than an id and a text. Add a header that calls one column 'text', "
-            "or put a text that has the separator in quotes"
-        )
-    return -1, min(filled, default=id_column + 1)
+def _with_most_ids(readings: list[list[Entry]], find: Finder) -> list[Entry]:
+    return max(readings, key=lambda reading: len({find(name) for _, name, _ in reading} - {None}), default=[])

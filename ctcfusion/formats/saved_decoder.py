@@ -8,6 +8,8 @@ ctcfusion.json      only where there is more to say than pyctcdecode's files can
 
 import contextlib
 import json
+import math
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +21,9 @@ from ctcfusion.lm.mixtures import MultiLanguageModel
 from ctcfusion.options import NO_OPTIONS, SearchOptions, checked
 from ctcfusion.tables.units import LMUnit
 from ctcfusion.text.alphabet import Alphabet
+from ctcfusion.text.hotwords import Hotword
 from ctcfusion.text.lexicon import Lexicon
+from ctcfusion.text.patterns import pattern_text
 
 ALPHABET_FILE = "alphabet.json"
 MODEL_FOLDER = "language_model"
@@ -72,15 +76,23 @@ def _model_names(files: Files, extras: dict[str, Any]) -> list[str]:
 def _read_options(saved: dict[str, Any]) -> SearchOptions:
     if unknown := saved.keys() - set(SearchOptions._fields):
         raise ValueError(f"{EXTRAS_FILE} has the option {min(unknown)!r}, which this release lacks")
-    numbers: dict[str, Any] = {name: float(value) for name, value in saved.items() if value == "-inf"}
-    return checked(SearchOptions(**saved | numbers)) if saved else NO_OPTIONS
+    options: dict[str, Any] = {
+        name: -math.inf if value == "-inf" and name != "pattern" else value for name, value in saved.items()
+    }
+    if isinstance(options.get("hotwords"), list):
+        options["hotwords"] = [Hotword(**each) if isinstance(each, dict) else each for each in saved["hotwords"]]
+    return checked(SearchOptions(**options)) if saved else NO_OPTIONS
 
 
 def _written_options(options: SearchOptions) -> dict[str, Any]:
     if options.lm_start_state is not None:
         raise ValueError("A decoder whose options hold an lm_start_state cannot be saved; pass that to each call")
     given = {name: value for name, value in options._asdict().items() if value is not None}
-    return {name: "-inf" if value == float("-inf") else value for name, value in given.items()}  # JSON has no infinity
+    if isinstance(options.hotwords, list):
+        given["hotwords"] = [vars(each) if isinstance(each, Hotword) else each for each in options.hotwords]
+    if isinstance(options.pattern, re.Pattern):
+        given["pattern"] = pattern_text(options.pattern)
+    return {name: "-inf" if value == -math.inf else value for name, value in given.items()}  # JSON has no infinity
 
 
 def download_decoder(model_id: str, **options: Any) -> str:
@@ -112,10 +124,11 @@ def save_decoder(parts: DecoderParts, scores_tokens: bool, folder: Path) -> None
             "models": names,
             "weights": [weights.share for weights in model._weights] if model else [],
             "lm_unit": lm_unit,
-            "lexicon": lexicon and {"words": lexicon.words, "spellings": lexicon.spellings},
+            "lexicon": lexicon
+            and {"words": lexicon.words, "spellings": lexicon.spellings, "patterns": lexicon.patterns},
             "options": written_options,
         }
-        writers[EXTRAS_FILE] = text_writer(json.dumps(extras))
+        writers[EXTRAS_FILE] = text_writer(json.dumps(extras, default=float))
     replace_files(folder, writers, obsolete)
 
 

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from ctcfusion.hypothesis import Hypothesis, Word
-from ctcfusion.text.alphabet import is_unspaced_script
+from ctcfusion.text.scripts import is_unspaced
 
 _LINE_WIDTH, _CUE_LINES, _CUE_SECONDS, _PAUSE_SECONDS, _LINGER_SECONDS = 42, 2, 7.0, 0.7, 0.5
 
@@ -47,7 +47,7 @@ def as_ctm(name: str, hypothesis: Hypothesis, frame_duration: float) -> str:
 
 def as_srt(hypothesis: Hypothesis, pieces: Sequence[str], frame_duration: float) -> str:
     words, joiner = hypothesis.words, " "
-    if any(len(word.text) > _LINE_WIDTH // 2 and is_unspaced_script(word.text[0]) for word in words):
+    if any(len(word.text) > _LINE_WIDTH // 2 and is_unspaced(word.text[0]) for word in words):
         spans = zip(hypothesis.tokens, hypothesis.token_frames, strict=True)
         by_label = [Word(pieces[token], start, end, 0.0) for token, (start, end) in spans]
         if "".join(word.text for word in by_label).split() == hypothesis.text.split():

@@ -113,7 +113,11 @@ def struct(cls: type[S]) -> type[S]:
             words += [(f"_{name}_address", ctypes.c_uint64), (f"_{name}_size", ctypes.c_int64)]
             slots += [f"_{name}", f"_{name}_memory"]
             namespace[name] = _reference(name, hint)
-    namespace |= {"__slots__": slots, "_fields_": words, "_numba_type_": StructType(cls.__name__, members)}
+    namespace |= {
+        "__slots__": slots,
+        "_fields_": words,
+        "_numba_type_": StructType(f"{cls.__module__}.{cls.__name__}", members),
+    }
     return new_class(cls.__name__, cls.__bases__, exec_body=lambda body: body.update(namespace))
 
 

@@ -13,6 +13,7 @@ from ctcfusion.lm.source import Source, WordScorer
 from ctcfusion.lm.unknown_words import length_factor, suited_offset
 from ctcfusion.lm.weights import DEFAULT_ALPHA, DEFAULT_BETA, FusionWeights
 from ctcfusion.locks import fork_safe_lock
+from ctcfusion.text.scripts import word_length
 
 ModelSource: TypeAlias = str | os.PathLike[str] | WordScorer | KenlmLike
 Unigrams: TypeAlias = Iterable[str] | os.PathLike[str]
@@ -129,7 +130,7 @@ class LanguageModel:
         (source,), (weights,) = self._sources, self._weights
         log10, state = source.model.score(prev_state, word)
         if not source.knows(word):
-            log10 += weights.unk_score_offset * length_factor(len(word))
+            log10 += weights.unk_score_offset * length_factor(word_length(word))
         if is_last_word and weights.score_boundary:
             log10 += source.model.finish(state)
         return weights.scale * log10 + weights.beta, state

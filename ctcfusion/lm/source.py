@@ -2,18 +2,19 @@
 
 import itertools
 import os
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from ctcfusion.files.text import read_text
+from ctcfusion.files.rows import read_list
 from ctcfusion.lm.adapters import KenlmScorer
 from ctcfusion.lm.kenlm.lookup import LOWEST_LOG10, UNKNOWN_WORD
 from ctcfusion.lm.kenlm.model import NgramModel
 from ctcfusion.locks import cached_property
-from ctcfusion.text.word_list import WordList
+from ctcfusion.text.orthography import Orthography
+from ctcfusion.text.word_list import WordList, to_text
 
 TYPICAL_LOG10 = -3.0
 """The look-ahead's guess for a word of a model whose unigrams cannot be read."""
@@ -48,7 +49,7 @@ class Source:
     @classmethod
     def from_arguments(cls, model: Any, unigrams: Iterable[str] | os.PathLike[str] | None) -> "Source":
         if isinstance(unigrams, str | os.PathLike):
-            unigrams = read_text(unigrams).split()
+            unigrams = [word for _, cells in read_list(unigrams) for word in cells[0].split()]
         source = cls(
             _as_scorer(model), WordList.from_strings(sorted(set(() if unigrams is None else unigrams) - {""})) or None
         )
@@ -92,10 +93,11 @@ class Source:
 
     @cached_property
     def real_words(self) -> np.ndarray:
-        """By word id: all but <unk>, <s> and </s>."""
+        """By word id: all but <unk>, <s>, </s> and repeated words."""
         model: Any = self.model
         mask = np.ones(model.layout.words, bool)
         mask[[UNKNOWN_WORD, model.sentence_start, model.sentence_end]] = False
+        mask &= model.own_ids == np.arange(len(mask))
         return mask
 
     @cached_property
@@ -104,19 +106,34 @@ class Source:
         if self.unigrams is None:
             return self.real_words
         mask = np.zeros_like(self.real_words)
-        mask[self._ids_in_any_case(self.unigrams)] = True
+        mask[self._find(self.unigrams, self.own_key)] = True
         return mask & self.real_words
 
     @cached_property
     def _unigram_set(self) -> frozenset[str] | None:
         return frozenset(self.unigrams.strings()) if self.unigrams else None
 
-    def _ids_in_any_case(self, words: WordList) -> np.ndarray:
+    @cached_property
+    def orthography(self) -> Orthography:
+        """How the model's own words are written. It stands in for that of the labels, where there are none."""
+        return Orthography([" ", *(set(to_text(self.words.terminated())) if self.words else ())])
+
+    def own_key(self, text: str) -> str:
+        return self.orthography.lower(self.orthography.write(text))
+
+    def _find(self, words: WordList, key: Callable[[str], str] | None) -> np.ndarray:
+        """The n-gram model's ids: of the word itself, else in another case, else of the likeliest with its key."""
         model: Any = self.model
         ids = model.find(words)
-        for convert in (str.lower, str.upper, str.title):
-            if not ids.all():
-                ids = np.where(ids, ids, model.find(words.converted(convert)))
+        for convert in (str.lower, str.upper, str.title) if key and not model.words else ():
+            ids = np.where(ids, ids, model.find(words.converted(convert)))
+        if key and model.words and not ids.all():
+            order = np.argsort(model.unigram_scores()).tolist()
+            own_keys, keys = model.words.converted(key).strings(), words.converted(key).strings()
+            own_ids = model.own_ids.tolist()
+            by_key = {own_keys[at]: own_ids[at] for at in order}
+            missing = np.flatnonzero(ids == UNKNOWN_WORD)
+            ids[missing] = [by_key.get(keys[at], UNKNOWN_WORD) for at in missing.tolist()]
         return ids
 
     def knows(self, word: str) -> bool:
@@ -131,11 +148,14 @@ class Source:
             return self.unigrams.strings() if self.unigrams else []
         return list(itertools.compress(self.words.strings(), self.real_words))
 
-    def word_ids(self, words: WordList) -> np.ndarray:
-        """The model's id for each word in any letter case, complemented where the word counts as unknown."""
+    def word_ids(self, words: WordList, key: Callable[[str], str] | None) -> np.ndarray:
+        """The model's id for each word, complemented where the word counts as unknown.
+
+        A word that the model lacks as it stands is matched by `key`, which converts many words at once.
+        """
         if not self.ngrams:
             return np.array([0 if self.knows(word) else ~0 for word in words.strings()], np.int32)
-        ids = np.arange(len(words), dtype=np.int32) if words is self.ngrams.words else self._ids_in_any_case(words)
+        ids = self.ngrams.own_ids if words is self.ngrams.words else self._find(words, key)
         return np.where(self.is_listed[ids], ids, ~(ids * self.real_words[ids]))
 
     def unigram_scores(self, words: WordList, ids: np.ndarray) -> np.ndarray:
@@ -150,7 +170,7 @@ class Source:
         """With their unigram probabilities."""
         if self.words is None:
             return {}
-        ids = self.word_ids(self.words)
+        ids = self.word_ids(self.words, str.lower)
         scores = np.where(ids >= 0, self.unigram_scores(self.words, ids), -np.inf)
         best = np.argpartition(-scores, min(_SAMPLE_SIZE, len(scores) - 1))[:_SAMPLE_SIZE]
         best = best[np.argsort(-scores[best])]

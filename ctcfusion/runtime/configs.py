@@ -8,6 +8,7 @@ from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.tables.assembly import Assembly
 from ctcfusion.tables.config import build_config
 from ctcfusion.tables.hotwords import compile_hotwords
+from ctcfusion.tables.patterns import NO_PATTERN, compile_pattern
 
 _REMEMBERED = 8
 
@@ -42,7 +43,15 @@ class ConfigCache:
         return config
 
     def _build(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig:
+        """Hotwords and patterns take the longest, so they are reused even where the rest differs."""
+        assembly = self._assembly
+        hotwords = pattern = None
         for _, known, config in self._recent:
             if (known.hotword_weight, known.hotwords) == (options.hotword_weight, options.hotwords):
-                return build_config(self._assembly, weights, options, config.hotwords)
-        return build_config(self._assembly, weights, options, compile_hotwords(self._assembly, options))
+                hotwords = config.hotwords
+            if known.pattern == options.pattern:
+                pattern = config.pattern
+        if pattern is None and options.pattern is not None:
+            pattern = compile_pattern(options.pattern, assembly.tables, assembly.alphabet)
+        hotwords = hotwords or compile_hotwords(assembly, options)
+        return build_config(assembly, weights, options, hotwords, pattern or NO_PATTERN)

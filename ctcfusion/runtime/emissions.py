@@ -10,6 +10,7 @@ from ctcfusion.jit import Array, ReadOnly, f4, float32, kernel, u2
 from ctcfusion.jit.memory import f4_of_bits
 from ctcfusion.search.scan.rows import LARGEST_SUM
 
+_MOST_ADDED_LABELS = 4  # that tokenizers add to a vocabulary file
 _TILE = 16  # columns that share a cache line of a row
 _FLOAT32 = np.dtype(np.float32)
 _BLOCK = 1 << 18  # values converted at a time, so that an hour is never copied whole
@@ -55,29 +56,34 @@ def to_numpy(values: Any) -> np.ndarray:
     )
 
 
-def as_matrix(logits: Any, columns: int) -> np.ndarray:
+def as_matrix(logits: Any, widths: range) -> np.ndarray:
+    """`widths` are the numbers of columns that it may have."""
     matrix = logits if type(logits) is np.ndarray else to_numpy(logits)
     if matrix.dtype is not _FLOAT32 and matrix.dtype.kind not in "fiu" and "float" not in matrix.dtype.name:
         raise LogitsTypeError(f"logits must be an array of real numbers, not {type(logits).__name__} of {matrix.dtype}")
-    if matrix.ndim == 2 and matrix.shape[1] == columns:
+    if matrix.ndim == 2 and matrix.shape[1] in widths:
         return matrix
     if matrix.ndim == 3 and len(matrix) == 1:
-        return as_matrix(matrix[0], columns)
+        return as_matrix(matrix[0], widths)
     if matrix.shape == (0,):
-        return matrix.reshape(0, columns)
-    raise LogitsValueError(_shape_fault(matrix.shape, columns))
+        return matrix.reshape(0, widths[-1])
+    raise LogitsValueError(_shape_fault(matrix.shape, widths[-1]))
 
 
-def _shape_fault(shape: tuple[int, ...], columns: int) -> str:
+def _shape_fault(shape: tuple[int, ...], labels: int) -> str:
     if len(shape) != 2:
         hint = "; decode_batch takes several utterances" if len(shape) == 3 else ""
-        return f"logits must have the shape (frames, {columns}), not {shape}{hint}"
-    fault = f"logits have {shape[1]} columns (shape {shape}), but there are {columns} labels, with the blank."
-    if shape[0] == columns:
-        return f"{fault} The matrix looks transposed: it must be (frames, labels)."
-    return (
-        f"{fault} If the blank was misjudged, name its column with blank=." if abs(shape[1] - columns) == 1 else fault
-    )
+        return f"logits must have the shape (frames, {labels}), not {shape}{hint}"
+    fault = f"logits have {shape[1]} columns (shape {shape}), but there are {labels} labels, with the blank."
+    surplus = shape[1] - labels
+    if surplus == -1:
+        return f"{fault} If one of the labels is the blank, name its column with blank=."
+    if 0 < surplus <= _MOST_ADDED_LABELS:
+        return (
+            f"{fault} The model may have labels that its vocabulary file lacks, such as <s> and </s> or <unk>: pass "
+            "its tokenizer, or add them. If the blank was misjudged, name its column with blank=."
+        )
+    return f"{fault} The matrix looks transposed: it must be (frames, labels)." if shape[0] == labels else fault
 
 
 def not_finite_error(frame: int) -> ValueError:

@@ -7,16 +7,19 @@ import uuid
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ctcfusion.hypothesis import Hypothesis, new_hypothesis
+from ctcfusion.hypothesis import Groups, Hypothesis, new_hypothesis
 from ctcfusion.lm.source import Source
+from ctcfusion.lm.weights import FusionWeights
 from ctcfusion.locks import cached_property
 from ctcfusion.options import SearchOptions
 from ctcfusion.runtime.configs import ConfigCache
 from ctcfusion.runtime.emissions import Logits, LogitsError, as_matrix, is_ready
+from ctcfusion.runtime.finishing import find_groups, respelled
+from ctcfusion.runtime.nbest_reader import Scores, WordRun
 from ctcfusion.runtime.pools import Pool, cores
 from ctcfusion.runtime.python_models import PythonModels
 from ctcfusion.runtime.workspace import Workspace
-from ctcfusion.search.inputs import Hotwords, SearchConfig
+from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.search.objective import Objective
 from ctcfusion.search.status import FINISH, WRITE_TEXT
 from ctcfusion.tables.assembly import assemble
@@ -24,6 +27,7 @@ from ctcfusion.tables.config import build_config
 from ctcfusion.tables.units import LMUnit
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.lexicon import Lexicon
+from ctcfusion.text.scripts import is_mark
 
 _MEMO_ROWS = 1 << 12  # the answers of some dozens of utterances, within the second-level cache
 
@@ -44,7 +48,8 @@ class Engine:
         self.lm_unit = lm_unit
         self.assembly = assemble(alphabet, sources, lexicon, lm_unit)
         self.tables = self.assembly.tables
-        self.columns = len(alphabet)
+        self.orthography = self.assembly.vocabulary.speller.orthography
+        self.widths = alphabet._widths
         self.config = ConfigCache(self.assembly).get
         self._identity = uuid.uuid4()
         self._idle: list[Workspace] = []
@@ -60,9 +65,25 @@ class Engine:
         return Engine(self.alphabet)
 
     @cached_property
+    def caseless(self) -> "Engine":
+        """That of the labels alone, as if they had one case and no punctuation. Those that become equal add up."""
+        orthography = self.alphabet._orthography
+        fold = orthography.lower if orthography.case == "mixed" else str
+        pieces = ["".join(c for c in fold(piece) if not is_mark(c)) for piece in self.alphabet.pieces]
+        if pieces == self.alphabet.pieces:
+            return self.plain
+        labels = [piece or ("" if at == self.alphabet.blank else "<pad>") for at, piece in enumerate(pieces)]
+        return Engine(Alphabet(labels, self.alphabet.is_bpe, self.alphabet.names))
+
+    @property
+    def neutral_weights(self) -> tuple[FusionWeights, ...]:
+        """Under which the language models change nothing."""
+        return (FusionWeights(alpha=0, beta=0),) * len(self.sources)
+
+    @cached_property
     def greedy_config(self) -> SearchConfig:
         """For `plain`: a search that tries one label a frame."""
-        config = build_config(self.plain.assembly, (), SearchOptions(1, 0, 0), Hotwords())
+        config = build_config(self.plain.assembly, (), SearchOptions(1, 0, 0))
         config.objective = Objective(most_labels=1)
         return config
 
@@ -85,18 +106,18 @@ class Engine:
             self._idle.append(workspace)
 
     def best_text(self, logits: Logits, config: SearchConfig, stop: threading.Event | None = None) -> str:
-        matrix = as_matrix(logits, self.columns)
+        matrix = as_matrix(logits, self.widths)
         workspace = self.take_workspace(stop)
         workspace.begin(config, False)
         workspace.feed(matrix, FINISH | WRITE_TEXT)
-        text = workspace.text()
+        text = workspace.text(config)
         self.give_back(workspace)
         return text
 
     def best_texts(self, batch: Sequence[Logits], config: SearchConfig, stop: threading.Event | None) -> Iterable[str]:
         """In one go where that can be done. One by one, it also shows which utterance has a fault."""
         with contextlib.suppress(LogitsError):
-            matrices = [as_matrix(logits, self.columns) for logits in batch]
+            matrices = [as_matrix(logits, self.widths) for logits in batch]
             if matrices and all(map(is_ready, matrices)) and not self.tables.asks_python:
                 workspace = self.take_workspace(stop)
                 texts = workspace.best_texts(matrices, [config])
@@ -112,7 +133,7 @@ class Engine:
         prune_history: bool = False,
         stop: threading.Event | None = None,
     ) -> list[Hypothesis]:
-        matrix = as_matrix(logits, self.columns)
+        matrix = as_matrix(logits, self.widths)
         workspace = self.take_workspace(stop)
         workspace.begin(config, True)
         workspace.feed(matrix, FINISH)
@@ -129,7 +150,7 @@ class Engine:
         takes_detours = not (prune_history or only_beam)
         found = workspace.reader.list_best(search, search.size if prune_history else nbest, takes_detours)
         states = {row: workspace.memo.lm_state(row) for row in {scores[-1] for _, scores in found}}
-        hypotheses = [new_hypothesis(words, scores, states[scores[-1]], self.columns) for words, scores in found]
+        hypotheses = [self.hypothesis(search.config, words, scores, states[scores[-1]]) for words, scores in found]
         if not prune_history:
             return hypotheses
         remembered = max([1, *(source.order - 1 for source in self.sources)])
@@ -137,6 +158,12 @@ class Engine:
         for hypothesis in hypotheses:
             by_ending.setdefault(tuple(word for word, _ in hypothesis.text_frames[-remembered:]), hypothesis)
         return list(by_ending.values())[:nbest]
+
+    def hypothesis(self, config: SearchConfig, words: WordRun, scores: Scores, lm_state: object) -> Hypothesis:
+        respeller, nfa = config.hotwords.respeller, config.pattern.source
+        groups = find_groups(words, nfa, self.alphabet.pieces, respeller) if nfa and nfa.group_names else Groups()
+        words = respelled(words, respeller) if respeller else words
+        return new_hypothesis(words, scores, lm_state, len(self.alphabet.pieces), groups)
 
     def __reduce__(self) -> tuple:
         return _restore, (self._identity, self.alphabet, self.sources, self.lexicon, self.lm_unit)

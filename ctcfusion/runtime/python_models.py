@@ -8,7 +8,7 @@ import numpy as np
 
 from ctcfusion.lm.kenlm.lookup import LOWEST_LOG10
 from ctcfusion.lm.source import Source
-from ctcfusion.search.beam.lattice import JOIN
+from ctcfusion.search.beam.lattice import JOIN, NO_WORD
 from ctcfusion.search.beam.state import Search
 from ctcfusion.search.inputs import BOUNDARY, FIRST_ENTRY, SENTENCE_END, UNKNOWN_ENTRY
 from ctcfusion.text.word_list import WordList
@@ -90,12 +90,12 @@ def _unknown_word(search: Search, link: int, symbol: int) -> str:
 
     label = int(tables.labels["end_symbol"].searchsorted(symbol, "right"))
     boundaries = tables.symbols["kind"][tables.labels["first_symbol"][label] : symbol].tolist().count(BOUNDARY)
-    word = parts(label)[boundaries]
-    parents, labels = search.lattice.links["parent"], search.lattice.links["label"]
+    word = parts(label)[boundaries] if tables.symbols["kind"][symbol] == BOUNDARY else b""
+    parents, labels, entries = (search.lattice.links[name] for name in ("parent", "label", "entry"))
     while link and not boundaries:
         if labels[link] != JOIN:
             *before, last = parts(labels[link])
             word = last + word
-            boundaries = len(before)
+            boundaries = len(before) or entries[link] != NO_WORD  # a word may also have ended at a break
         link = parents[link]
     return word.decode("utf-8", "replace")

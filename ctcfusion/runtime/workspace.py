@@ -1,5 +1,6 @@
 """Runs the search kernel for one utterance at a time, and owns the memory that it works in."""
 
+import itertools
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
@@ -33,12 +34,17 @@ from ctcfusion.search.scan.rows import new_rows
 from ctcfusion.search.trie import ROOT
 
 _NO_ROWS = np.zeros(0, np.float32)
-_NO_QUEUE = Queue()
+_NO_QUEUE = Queue(utterances=QueuedUtterance.zeros(0))
 _EMPTY_PREFIX = Prefix.zeros(1)
 
 # Arrays start small, and double when the kernel finds them full.
 _FIRST_SIZE = 256
+_NEVER = 1 << 62
 _LARGEST_KEPT = 1 << 24  # bytes; a workspace that has grown past this is not kept for the next utterance
+
+
+class DeadEndError(emissions.LogitsValueError):
+    """No text that is allowed fits the frames."""
 
 
 class Workspace:
@@ -88,6 +94,8 @@ class Workspace:
     def switch(self, config: SearchConfig) -> None:
         """Go on under another config. Hotwords under way are given up."""
         search = self.search
+        if config.pattern is not search.config.pattern:
+            raise ValueError("The pattern of a stream cannot be changed")
         if config.hotwords is not search.config.hotwords:
             beam = search.beam[: search.size]
             beam["hot_state"] = np.where(beam["node"] == ROOT, config.hotwords.start, ROOT)
@@ -98,6 +106,8 @@ class Workspace:
 
     def feed(self, matrix: np.ndarray | None, tasks: int = 0) -> None:
         """Search the rows of a matrix, if there is one, then do the tasks."""
+        if matrix is not None:
+            self.search.rows.columns = matrix.shape[1]
         if matrix is not None and emissions.is_ready(matrix):
             self._feed_values(matrix.ravel(), tasks)
             return
@@ -123,21 +133,50 @@ class Workspace:
             self._see_to(outcome)
         search.tasks = 0
 
-    def text(self) -> str:
-        """The best text, after WRITE_TEXT."""
+    def _written(self) -> str:
         transcript = self.search.transcript
-        return transcript.text[: transcript.size].tobytes().decode("utf-8", "replace").strip(" ")
+        return transcript.text[: transcript.size].tobytes().decode("utf-8", "replace")
+
+    def text(self, config: SearchConfig) -> str:
+        """The best text, after WRITE_TEXT."""
+        return _printed(self._written(), config)
 
     def best_texts(self, matrices: Sequence[np.ndarray], configs: Sequence[SearchConfig]) -> list[str]:
         """Each matrix under each config, in one call of the kernel. The matrices must be `emissions.is_ready`."""
         places = range(len(configs))
-        rows = [(matrix.ctypes.data, matrix.size, place) for matrix in matrices for place in places]
+        rows = [(matrix.ctypes.data, matrix.size, matrix.shape[1], place) for matrix in matrices for place in places]
         self.begin(configs[0], detailed=False)
         self.search.queue = Queue(utterances=np.array(rows, QueuedUtterance.dtype), configs=configs)
         self.do(status.WHOLE_UTTERANCE)
         self.search.queue = _NO_QUEUE
         self._config = None  # the kernel has changed it
-        return [text.strip(" ") for text in self.text().split("\0")]
+        return list(map(_printed, self._written().split("\0"), itertools.cycle(configs)))
+
+    def score_labels(self, config: SearchConfig, labels: np.ndarray) -> tuple[float, float, float, int]:
+        """Search `TimedLabel`s as if each were certain. Returns the best prefix's parts and its row of the memo.
+
+        On a DeadEndError, the `stop` of the frame at the cursor is the number of labels taken and refused.
+        """
+        self.begin(config, detailed=True, commit_interval=_NEVER)
+        self.do(0)
+        frames, count = self.search.frames, 2 * len(labels)
+        frames.grow("frames", max(len(frames.frames), count + 2))
+        frames.grow("tokens", max(len(frames.tokens), count + 2))
+        records, tokens = frames.frames[:count], frames.tokens[:count]
+        tokens[:] = self.search.tables.blank, 0.0, 1.0
+        tokens["label"][::2] = labels["label"]
+        records[:] = 0
+        records["first_token"] = np.arange(count)
+        records["end_token"] = records["first_token"] + 1
+        records["stop"] = records["first_token"] // 2 + 1
+        records["required_entry"][::2] = labels["entry"]
+        if len(ends := np.flatnonzero(records["required_entry"] > 0)):  # the last word may end at a later separator
+            records["required_entry"][ends[-1] :] = -records["required_entry"][ends[-1]]
+        frames.count = frames.token_count = count
+        frames.time = len(labels)
+        self.do(status.FINISH)
+        beam = self.search.beam[: self.search.size]
+        return beam[["lm_part", "word_part", "hotword_part", "lm_state"]][beam["rank"].argmax()].item()
 
     def _see_to(self, outcome: int) -> None:
         search = self.search
@@ -149,6 +188,8 @@ class Workspace:
                 return
             case status.BAD_ROW:
                 raise emissions.not_finite_error(search.frames.time)
+            case status.DEAD_END:
+                raise self._dead_end_error()
             case status.MEMO_FULL:
                 self.memo.make_room()
             case status.TIME_TO_COMMIT:
@@ -164,6 +205,17 @@ class Workspace:
                 search.frames.grow("frames" if search.frames.count == len(search.frames.frames) else "tokens")
         largest = search.beam[:], search.lattice.links[:], search.frames.tokens[:]
         self.is_oversized = sum(array.nbytes for array in largest) > _LARGEST_KEPT
+
+    def _dead_end_error(self) -> ValueError:
+        search = self.search
+        config = search.queue.configs[0] if len(search.queue.utterances[:]) else search.config
+        if not config.pattern.source:
+            return DeadEndError("No text of the lexicon fits")
+        fewest = int(config.pattern.states["distance"][0])
+        cause = f"{search.frames.time} frames are too few, since its shortest match has {fewest} labels"
+        if search.frames.time >= 2 * fewest or not search.tasks & status.FINISH_TEXT:
+            cause = "the lexicon, or a word that was ended in the stream, allows no match"
+        return DeadEndError(f"{config.pattern.source.name} cannot match: {cause}")
 
     def _set_candidates(self, size: int) -> None:
         search = self.search
@@ -204,3 +256,8 @@ class Workspace:
         for name in ("first_token", "end_token"):
             records[name] -= first_token
         self.search.cursor -= dropped
+
+
+def _printed(text: str, config: SearchConfig) -> str:
+    respeller = config.hotwords.respeller
+    return respeller.respell(text.strip(" ")) if respeller else text.strip(" ")

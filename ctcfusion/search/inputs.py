@@ -14,7 +14,8 @@ SPACE = ord(" ")
 LETTER = 0  # one byte of a word
 MARK = 1  # punctuation, which at either end of a word is printed and not scored
 BOUNDARY = 2  # finishes the word, if one has been begun
-UNIT = 3  # is scored on the spot: a token of a token-level model, or the end of the sentence
+BREAK = 3  # a word may end here without a space; `value` says if the next letter's script is one without spaces
+UNIT = 4  # is scored on the spot: a token of a token-level model, or the end of the sentence
 
 # Entries are what a language model scores. Two are not words.
 UNKNOWN_ENTRY = 0
@@ -30,12 +31,14 @@ class Symbol(Record):
     hotword_byte: u1
     letters: u1  # 1 for the first byte of a character
     value: i4  # what it prints, for telling texts apart; of a unit, its entry
+    character: i4  # the code point that it starts, or 0
 
 
 class Label(Record):
     first_symbol: i4
     end_symbol: i4
-    is_separator: i4
+    is_separator: u2
+    segmentations: u2  # the ways in which words may end at its breaks
     finishes_word: u2  # with its first symbol
     has_boundary: u2  # as any of its symbols
 
@@ -58,6 +61,28 @@ class Pronunciations(Struct):
     homophones: Array[i4]  # the next entry with the same labels, or 0
 
 
+class PatternState(Record):
+    first_arc: i4
+    end_arc: i4
+    distance: i4  # the fewest labels that lead to a match
+    toward: i4  # the first of those
+
+
+class PatternArc(Record):
+    character_class: i4  # a state's arcs are sorted by it
+    target: i4
+
+
+@struct
+class Pattern(Struct):
+    """A deterministic automaton. It starts in state 0, and has no states if there is no pattern."""
+
+    states: Array[PatternState]
+    arcs: Array[PatternArc]
+    classes: Array[i4]  # of each symbol's character
+    source: Any  # the `Nfa`, which finds the groups
+
+
 @struct
 class Tables(Struct):
     """Labels, vocabulary and language models: all that stays the same through a decoder's life.
@@ -67,16 +92,19 @@ class Tables(Struct):
     """
 
     blank: int
+    first_silent_column: int  # of the blank or a control label
     closing_label: int  # the first of the two
     canonical: Array[i4]  # the label of each column: duplicates share one, and control labels are the blank
     labels: Array[Label]
     symbols: Array[Symbol]
+    most_symbols: int  # of a label
     label_texts: Strings
     tail_bits: int  # how much of `Prefix.tail` two prefixes must share to be recombined
     longest_word: int  # in labels; where no boundary comes, a word is taken to have ended after so many
 
     trie: Trie
     closed: int  # only the trie's words may be written
+    word_pattern: Pattern  # and those that match this
     has_pronunciations: int  # the trie holds sequences of labels, and a word ends where its sequence does
     pronunciations: Pronunciations
 
@@ -106,6 +134,7 @@ class Hotwords(Struct):
     start: int
     largest_bonus: float
     largest_step: float  # of all `next_credit`
+    respeller: Any  # a `Respeller`, or None if every phrase is printed as it is heard
 
 
 class ModelScales(Record):
@@ -126,7 +155,6 @@ class SearchConfig(Struct):
     list_threshold: float  # the same for the texts of an n-best list
     floor: float  # the least probability of a label that is tried
     floor_off_blank: float  # the same in frames that the blank does not lead, where a lexicon lowers it
-    hotword_floor: float  # the same for a label that goes on with a hotword
     history_margin: float  # how far behind the best prefix of its trie node one may be, when the beam is too full
 
     # Widening: what one word may cost before the search goes back, and which limits may then be widened
@@ -140,6 +168,8 @@ class SearchConfig(Struct):
     python_start: Any  # the start states of the models in Python
     word_bonus: float
     hotwords: Hotwords
+    pattern: Pattern
+    is_constrained: int  # by a lexicon or a pattern
     objective: Objective
 
     # Look-ahead: the expected score of the word being written

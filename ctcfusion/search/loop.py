@@ -15,10 +15,10 @@ from ctcfusion.search.beam.state import Search
 from ctcfusion.search.beam.step import step
 from ctcfusion.search.beam.widening import begin_widening, note_reach, review_frame, take_checkpoint
 from ctcfusion.search.objective import NO_LABEL, opening_label
+from ctcfusion.search.reading import read_row
 from ctcfusion.search.results.best_text import begin_transcript, write_best, write_stable
-from ctcfusion.search.scan.frames import add_lone_label, clear, has_room
+from ctcfusion.search.scan.frames import ANY_ENTRY, add_lone_label, clear, has_room
 from ctcfusion.search.scan.rows import UNDECIDED, has_more, rewind
-from ctcfusion.search.scan.tokens import read_row
 from ctcfusion.search.status import (
     BEGIN,
     DONE,
@@ -34,7 +34,6 @@ from ctcfusion.search.status import (
     WRITE_STABLE,
     WRITE_TEXT,
 )
-from ctcfusion.search.trie import ROOT
 
 COMMIT_INTERVAL = 1 << 13
 """Links, or frames, before the lattice is first compacted: some minutes of speech, and still within the cache."""
@@ -83,7 +82,9 @@ def _begin(search: Search) -> None:
     search.steps = 0
     search.link_limit = COMMIT_INTERVAL
     search.frame_limit = search.commit_interval
-    search.follower_node = ROOT
+    search.follower_place = 0
+    search.required_entry = ANY_ENTRY
+    search.finishing_label = NO_LABEL
     search.leading = 0.0
     begin_widening(search)
     _begin_beam(search)
@@ -101,7 +102,7 @@ def _read_input(search: Search) -> int:
         if search.frames.time >= search.trail.due:
             take_checkpoint(search)
         search.work += search.rows.columns // LANES
-        return read_row(search.rows, search.frames, search.tables, search.config, search.floor, search.detailed != 0)
+        return read_row(search)
     if not has_room(search.frames, 1):
         return FRAMES_FULL
     ends_text = not _take(search, FINISH_WORD) and _take(search, FINISH_TEXT)
@@ -164,6 +165,7 @@ def _search_queue(search: Search) -> int:
     while queue.done < len(queue.utterances):
         utterance = queue.utterances[queue.done]
         search.rows.values = floats_at(utterance.address, utterance.size)
+        search.rows.columns = utterance.columns
         search.config = queue.configs[utterance.config]
         status = _search_rows(search)
         if status:
@@ -191,7 +193,7 @@ def scan_only(search: Search, values: ReadOnly[f4]) -> int:
     """Fill `search.frames` without searching them."""
     search.rows.values = floats_at(values.ctypes.data, len(values))
     while has_more(search.rows):
-        status = read_row(search.rows, search.frames, search.tables, search.config, search.floor, True)
+        status = read_row(search)
         if status:
             return status
     rewind(search.rows)

@@ -11,6 +11,7 @@ CANDIDATES_FULL = 6
 LINKS_FULL = 7
 TEXT_FULL = 8
 MEMO_FULL = 9
+DEAD_END = 10  # no prefix can take the frame: a known text has left the lexicon, or no text matches the pattern
 
 # What `Search.tasks` asks for besides searching the rows, in the order in which it is done
 BEGIN = 1

@@ -9,19 +9,26 @@ from ctcfusion.lm.kenlm.lookup import UNKNOWN_WORD, Context
 from ctcfusion.lm.source import TYPICAL_LOG10, Source
 from ctcfusion.lm.weights import FusionWeights
 from ctcfusion.options import SearchOptions
-from ctcfusion.search.inputs import Hotwords, ModelScales, SearchConfig
+from ctcfusion.search.inputs import Hotwords, ModelScales, Pattern, SearchConfig
 from ctcfusion.search.objective import Objective
 from ctcfusion.tables.assembly import Assembly
+from ctcfusion.tables.hotwords import NO_HOTWORDS
+from ctcfusion.tables.patterns import NO_PATTERN
 from ctcfusion.tables.pruning import set_pruning
 
 _OUR_OBJECTIVE = Objective()
 
 
 def build_config(
-    assembly: Assembly, weights: Sequence[FusionWeights], options: SearchOptions, hotwords: Hotwords
+    assembly: Assembly,
+    weights: Sequence[FusionWeights],
+    options: SearchOptions,
+    hotwords: Hotwords = NO_HOTWORDS,
+    pattern: Pattern = NO_PATTERN,
 ) -> SearchConfig:
     """From options that have been checked."""
-    config = SearchConfig(hotwords=hotwords, objective=_OUR_OBJECTIVE)
+    config = SearchConfig(hotwords=hotwords, pattern=pattern, objective=_OUR_OBJECTIVE)
+    config.is_constrained = assembly.tables.closed or pattern is not NO_PATTERN
     config.word_bonus = sum(own.share * own.beta for own in weights)
     set_pruning(config, assembly, sum(own.share * own.alpha for own in weights), options)
     _set_models(config, assembly.sources, weights, _start_states(assembly.sources, weights, options.lm_start_state))

@@ -1,94 +1,211 @@
-"""Hotwords, compiled into an Aho-Corasick automaton over the text. A space stands for a word boundary."""
+"""Hotwords, compiled into an Aho-Corasick automaton over the keys of the text.
 
-from collections.abc import Mapping
+A phrase is matched with a space on either side, which stands for any word boundary. Each word of a longer phrase
+is in the automaton too, without a bonus, since it is excused the unknown-word offset wherever it stands.
+"""
+
+import math
+import warnings
 
 import numpy as np
 
-from ctcfusion import checks
-from ctcfusion.jit import Array, f8, i4, kernel, u1
-from ctcfusion.options import HotwordList, SearchOptions
+from ctcfusion.jit import Array, ReadOnly, Record, Struct, compiled, f4, f8, i4, inline, kernel, struct, u1
+from ctcfusion.options import SearchOptions
 from ctcfusion.search.beam.hotwords import next_hot_state
-from ctcfusion.search.inputs import SPACE, HotState, Hotwords
-from ctcfusion.search.trie import ROOT, child
+from ctcfusion.search.inputs import FIRST_ENTRY, SPACE, HotState, Hotwords
+from ctcfusion.search.trie import ROOT, Trie, child
 from ctcfusion.tables.assembly import Assembly
-from ctcfusion.tables.trie_builder import build_trie
-from ctcfusion.text.alphabet import is_unspaced_script
-from ctcfusion.text.word_list import WordList
+from ctcfusion.tables.hotword_weights import suited_weight
+from ctcfusion.tables.symbols import SCRIPT_BREAK
+from ctcfusion.tables.trie_builder import build_trie_of_spans
+from ctcfusion.text.hotwords import Phrases, list_phrases
+from ctcfusion.text.orthography import Orthography
+from ctcfusion.text.respelling import Respeller
+from ctcfusion.text.word_list import to_bytes
 
-MAX_HOTWORDS = 1_000_000
+NO_HOTWORDS = Hotwords(respeller=None)
+
+_BREAK = ord(SCRIPT_BREAK)
+_NAMES_SHOWN = 10
 
 
-def weighted_phrases(hotwords: HotwordList, weight: float) -> dict[str, float]:
-    given = [hotwords] if isinstance(hotwords, str) else list(hotwords)
-    if len(given) > MAX_HOTWORDS:
-        raise ValueError(f"There are {len(given):,} hotwords, and the limit is {MAX_HOTWORDS:,}")
-    for phrase in given:
-        if not isinstance(phrase, str):
-            raise TypeError(f"hotwords must be strings, not {phrase!r}")
-    if not isinstance(hotwords, Mapping):
-        return dict.fromkeys(given, weight)
-    return {phrase: checks.number(f"The weight of hotword {phrase!r}", hotwords[phrase]) for phrase in given}
+class _Span(Record):
+    """A phrase, or a word of one, in `_Spans.text`."""
+
+    start: i4
+    end: i4
+    slope: f4  # the bonus for each letter
+    bonus: f8  # NaN for a word of a longer phrase
+    is_wanted: i4  # its weight is not negative
+
+
+@struct
+class _Spans(Struct):
+    text: Array[u1]  # keys, with single spaces
+    size: int
+    spans: Array[_Span]
+    count: int
+    # For default weights
+    vocabulary: Trie
+    scores: Array[f4]  # by word; none where the language model's words are not known
 
 
 def compile_hotwords(assembly: Assembly, options: SearchOptions) -> Hotwords:
-    alphabet, speller, spelled = assembly.alphabet, assembly.speller, assembly.tables.has_pronunciations
-    phrases = weighted_phrases(
-        options.hotwords or [], 5.0 if options.hotword_weight is None else options.hotword_weight
-    )
-    pronounced = set(map(str.lower, assembly.lexicon.words if assembly.lexicon and spelled and phrases else ()))
-
-    def can_write(word: str) -> bool:
-        return alphabet.can_spell(word) or word.lower() in pronounced
-
-    bonuses: dict[bytes, float] = {}
-    listed: set[bytes] = set()
-    for phrase, weight in phrases.items():
-        words = (phrase if spelled else alphabet.in_own_case(phrase)).split()
-        if not all(map(can_write, words)):
-            raise ValueError(f"The labels cannot spell the hotword {phrase!r}")
-        if words:
-            # Scripts without spaces have no boundaries to match at.
-            before, after = ("" if is_unspaced_script(edge) else " " for edge in (words[0][0], words[-1][-1]))
-            between = "" if alphabet.is_unspaced and not spelled else " "
-            bonuses[speller.hotword_bytes(before + between.join(words) + after)] = weight * len(words)
-            listed.update(speller.hotword_bytes(f" {word} ") for word in words if weight >= 0)
-    if not bonuses:
-        return Hotwords()
-    patterns = WordList.from_bytes([*bonuses, *listed])
-    trie, ends = build_trie(patterns, np.zeros(len(patterns)))
-    states, values = HotState.zeros(len(trie.nodes)), np.array(list(bonuses.values()))
-    states["bonus"][ends[: len(bonuses)]] = values
-    states["ends_listed_word"][ends[len(bonuses) :]] = True
-    hotwords = Hotwords(trie=trie, states=states, largest_bonus=max(values.max(), 0))
-    hotwords.start = _link(hotwords, patterns.text, patterns.bounds, values, np.zeros(len(states), np.int32))
-    hotwords.largest_step = states["next_credit"].max()
+    """From options that have been checked."""
+    if not options.hotwords:
+        return NO_HOTWORDS
+    speller = assembly.vocabulary.speller
+    phrases = list_phrases(options.hotwords, options.hotword_weight)  # type: ignore[arg-type]
+    written = _spellable(phrases, speller.orthography)
+    keys = np.frombuffer(to_bytes(speller.hotword_keys(written)), np.uint8)
+    found = _Spans(text=np.empty(len(keys) + 2 * len(phrases.texts), np.uint8), vocabulary=assembly.tables.trie)
+    found.spans = np.empty(len(phrases.texts) + 2 * written.count(" "), _Span.dtype)
+    found.scores = assembly.vocabulary.scores[: None if _has_unigrams(assembly) else 0]
+    _find_spans(found, keys, phrases.weights, phrases.word_counts)
+    if not found.count:
+        return NO_HOTWORDS
+    spans = found.spans[: found.count]
+    trie, ends = build_trie_of_spans(found.text[: found.size], spans["start"], spans["end"], spans["slope"])
+    hotwords = Hotwords(trie=trie, states=np.zeros(len(trie.nodes), HotState.dtype), respeller=None)
+    _link_states(hotwords, found, ends, np.empty(2 * len(trie.nodes), np.int32))
+    if printed := {phrases.texts[at]: own.text for at, own in phrases.owners.items() if own.as_written}:
+        hotwords.respeller = Respeller(printed, speller.orthography)
     return hotwords
 
 
+def _has_unigrams(assembly: Assembly) -> bool:
+    tables = assembly.tables
+    return bool(tables.knows_words and not tables.has_pronunciations and not tables.asks_python)
+
+
+def _spellable(phrases: Phrases, orthography: Orthography) -> str:
+    """The phrases as the labels write them, each ended by a zero character. One that they cannot is left empty."""
+    joined = "\0".join([*phrases.texts, ""])
+    if joined.count("\0") > len(phrases.texts):
+        raise ValueError("A hotword cannot hold a zero character")
+    written = orthography.write(joined.replace("\n", " "))
+    if not (missing := orthography.missing(written)):
+        return written
+    texts = [text if missing.isdisjoint(text) else "" for text in written.split("\0")]
+    # A Hotword is served by any of its spellings.
+    served = {phrases.owners.get(at, phrases.texts[at]) for at, text in enumerate(texts) if text.strip()}
+    given = (phrases.owners.get(at, text) for at, text in enumerate(phrases.texts) if text.strip())
+    lost = [repr(getattr(hotword, "text", hotword)) for hotword in dict.fromkeys(given) if hotword not in served]
+    names = ", ".join(lost[:_NAMES_SHOWN]) + (f" and {len(lost) - _NAMES_SHOWN} more" * (len(lost) > _NAMES_SHOWN))
+    fault = f"The labels cannot spell the hotword {names}. Say how it is spoken with Hotword(text, sounds_like=[...])"
+    if not served:
+        raise ValueError(fault)
+    if lost:
+        warnings.warn(f"{fault}. The other hotwords are used.", stacklevel=2)
+    return "\0".join(texts)
+
+
+@inline
+def _add_span(found: _Spans, start: int, end: int, bonus: float, is_wanted: bool) -> None:
+    span = found.spans[found.count]
+    span.start = start
+    span.end = end
+    span.bonus = bonus
+    span.slope = bonus / (end - start - 2) if bonus > 0 else 0.0
+    span.is_wanted = is_wanted
+    found.count += 1
+
+
+@inline
+def _append(found: _Spans, byte: int) -> None:
+    found.text[found.size] = byte
+    found.size += 1
+
+
+@inline
+def _end_word(found: _Spans) -> None:
+    if found.text[found.size - 1] != SPACE:
+        _append(found, SPACE)
+
+
+@inline
+def _copy_word(found: _Spans, keys: Array[u1], at: int) -> tuple[int, float]:
+    """Copy up to the next space or zero byte. Returns its place, and the word's unigram score or else NaN."""
+    node = ROOT
+    while keys[at] != SPACE and keys[at] != 0:
+        if keys[at] == _BREAK:
+            _end_word(found)
+        else:
+            _append(found, keys[at])
+            node = child(found.vocabulary, node, keys[at]) if len(found.scores) else node
+        at += 1
+    _end_word(found)
+    if not len(found.scores):
+        return at, np.nan
+    entry = found.vocabulary.nodes[node].entry
+    return at, (np.float64(found.scores[entry - FIRST_ENTRY]) if entry else -np.inf)
+
+
 @kernel
-def _link(hotwords: Hotwords, text: Array[u1], bounds: Array[i4], bonuses: Array[f8], queue: Array[i4]) -> int:
-    """Fill in credits and fallbacks. Returns the state at the start of a word."""
-    trie, states = hotwords.trie, hotwords.states
-    for phrase in range(len(bonuses)):
-        first, end, state = bounds[phrase], bounds[phrase + 1] - 1, ROOT
-        leading, trailing = text[first] == SPACE, text[end - 1] == SPACE
-        for at in range(first, end - 1):  # credit grows with the letters, and at the end becomes the bonus
-            state = child(trie, state, text[at])
-            share = (at + 1 - first - leading) / (end - first - leading - trailing)
-            states[state].credit = max(states[state].credit, bonuses[phrase] * share)
-    taken, queued = 0, 1
-    while taken < queued:  # breadth first, so that a state's suffixes are done before it
-        parent, taken = queue[taken], taken + 1
-        node, above = trie.nodes[parent], states[parent]
+def _find_spans(found: _Spans, keys: ReadOnly[u1], weights: Array[f8], word_counts: Array[i4]) -> None:
+    """Copy each phrase of `keys`, and note its span and those of its words."""
+    at = 0
+    for phrase in range(len(weights)):
+        start, first_span = found.size, found.count
+        is_wanted = not weights[phrase] < 0
+        log10 = 0.0
+        _append(found, SPACE)
+        while keys[at] != 0:
+            word_start = found.size - 1
+            at, word_log10 = _copy_word(found, keys, at)
+            if found.size - 1 > word_start:
+                log10 += word_log10
+                _add_span(found, word_start, found.size, np.nan, is_wanted)
+            at += keys[at] == SPACE
+        at += 1
+        words = found.count - first_span
+        if words:
+            found.count -= words == 1  # the word is the phrase
+            letters = found.size - start - words - 1
+            weight = weights[phrase]
+            if math.isnan(weight):
+                weight = suited_weight(len(weights), words, letters, log10)
+            _add_span(found, start, found.size, weight * (word_counts[phrase] or words), is_wanted)
+
+
+@compiled
+def _link_child(hotwords: Hotwords, parent: int, index: int, depth: int) -> None:
+    """Complete a state from its longest suffix. Credit grows with the letters, and at the end becomes the bonus."""
+    trie, own, above = hotwords.trie, hotwords.states[index], hotwords.states[parent]
+    own.fallback = ROOT if parent == ROOT else next_hot_state(hotwords, above.fallback, trie.bytes[index])
+    suffix = hotwords.states[own.fallback]
+    slope = 0.0
+    for below in range(trie.nodes[index].first_child, trie.nodes[index].first_child + trie.nodes[index].children):
+        slope = max(slope, trie.nodes[below].best_below)
+    own.credit = max(slope * (depth - 1), suffix.credit)
+    own.bonus += suffix.bonus
+    own.ends_listed_word |= suffix.ends_listed_word
+    above.next_credit = max(above.next_credit, own.credit + own.bonus - above.credit)
+
+
+@kernel
+def _link_states(hotwords: Hotwords, found: _Spans, ends: Array[i4], queue: Array[i4]) -> None:
+    """Breadth first, so that a state's suffixes are done before it. `queue` holds pairs of a state and its depth."""
+    states = hotwords.states
+    for at in range(found.count):
+        span = found.spans[at]
+        states[ends[at]].ends_listed_word |= span.is_wanted
+        if not math.isnan(span.bonus):
+            states[ends[at]].bonus = span.bonus
+            hotwords.largest_bonus = max(hotwords.largest_bonus, span.bonus)
+    queue[0] = ROOT
+    queue[1] = 0
+    taken, queued = 0, 2
+    while taken < queued:
+        parent, depth = queue[taken], queue[taken + 1]
+        taken += 2
+        node = hotwords.trie.nodes[parent]
         for index in range(node.first_child, node.first_child + node.children):
-            own = states[index]
-            own.fallback = ROOT if parent == ROOT else next_hot_state(hotwords, above.fallback, trie.bytes[index])
-            suffix = states[own.fallback]
-            own.bonus += suffix.bonus
-            own.credit = max(own.credit, suffix.credit)
-            own.ends_listed_word |= suffix.ends_listed_word
-            above.next_credit = max(above.next_credit, own.credit + own.bonus - above.credit)
-            queue[queued], queued = index, queued + 1
-        suffix = states[above.fallback]
-        above.next_credit = max(above.next_credit, suffix.next_credit + suffix.credit - above.credit)
-    return next_hot_state(hotwords, ROOT, SPACE)
+            _link_child(hotwords, parent, index, depth + 1)
+            queue[queued] = index
+            queue[queued + 1] = depth + 1
+            queued += 2
+        own, suffix = states[parent], states[states[parent].fallback]
+        own.next_credit = max(own.next_credit, suffix.next_credit + suffix.credit - own.credit)
+        hotwords.largest_step = max(hotwords.largest_step, own.next_credit)
+    hotwords.start = next_hot_state(hotwords, ROOT, SPACE)

@@ -22,13 +22,14 @@ _FLOOR = -7.0, -3.3
 _LIST_THRESHOLD = 10.0  # runners-up that are already in the lattice cost nothing to list
 _BLIND_MARGIN = 3.0  # for a model in Python, of whose words the look-ahead knows little
 _LEXICON_MARGIN = 5.0  # the right spelling may be far from the frames, and the trie keeps the beam small anyway
-_LEXICON_FLOOR = -20.0  # a lexicon may forbid every label above the usual floor
+_LEXICON_FLOOR = -20.0  # a lexicon or a pattern may forbid every label above the usual floor
 
 # What one word may cost the leader before the search goes back, beside the logarithm of the number of words.
 # With a large model, about one word in a hundred of clear speech costs more.
 _ALLOWANCE = 3.0
 _ALLOWANCE_PER_ALPHA = 5.0
 _UNLISTED_WORDS = 1_000_000  # stands in for the words of a model that cannot list them
+_PATTERN_WORDS = 100  # and for those of a pattern
 
 # How far behind the best history of the same partial word another is kept, while the beam is over its width
 _HISTORY_MARGIN = 2.0
@@ -49,7 +50,7 @@ def set_pruning(config: SearchConfig, assembly: Assembly, alpha: float, options:
     config.widens_threshold = options.beam_prune_logp is None
     if options.beam_prune_logp is None:
         is_blind = tables.asks_python and tables.scores_words
-        config.threshold = default(*_THRESHOLD) + _BLIND_MARGIN * is_blind + _LEXICON_MARGIN * tables.closed
+        config.threshold = default(*_THRESHOLD) + _BLIND_MARGIN * is_blind + _LEXICON_MARGIN * config.is_constrained
         config.list_threshold = max(config.threshold, _LIST_THRESHOLD)
     else:
         config.threshold = config.list_threshold = -options.beam_prune_logp
@@ -57,11 +58,10 @@ def set_pruning(config: SearchConfig, assembly: Assembly, alpha: float, options:
     config.widens_floor = options.token_min_logp is None
     floor = default(*_FLOOR) if options.token_min_logp is None else options.token_min_logp
     config.floor = math.exp(floor)
-    config.floor_off_blank = math.exp(min(floor, _LEXICON_FLOOR) if tables.closed else floor)
-    config.hotword_floor = math.exp(-config.hotwords.largest_bonus)
+    config.floor_off_blank = math.exp(min(floor, _LEXICON_FLOOR) if config.is_constrained else floor)
 
     # Without words to pay for, a leader never falls behind what was pruned.
-    may_go_back = (config.widens_threshold or config.widens_floor) and (tables.scores_words or tables.closed)
-    words = len(assembly.words) or _UNLISTED_WORDS
+    may_go_back = (config.widens_threshold or config.widens_floor) and (tables.scores_words or config.is_constrained)
+    words = len(assembly.vocabulary.words) or (_UNLISTED_WORDS if tables.scores_words else _PATTERN_WORDS)
     allowance = _ALLOWANCE + _ALLOWANCE_PER_ALPHA * alpha + math.log(words) + max(-config.word_bonus, 0)
     config.allowance = allowance if may_go_back else math.inf

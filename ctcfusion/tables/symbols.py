@@ -1,69 +1,131 @@
-"""How printed text is matched with a vocabulary: letter case and punctuation."""
+"""The *keys* under which what the labels print meets a vocabulary or a hotword, and the symbols that carry them.
+
+A key is text in which characters that should match are equal: apostrophes, and letters whose case does not count.
+Each punctuation mark is one byte in a key, so that the search can pass over it in one step.
+"""
 
 import functools
-import unicodedata
-from collections.abc import Callable, Collection
+import itertools
+import re
+from collections.abc import Collection
+from typing import NamedTuple
 
-from ctcfusion.search.inputs import BOUNDARY, LETTER, MARK
-from ctcfusion.text.alphabet import UNKNOWN, Alphabet
-from ctcfusion.text.word_list import WordList, to_bytes
+from ctcfusion.search.inputs import BOUNDARY, BREAK, LETTER, MARK
+from ctcfusion.text.orthography import CharacterMap, Orthography
+from ctcfusion.text.scripts import APOSTROPHES, continues_letter, is_mark, is_unspaced, word_length
+from ctcfusion.text.word_list import to_bytes
 
-SymbolFields = tuple[int, int, int, int, int]
+SCRIPT_BREAK = "\t"
+"""In a hotword's key it stands around each character of a script without spaces, and matches any word boundary."""
 
-_NOT_MARKS = "'’" + UNKNOWN  # apostrophes are part of words
-_STRAY_CASE = 0.02  # the share of words in another case, such as I or [NOISE], in a model that is not cased
-
-
-def is_mark(character: str) -> bool:
-    return unicodedata.category(character).startswith("P") and character not in _NOT_MARKS
-
-
-def common_case(alphabet: Alphabet, sample: Collection[str]) -> Callable[[str], str]:
-    """The conversion under which labels and words meet. If both are cased, that is none."""
-    if alphabet.case != "mixed":
-        return alphabet.in_own_case
-    if sum(word != word.lower() for word in sample) <= _STRAY_CASE * len(sample):
-        return _lower
-    return str.upper if sum(word != word.upper() for word in sample) <= _STRAY_CASE * len(sample) else str
+_MARK_CODES = [chr(code) for code in range(1, 32) if chr(code) not in "\t\n"]  # no word has these
+_FILLER = "\x7f"
+_STRAY_CASE = 0.02  # the share of words in another case, such as I or [NOISE], in a vocabulary that is not cased
+_BREAK_BEFORE_SIGN = re.compile("\t([^\t \0]+)")
+_EDGE_SPACES = re.compile("^ +| *(\0) *")
 
 
-def _lower(text: str) -> str:
-    """Labels are converted one at a time, so the result must not depend on the place in the word."""
-    return text.lower().replace("ς", "σ")
+class SymbolFields(NamedTuple):
+    """Those of `inputs.Symbol`."""
+
+    kind: int
+    byte: int = 0
+    hotword_byte: int = 0
+    letters: int = 0
+    value: int = 0
+    character: int = 0
+
+
+def is_cased(sample: Collection[str]) -> bool:
+    """Whether words come in both cases, so that their case means something."""
+    strays = _STRAY_CASE * len(sample)
+    return all(sum(word != convert(word) for word in sample) > strays for convert in (str.lower, str.upper))
 
 
 class Speller:
-    """Turns printed text into symbols for a trie of `words`, which are in the case that `fold` gives."""
+    """Case counts only if the labels have both cases and `keeps_case`. For hotwords it never does."""
 
-    def __init__(self, fold: Callable[[str], str], words: WordList) -> None:
-        self._fold, self._words = fold, words
-        self._symbols = functools.cache(self._symbols_of)
+    def __init__(self, orthography: Orthography, keeps_case: bool = False) -> None:
+        self.orthography = orthography
+        self.keeps_case = keeps_case and orthography.case == "mixed"
+        wide_marks = sorted(c for c in orthography.characters if is_mark(c) and not c.isascii())
+        codes = {mark: _MARK_CODES[at % len(_MARK_CODES)] for at, mark in enumerate(wide_marks)}
+        self.mark_bytes = [ord(codes.get(c, c)) for c in orthography.characters if is_mark(c)]
+        self._caseless = CharacterMap(functools.partial(_key, orthography, codes, False))
+        self._keys = CharacterMap(functools.partial(_key, orthography, codes, self.keeps_case))
+        self._hotword_keys = CharacterMap(functools.partial(_hotword_key, self._caseless))
+        self._has_unspaced = any(map(is_unspaced, orthography.characters))
+        self._symbols: dict[str, list[SymbolFields]] = {}
 
-    def symbols(self, text: str) -> list[SymbolFields]:
-        return [symbol for character in text for symbol in self._symbols(character)]
+    def keys(self, words: str) -> str:
+        """Of any words, each ended by a zero character."""
+        return self._written(words).translate(self._keys)
 
-    def hotword_bytes(self, text: str) -> bytes:
-        if text.isascii():
-            return text.lower().encode()
-        return bytes(symbol[2] for symbol in self.symbols(text))
+    def caseless_keys(self, words: str) -> str:
+        return self._written(words).translate(self._caseless)
 
-    def _occurs(self, character: str) -> bool:
-        return to_bytes(character) in self._words.terminated()
+    def _written(self, words: str) -> str:
+        written = self.orthography.write(words)
+        return _EDGE_SPACES.sub(r"\1", written) if " " in written else written
+
+    def hotword_keys(self, written: str) -> str:
+        """Of text that has been through the orthography."""
+        keys = written.translate(self._hotword_keys)
+        return _BREAK_BEFORE_SIGN.sub(_move_break, keys) if self._has_unspaced else keys
+
+    def symbols(self, piece: str) -> list[SymbolFields]:
+        """Where scripts without spaces are among the labels, a break comes before each letter that may start a word."""
+        symbols = []
+        may_follow_unspaced = self._has_unspaced
+        for character in piece:
+            if character == " ":
+                may_follow_unspaced = False
+            elif not is_mark(character) and not continues_letter(character):
+                if is_unspaced(character) or may_follow_unspaced:
+                    symbols.append(SymbolFields(BREAK, value=is_unspaced(character)))
+                may_follow_unspaced = is_unspaced(character)
+            if character not in self._symbols:
+                self._symbols[character] = self._symbols_of(character)
+            symbols += self._symbols[character]
+        return symbols
 
     def _symbols_of(self, character: str) -> list[SymbolFields]:
         if character == " ":
-            return [(BOUNDARY, 0, ord(" "), 0, 0)]
-        printed, kind = to_bytes(character), MARK if is_mark(character) else LETTER
-        if character == "’" and not self._occurs(character):
-            character = "'"
-        matched, lower = to_bytes(self._fold(character)), to_bytes(_lower(character))
-        if kind == MARK and len(printed) > 1:
-            # Half a character cannot be passed over, so a wide mark is either a letter or matches nothing.
-            if self._occurs(character):
-                kind = LETTER
-            else:
-                matched = lower = bytes(len(printed))
-        values = list(printed) if len(printed) == len(matched) else [ord(character) + 256] * len(matched)
-        lower = lower if len(lower) == len(matched) else matched
-        starts = [index == 0 and byte & 0xC0 != 0x80 for index, byte in enumerate(matched)]
-        return list(zip([kind] * len(matched), matched, lower, starts, values, strict=True))
+            return [SymbolFields(BOUNDARY, hotword_byte=ord(" "), character=ord(" "))]
+        printed = to_bytes(character)
+        # A label in a stray case stands for the letter in the usual case.
+        written = self.orthography.write(character) if character.lower() != character.upper() else character
+        key, caseless = (to_bytes(written.translate(table)) for table in (self._keys, self._caseless))
+        values = printed if len(printed) == len(key) else [ord(character) + 256] * len(key)
+        kind = MARK if is_mark(character) else LETTER
+        symbols = [SymbolFields(kind, *fields) for fields in zip(key, caseless, [0] * len(key), values, strict=True)]
+        letters = 0 if "\udc80" <= character <= "\udcbf" else word_length(character)
+        symbols[0] = symbols[0]._replace(letters=letters, character=ord(character))
+        return symbols
+
+
+def _key(orthography: Orthography, mark_codes: dict[str, str], keeps_case: bool, character: str) -> str:
+    if character in APOSTROPHES:
+        return "'"
+    if character in mark_codes or orthography.case != "mixed":
+        return mark_codes.get(character, character)
+    # A label has one run of symbols for both kinds of key, so they must be equally long. Few letters need filling.
+    small = orthography.lower(character)
+    forms = {character, small, *(c for c in (small.upper(), "İ", "I") if len(c) == 1 and orthography.lower(c) == small)}
+    size = max(len(to_bytes(form)) for form in forms if form in orthography.characters or form in (character, small))
+    key = character if keeps_case else small
+    return key + _FILLER * (size - len(to_bytes(key)))
+
+
+def _hotword_key(caseless: CharacterMap, character: str) -> str:
+    key = caseless[ord(character)]
+    return SCRIPT_BREAK + key + SCRIPT_BREAK if is_unspaced(character) else key
+
+
+def _move_break(match: re.Match[str]) -> str:
+    """Vowel signs and punctuation stay with the character before them, as they do in the labels' symbols."""
+    following = match[1]
+    if is_unspaced(following[0]):
+        return match[0]
+    signs = sum(1 for _ in itertools.takewhile(lambda c: c < " " or is_mark(c) or continues_letter(c), following))
+    return following[:signs] + SCRIPT_BREAK + following[signs:]

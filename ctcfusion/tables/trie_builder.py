@@ -20,52 +20,74 @@ class _Group(Record):
     end: i4
 
 
+class _Word(Record):
+    start: i4
+    end: i4
+    score: f4
+
+
+class _Place(Record):
+    """A place in the order."""
+
+    word: i4
+    key: i4
+    moved: i4  # the word that was here before a counting sort
+
+
 @struct
 class _Builder(Struct):
     text: Array[u1]
-    bounds: Array[i4]
-    scores: Array[f4]
+    words: Array[_Word]
     trie: Trie
-    order: Array[i4]
-    keys: Array[i4]  # beside `order`
-    moved: Array[i4]
+    last_nodes: Array[i4]
+    order: Array[_Place]
     tally: Array[i4]
-    ends: Array[i4]
     pending: Array[_Group]  # a stack
 
 
 def build_trie(words: WordList, scores: np.ndarray) -> tuple[Trie, np.ndarray]:
     """A trie without entries, and the node at which each word ends."""
-    most = int(words.bounds[-1]) - len(words) + 2
+    return build_trie_of_spans(words.text, words.bounds[:-1], words.bounds[1:] - 1, scores)
+
+
+def build_trie_of_spans(
+    text: np.ndarray, starts: np.ndarray, ends: np.ndarray, scores: np.ndarray
+) -> tuple[Trie, np.ndarray]:
+    """`build_trie` for the words `text[starts[i] : ends[i]]`."""
+    count, most = len(starts), int((ends - starts).sum()) + OUTSIDE + 1
     trie = Trie(nodes=Node.zeros(most), bytes=np.zeros(most + BYTE_LANES, np.uint8))
-    builder = _Builder(text=words.text, bounds=words.bounds, scores=scores.astype(np.float32), trie=trie)
-    builder.order = np.arange(len(words), dtype=np.int32)
-    builder.keys, builder.moved, builder.ends = np.zeros((3, len(words)), np.int32)
-    builder.tally = np.zeros(256 + 2, np.int32)
-    builder.pending = _Group.zeros(len(words) + 1)
+    words = np.empty(count, _Word.dtype)
+    words["start"] = starts
+    words["end"] = ends
+    words["score"] = scores
+    last_nodes = np.empty(count, np.int32)
+    builder = _Builder(text=text, words=words, trie=trie, last_nodes=last_nodes)
+    builder.order = np.empty(count, _Place.dtype)
+    builder.tally = np.empty(256 + 2, np.int32)
+    builder.pending = np.zeros(count + 1, _Group.dtype)
     size = _build(builder)
     trie.nodes = trie.nodes[:size]
     trie.bytes = trie.bytes[: size + BYTE_LANES]
-    return trie, builder.ends[:].copy()
+    return trie, last_nodes
 
 
 @inline
 def _next_key(builder: _Builder, word: int, depth: int) -> int:
-    at = builder.bounds[word] + depth
-    return builder.text[at] + 1 if at + 1 < builder.bounds[word + 1] else _WORD_END
+    at = builder.words[word].start + depth
+    return builder.text[at] + 1 if at < builder.words[word].end else _WORD_END
 
 
 @inline
 def _insertion_sort(builder: _Builder, begin: int, end: int, depth: int) -> None:
     for at in range(begin, end):
-        word = builder.order[at]
+        word = builder.order[at].word
         key = _next_key(builder, word, depth)
-        while at > begin and builder.keys[at - 1] > key:
-            builder.keys[at] = builder.keys[at - 1]
-            builder.order[at] = builder.order[at - 1]
+        while at > begin and builder.order[at - 1].key > key:
+            builder.order[at].key = builder.order[at - 1].key
+            builder.order[at].word = builder.order[at - 1].word
             at -= 1
-        builder.keys[at] = key
-        builder.order[at] = word
+        builder.order[at].key = key
+        builder.order[at].word = word
 
 
 @compiled
@@ -74,14 +96,14 @@ def _counting_sort(builder: _Builder, begin: int, end: int, depth: int) -> None:
     for key in range(len(tally)):
         tally[key] = 0
     for at in range(begin, end):
-        builder.moved[at] = builder.order[at]
-        tally[_next_key(builder, builder.order[at], depth) + 1] += 1
+        builder.order[at].moved = builder.order[at].word
+        tally[_next_key(builder, builder.order[at].word, depth) + 1] += 1
     for key in range(1, len(tally)):
         tally[key] += tally[key - 1]
     for at in range(begin, end):
-        key = _next_key(builder, builder.moved[at], depth)
-        builder.keys[begin + tally[key]] = key
-        builder.order[begin + tally[key]] = builder.moved[at]
+        key = _next_key(builder, builder.order[at].moved, depth)
+        builder.order[begin + tally[key]].key = key
+        builder.order[begin + tally[key]].word = builder.order[at].moved
         tally[key] += 1
 
 
@@ -90,6 +112,8 @@ def _build(builder: _Builder) -> int:
     """Make a node of each group, depth first so that a word's tail shares cache lines. Returns their number."""
     nodes = builder.trie.nodes
     size = OUTSIDE + 1
+    for word in range(len(builder.order)):
+        builder.order[word].word = word
     builder.pending[0].end = len(builder.order)
     waiting = 1
     while waiting:
@@ -104,10 +128,10 @@ def _build(builder: _Builder) -> int:
         best = float32(-1e30)
         previous_key = _WORD_END
         for at in range(begin, end):
-            key = builder.keys[at]
-            best = max(best, builder.scores[builder.order[at]])
+            key = builder.order[at].key
+            best = max(best, builder.words[builder.order[at].word].score)
             if key == _WORD_END:
-                builder.ends[builder.order[at]] = parent
+                builder.last_nodes[builder.order[at].word] = parent
                 continue
             if key != previous_key:
                 group = builder.pending[waiting]

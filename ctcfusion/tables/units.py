@@ -1,71 +1,113 @@
-"""What a language model's words are (words, characters or pieces), and whether the labels can write them."""
+"""What a language model's words are (words, characters or pieces), and whether the labels can write them.
+
+Each question is put to the model's likeliest words, and is decided by most of them and never by one.
+"""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple, get_args
 
 from ctcfusion.lm.source import Source
-from ctcfusion.text.alphabet import SPACE_NAMES, WORD_START, Alphabet
+from ctcfusion.text.alphabet import Alphabet
+from ctcfusion.text.label_styles import SPACE_NAMES
+from ctcfusion.text.scripts import is_unspaced
 
 LMUnit = Literal["auto", "word", "token"]
 
 _NEMO_OFFSET = 100  # NeMo stores token id n as chr(n + 100)
 _SPACE_TOKENS = (*SPACE_NAMES, "_")
+_MOST = 0.9
 _TOY_VOCABULARY = 10  # fewer one-letter words than this may be meant as words
 _TOY_ALPHABET = 20  # fewer characters than this cannot be expected to spell much of a language
 
 
-def is_token_level(alphabet: Alphabet, source: Source) -> bool:
+class LabelTokens(NamedTuple):
+    tokens: list[list[str]]
+    """For each label, the model's tokens that it stands for."""
+    are_text: bool
+    """Otherwise they are codes, in which case and punctuation mean nothing."""
+
+
+def scores_tokens(alphabet: Alphabet, sources: Sequence[Source], lm_unit: str) -> bool:
+    if lm_unit not in get_args(LMUnit):
+        raise ValueError(f"lm_unit must be one of {', '.join(get_args(LMUnit))}, not {lm_unit!r}")
+    if lm_unit != "auto":
+        return lm_unit == "token" and bool(sources)
+    kinds = {_is_token_level(alphabet, _real_words(source)) for source in sources if source.words}
+    if len(kinds) > 1:
+        raise ValueError("The language models must all be of words, or all of tokens; set lm_unit if they are")
+    return kinds == {True}
+
+
+def _real_words(source: Source) -> list[str]:
+    """Without names such as [noise] or [unk], which models of any unit have."""
     words = source.likeliest_words
+    return [word for word in words if word in SPACE_NAMES or len(word) < 3 or word[0] + word[-1] not in ("<>", "[]")]
+
+
+def _is_token_level(alphabet: Alphabet, words: list[str]) -> bool:
     if not words:
         return False
     if _is_nemo(alphabet, words) or _has_pieces(alphabet, words):
         return True
     if not _has_only_characters(words):
         return False
-    has_spaces = any(" " in piece for piece in alphabet.pieces)
-    return not has_spaces or len(words) >= _TOY_VOCABULARY or any(name in words for name in _SPACE_TOKENS)
+    if any(len(word) > 1 and word not in SPACE_NAMES for word in words) and any(is_unspaced(w[0]) for w in words):
+        return False  # as a model of words, it scores each Chinese character and each of its English words
+    has_space_token = any(name in words for name in _SPACE_TOKENS)
+    return not alphabet._orthography.has_spaces or len(words) >= _TOY_VOCABULARY or has_space_token
 
 
-def tokens_of_labels(alphabet: Alphabet, source: Source) -> list[list[str]]:
-    """For each label, the model's tokens that it stands for."""
-    if alphabet.names_are_tokens:
-        return [[name] for name in alphabet.names]
-    words = source.likeliest_words
+def label_tokens(alphabet: Alphabet, source: Source) -> LabelTokens:
+    if alphabet._names_are_tokens:
+        return LabelTokens([[name] for name in alphabet.names], True)
+    words = _real_words(source)
     if words and _is_nemo(alphabet, words):
-        return [[chr(column + _NEMO_OFFSET)] for column in range(len(alphabet))]
-    if words and _has_only_characters(words):
+        return LabelTokens([[chr(column + _NEMO_OFFSET)] for column in range(len(alphabet))], False)
+    if words and _has_only_characters(words) and not _has_pieces(alphabet, words):
         space = [name for name in _SPACE_TOKENS if name in words][:1]
-        return [[token for c in piece for token in (space if c == " " else [c])] for piece in alphabet.pieces]
+        return LabelTokens(
+            [[t for c in piece for t in (space if c == " " else [c])] for piece in alphabet.pieces], True
+        )
     pairs = zip(alphabet.names, alphabet.labels, strict=True)
-    return [[label if source.knows(label) and not source.knows(name) else name] for name, label in pairs]
+    tokens = [[label if source.knows(label) and not source.knows(name) else name] for name, label in pairs]
+    return LabelTokens(tokens, not any(name.startswith("Ġ") for name in alphabet.names))  # bytes are codes too
 
 
-def _has_only_characters(words: dict[str, float]) -> bool:
-    """Apart from names such as <space> or [noise], and a few stray words."""
-    return sum(len(word) > 1 and word[0] + word[-1] not in ("<>", "[]") for word in words) <= 0.05 * len(words)
+def _has_only_characters(words: list[str]) -> bool:
+    return sum(len(word) == 1 or word in SPACE_NAMES for word in words) >= 0.95 * len(words)
 
 
-def _has_pieces(alphabet: Alphabet, words: dict[str, float]) -> bool:
+def _has_pieces(alphabet: Alphabet, words: list[str]) -> bool:
     """Whether its words are the labels themselves, in a way that no word model's would be."""
     if not alphabet.is_bpe:
-        return len(words) >= _TOY_VOCABULARY and words.keys() <= {*alphabet.names, *_SPACE_TOKENS}
-    pairs = zip(alphabet.names, alphabet.pieces, strict=True)
-    marked = {name.lower() for name, piece in pairs if piece and name != piece.strip()}
-    return any(word.lower() in marked or (word.startswith(WORD_START) and len(word) > 1) for word in words)
+        has_longer = any(len(word) > 1 and word not in SPACE_NAMES for word in words)
+        return has_longer and len(words) >= _TOY_VOCABULARY and {*words} <= {*alphabet.names, *_SPACE_TOKENS}
+    named = [
+        (name, piece)
+        for names in (alphabet.names, alphabet.labels)
+        for name, piece in zip(names, alphabet.pieces, strict=True)
+    ]
+    labels = {name.lower() for name, _ in named}
+    # A lone character proves nothing: byte-level labels write each byte as one.
+    marked = {name.lower() for name, piece in named if piece and name != piece.strip() and len(name) > 1}
+    lower = [word.lower() for word in words]
+    return sum(word in labels for word in lower) >= _MOST * len(words) and not marked.isdisjoint(lower)
 
 
-def _is_nemo(alphabet: Alphabet, words: dict[str, float]) -> bool:
+def _is_nemo(alphabet: Alphabet, words: list[str]) -> bool:
     if not all(len(word) == 1 and 0 <= ord(word) - _NEMO_OFFSET < len(alphabet) for word in words):
         return False
     covers_the_ids = alphabet.is_bpe and len(words) >= min(len(alphabet), 1000) / 2
-    return covers_the_ids or sum(map(alphabet.can_spell, words)) < 0.9 * len(words)
+    letters = {character.lower() for character in alphabet._orthography.characters}
+    return covers_the_ids or sum(word.lower() in letters for word in words) < _MOST * len(words)
 
 
 def check_fit(alphabet: Alphabet, words: dict[str, float], can_write: Callable[[str], bool], what: str) -> None:
     """Refuse words, given with their probabilities, that are mostly out of the labels' reach."""
     missed = [word for word in words if not can_write(word)]
     share = 1 - sum(words[word] for word in missed) / (sum(words.values()) or 1)
-    if missed and (len(missed) == len(words) or (share < 0.5 and len(alphabet.characters) >= _TOY_ALPHABET)):
+    is_toy = len(alphabet._orthography.characters) < _TOY_ALPHABET
+    if missed and (len(missed) == len(words) or (share < 0.5 and not is_toy)):
         letters = [name for name, piece in zip(alphabet.names, alphabet.pieces, strict=True) if piece.strip()]
         raise ValueError(
             f"The labels can hardly spell {what}: they write {max(share, 0):.0%} of it. It has words such as "

@@ -1,24 +1,24 @@
 """The trie of the words that the search knows, and the entries that the language models score."""
 
-import functools
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ctcfusion.lm.source import Source
-from ctcfusion.search.inputs import FIRST_ENTRY, SENTENCE_END
+from ctcfusion.search.inputs import FIRST_ENTRY, SENTENCE_END, UNKNOWN_ENTRY
 from ctcfusion.search.trie import OUTSIDE, ROOT, Trie
-from ctcfusion.tables.symbols import Speller, common_case, is_mark
+from ctcfusion.tables.symbols import Speller, is_cased
 from ctcfusion.tables.trie_builder import build_trie
 from ctcfusion.tables.units import check_fit
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.lexicon import Lexicon
 from ctcfusion.text.word_list import WordList
 
-_NO_WORDS = WordList.from_strings([])
+NO_WORDS = WordList.from_strings([])
+
 _UNKNOWN_PENALTY = -4.0  # what the look-ahead expects of a trie word that one of the models lacks
+_SAMPLE_SIZE = 1000
 
 
 @dataclass(frozen=True)
@@ -28,21 +28,25 @@ class Vocabulary:
     trie: Trie
     words: WordList
     word_ids: np.ndarray  # [entry, model]
+    scores: np.ndarray  # for each word, the log10 probability that is expected of it without context
     speller: Speller
-    homophones: np.ndarray | None = None  # only where the trie holds spellings
 
 
-def entry_ids(sources: Sequence[Source], words: WordList) -> np.ndarray:
-    """The table `Tables.word_ids` for these words."""
-    ids = np.full((FIRST_ENTRY + len(words), len(sources)), ~0, np.int32)
+def entry_ids(sources: Sequence[Source], words: WordList, key: Callable[[str], str] | None) -> np.ndarray:
+    """The table `Tables.word_ids` for these words. See `Source.word_ids` for `key`."""
+    ids = _no_ids(sources, len(words))
     for model, source in enumerate(sources):
-        ids[SENTENCE_END, model] = source.ngrams.sentence_end if source.ngrams else 0
-        if words:
-            ids[FIRST_ENTRY:, model] = source.word_ids(words)
+        ids[FIRST_ENTRY:, model] = source.word_ids(words, key)
     return ids
 
 
-def _expected_scores(sources: Sequence[Source], words: WordList, word_ids: np.ndarray) -> np.ndarray:
+def _no_ids(sources: Sequence[Source], count: int) -> np.ndarray:
+    ids = np.full((FIRST_ENTRY + count, len(sources)), ~0, np.int32)
+    ids[SENTENCE_END] = [source.ngrams.sentence_end if source.ngrams else 0 for source in sources]
+    return ids
+
+
+def expected_scores(sources: Sequence[Source], words: WordList, word_ids: np.ndarray) -> np.ndarray:
     """The mean unigram score of each word."""
     scores = np.zeros(len(words), np.float32)
     for source, ids in zip(sources, word_ids[FIRST_ENTRY:].T, strict=True):
@@ -51,12 +55,11 @@ def _expected_scores(sources: Sequence[Source], words: WordList, word_ids: np.nd
 
 
 def _check_model_fit(alphabet: Alphabet, source: Source) -> None:
-    check_fit(alphabet, source.likeliest_words, alphabet.can_spell, f"the language model {source.name}")
+    check_fit(alphabet, source.likeliest_words, alphabet._orthography.can_spell, f"the language model {source.name}")
 
 
 def open_vocabulary(alphabet: Alphabet, sources: Sequence[Source]) -> Vocabulary:
-    """The words of the models. Of those that differ only in a case that the labels lack, the likeliest."""
-    sample: dict[str, float] = {}
+    """The words of the models."""
     for source in sources:
         if source.ngrams and source.words is None:
             raise ValueError(
@@ -64,77 +67,66 @@ def open_vocabulary(alphabet: Alphabet, sources: Sequence[Source]) -> Vocabulary
                 "give its words as unigrams= or lexicon="
             )
         _check_model_fit(alphabet, source)
-        likeliest = source.likeliest_words
-        if alphabet.is_unspaced and likeliest:
-            raise ValueError(
-                f"The language model {source.name} has words such as {', '.join(list(likeliest)[:6])}, but no "
-                "label marks where a word ends. Use a character model, or give the words as lexicon="
-            )
-        sample |= likeliest
-    lists = [source.words or _NO_WORDS for source in sources]
-    words = lists[0] if len(lists) == 1 else WordList.from_terminated(b"".join(w.terminated() for w in lists))
-    fold = common_case(alphabet, sample)
-    keys = words.converted(fold)
-    word_ids = entry_ids(sources, words if len(sources) == 1 else _NO_WORDS)
-    if len(sources) > 1:
-        word_ids = np.concatenate([word_ids, np.full((len(words), len(sources)), ~0, np.int32)])
-        _share_ids(keys, lists, sources, word_ids[FIRST_ENTRY:])
-    return _text_vocabulary(alphabet, sources, words, fold, keys, word_ids)
+    sample = [word for source in sources for word in source.likeliest_words]
+    speller = Speller(alphabet._orthography, is_cased(sample))
+    if len(sources) == 1:
+        words = sources[0].words or NO_WORDS
+        return _text_vocabulary(sources, words, speller, entry_ids(sources, words, speller.caseless_keys))
+    words = WordList.from_terminated(b"".join(source.words.terminated() for source in sources if source.words))
+    return _text_vocabulary(sources, words, speller, _shared_ids(sources, words.converted(speller.keys)))
 
 
-def _share_ids(keys: WordList, lists: list[WordList], sources: Sequence[Source], ids: np.ndarray) -> None:
-    """Give each word of every model its id in all the models."""
+def _shared_ids(sources: Sequence[Source], keys: WordList) -> np.ndarray:
+    """For the words of one model after those of the other, the id that each has in all the models."""
     trie, ends = build_trie(keys, np.zeros(len(keys)))
+    ids = _no_ids(sources, len(keys))
     first = 0
-    for model, (source, words) in enumerate(zip(sources, lists, strict=True)):
+    for model, source in enumerate(sources):
         by_node = np.full(len(trie.nodes), ~0, np.int32)
-        if words:
-            own = source.word_ids(words)
-            order = np.argsort(source.unigram_scores(words, own))
+        if source.words:
+            own = source.word_ids(source.words, None)
+            order = np.argsort(source.unigram_scores(source.words, own))  # the last assignment stays
             by_node[ends[first + order]] = own[order]
-        ids[:, model], first = by_node[ends], first + len(words)
+            first += len(own)
+        ids[FIRST_ENTRY:, model] = by_node[ends]
+    return ids
 
 
 def listed_vocabulary(alphabet: Alphabet, sources: Sequence[Source], lexicon: Lexicon) -> Vocabulary:
-    """A lexicon without spellings."""
-    words, sample = WordList.from_strings(lexicon.words), _sample(lexicon.words)
-    check_fit(alphabet, dict.fromkeys(sample, 1.0), alphabet.can_spell, lexicon.origin.replace("The", "the", 1))
-    fold = common_case(alphabet, sample)
-    keys, word_ids = words.converted(fold), _lexicon_ids(alphabet, sources, words)
-    return _text_vocabulary(alphabet, sources, words, fold, keys, word_ids)
+    """A lexicon without spellings. An entry that the labels write as several words, as Jean-Paul, gives each."""
+    orthography, sample = alphabet._orthography, lexicon.words[:: len(lexicon.words) // _SAMPLE_SIZE + 1]
+    check_fit(alphabet, dict.fromkeys(sample, 1.0), orthography.can_spell, lexicon.origin.replace("The", "the", 1))
+    written = orthography.write("\0".join(lexicon.words))
+    parts = [part for entry in written.split("\0") if " " in entry.strip() for part in entry.split()]
+    words, speller = WordList.from_strings([*lexicon.words, *parts]), Speller(orthography, is_cased(sample))
+    return _text_vocabulary(sources, words, speller, lexicon_ids(alphabet, sources, words, speller))
 
 
-def _sample(words: list[str]) -> list[str]:
-    return words[:: len(words) // 1000 + 1]
-
-
-def _lexicon_ids(alphabet: Alphabet, sources: Sequence[Source], words: WordList) -> np.ndarray:
-    word_ids = entry_ids(sources, words)
+def lexicon_ids(alphabet: Alphabet, sources: Sequence[Source], words: WordList, speller: Speller) -> np.ndarray:
+    word_ids = entry_ids(sources, words, speller.caseless_keys)
     for source, ids in zip(sources, word_ids[FIRST_ENTRY:].T, strict=True):
         if (ids < 0).all():
             _check_model_fit(alphabet, source)
     return word_ids
 
 
-def _text_vocabulary(
-    alphabet: Alphabet,
-    sources: Sequence[Source],
-    words: WordList,
-    fold: Callable[[str], str],
-    keys: WordList,
-    word_ids: np.ndarray,
-) -> Vocabulary:
-    scores = _expected_scores(sources, words, word_ids)
+def _text_vocabulary(sources: Sequence[Source], words: WordList, speller: Speller, word_ids: np.ndarray) -> Vocabulary:
+    """Of the words that share a key, the likeliest that has kept its length is taken: us before U.S."""
+    keys, scores = words.converted(speller.keys), expected_scores(sources, words, word_ids)
     trie, ends = build_trie(keys, scores)
-    order = np.arange(len(words)) if keys is words else np.argsort(scores)  # the last assignment stays
-    trie.nodes["entry"][ends[order]] = FIRST_ENTRY + order
-    trie.nodes["best_below"][ROOT] = 0  # between words, there may be none to come
-    if marks := [ord(character) for character in alphabet.characters if character.isascii() and is_mark(character)]:
-        _let_marks_trail(trie, marks)
-    return Vocabulary(trie, words, word_ids, Speller(fold, keys))
+    order = np.arange(len(words))
+    if keys is not words:
+        order = np.argsort(scores + np.float32(1000) * (np.diff(keys.bounds) == np.diff(words.bounds)))
+    nodes = trie.nodes[:]
+    nodes["entry"][ends[order]] = FIRST_ENTRY + order  # the last assignment stays
+    nodes["entry"][ROOT] = UNKNOWN_ENTRY
+    nodes["best_below"][ROOT] = 0  # between words, there may be none to come
+    if speller.mark_bytes:
+        _let_marks_trail(trie, speller.mark_bytes)
+    return Vocabulary(trie, words, word_ids, scores, speller)
 
 
-def _parents(trie: Trie) -> np.ndarray:
+def parents_of(trie: Trie) -> np.ndarray:
     nodes = trie.nodes[:]
     inner = np.flatnonzero(nodes["children"])
     inner = inner[np.argsort(nodes["first_child"][inner])]
@@ -143,70 +135,7 @@ def _parents(trie: Trie) -> np.ndarray:
 
 def _let_marks_trail(trie: Trie, marks: list[int]) -> None:
     """The text `end.` is the word `end`, even where the trie goes on to `end.com`."""
-    nodes, parents = trie.nodes[:], _parents(trie)
+    nodes, parents = trie.nodes[:], parents_of(trie)
     entries = nodes["entry"]
-    for node in np.flatnonzero(np.isin(trie.bytes[: len(nodes)], marks) & (entries == 0)):
+    for node in np.flatnonzero(np.isin(trie.bytes[: len(nodes)], marks) & (entries == UNKNOWN_ENTRY)):
         entries[node] = entries[parents[node]]
-
-
-def label_code(alphabet: Alphabet, label: int) -> bytes:
-    """The bytes that stand for a label in a trie of spellings."""
-    return label.to_bytes((len(alphabet).bit_length() + 7) // 8)
-
-
-def separator_label(alphabet: Alphabet) -> int | None:
-    """In a spelling, a lone word-piece marker is a piece like any other."""
-    return alphabet.pieces.index(" ") if " " in alphabet.pieces and not alphabet.is_bpe else None
-
-
-def spelled_vocabulary(alphabet: Alphabet, sources: Sequence[Source], lexicon: Lexicon) -> Vocabulary:
-    """A lexicon whose words are sequences of labels."""
-    codes = [label_code(alphabet, label) for label in range(len(alphabet))]
-    spellings = [b"".join([codes[label] for label in labels]) for labels in read_spellings(alphabet, lexicon)]
-    pairs = list(dict.fromkeys(zip(lexicon.words, spellings, strict=True)))
-    pairs += [(lexicon.unlisted, b"")] if lexicon.unlisted else []
-    words = WordList.from_strings(word for word, _ in pairs)
-    word_ids = _lexicon_ids(alphabet, sources, words)
-    trie, ends = build_trie(
-        WordList.from_bytes([code for _, code in pairs]), _expected_scores(sources, words, word_ids)
-    )
-    order = np.argsort(ends, kind="stable")
-    is_shared = ends[order[1:]] == ends[order[:-1]]
-    homophones = np.zeros(len(word_ids), np.int32)
-    homophones[FIRST_ENTRY + order[1:][is_shared]] = FIRST_ENTRY + order[:-1][is_shared]
-    trie.nodes["entry"][ends[order]] = FIRST_ENTRY + order
-    if lexicon.unlisted:
-        _enter_at_inner_nodes(trie, len(word_ids) - 1, len(codes[0]))
-    trie.nodes[:]["best_below"][ROOT] = trie.nodes[:]["entry"][ROOT] = 0
-    return Vocabulary(trie, words, word_ids, Speller(str, _NO_WORDS), homophones)
-
-
-def _enter_at_inner_nodes(trie: Trie, entry: int, code_size: int) -> None:
-    """Give the entry to each node that has none and is reached by whole labels."""
-    nodes, parents = trie.nodes[:], _parents(trie)
-    depths, above = np.zeros(len(nodes), int), np.arange(len(nodes))
-    while above.any():
-        depths, above = depths + (above > OUTSIDE), parents[above]
-    nodes["entry"][(nodes["entry"] == 0) & (depths > 0) & (depths % code_size == 0)] = entry
-
-
-def read_spellings(alphabet: Alphabet, lexicon: Lexicon) -> list[tuple[int, ...]]:
-    separator = separator_label(alphabet)
-    columns = {} if separator is None else {"|": separator}
-    named = [*enumerate(alphabet.labels), *enumerate(alphabet.names)]
-    # The exact name comes last, and so wins.
-    for convert in (functools.partial(unicodedata.normalize, "NFD"), str.upper, str.lower, str):
-        columns |= {convert(name): alphabet.canonical[at] for at, name in named if alphabet.pieces[at]}
-    spellings = []
-    for word, spelling in zip(lexicon.words, lexicon.spellings or (), strict=True):
-        try:
-            labels = tuple(map(columns.__getitem__, spelling.split()))
-        except KeyError as error:
-            raise ValueError(f"{lexicon.origin} spells {word!r} with {error}, which is not a label") from None
-        while labels[:1] == (separator,):  # separators are always allowed between words
-            labels = labels[1:]
-        if labels:
-            spellings.append(labels)
-        else:
-            raise ValueError(f"{lexicon.origin} has no labels for {word!r}")
-    return spellings

@@ -18,7 +18,7 @@ from ctcfusion.options import MAX_BEAM_WIDTH, SearchOptions
 from ctcfusion.runtime.emissions import split_batch, to_numpy
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.runtime.pools import map_all
-from ctcfusion.search.inputs import Hotwords, SearchConfig
+from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.search.objective import Objective
 from ctcfusion.stream import Stream
 from ctcfusion.tables.config import build_config
@@ -47,7 +47,7 @@ class CTCHypothesis(NamedTuple):
 class _Tokens(Alphabet):
     """Here a token means nothing by its name, so each prints a character of its own."""
 
-    names_are_tokens = True
+    _names_are_tokens = True
 
     @classmethod
     def from_names(cls, names: Sequence[str], blank: int, separator: int | None) -> "_Tokens":
@@ -65,7 +65,7 @@ class _Scoring(NamedTuple):
     objective: dict[str, Any]
 
     def config(self, engine: Engine) -> SearchConfig:
-        config = build_config(engine.assembly, self.weights, self.options, Hotwords())
+        config = build_config(engine.assembly, self.weights, self.options)
         config.floor_off_blank = self.floor_off_blank
         config.word_bonus = self.word_score
         config.objective = Objective(**self.objective)
@@ -118,7 +118,7 @@ class CTCDecoder:
         """Decode the next frames, of shape (frames, tokens)."""
         frames = to_numpy(emissions)
         self._begun().feed(frames)
-        self._frames, self._as_tensors = (self._frames + frames.size // self._engine.columns, _is_tensor(emissions))
+        self._frames, self._as_tensors = (self._frames + frames.size // frames.shape[-1], _is_tensor(emissions))
 
     def decode_end(self) -> None:
         self._result, self._stream = self._begun().finish(self.nbest), None
@@ -191,7 +191,7 @@ def ctc_decoder(
         sources.append(Source.from_arguments(lm if is_file else IndexScorer(lm, indices), None))
     alphabet = _Tokens.from_names(tokens_dict.entries, tokens_dict.get_index(blank_token), silence if spelled else None)
     if spelled and allows_unknown:
-        spelled = Lexicon(spelled.words, spelled.spellings, spelled.origin, unlisted=unk_word)
+        spelled = Lexicon(spelled.words, spelled.spellings, origin=spelled.origin, unlisted=unk_word)
     engine = Engine(alphabet, sources, spelled, "word" if spelled else "token")
     word_score = checks.number("word_score", word_score) if spelled else 0.0
     floor = -math.inf if beam_size_token and beam_size_token <= _FEW_TOKENS else -max(_USEFUL_DEPTH, threshold / 4)
@@ -220,4 +220,4 @@ def _read_lexicon(path: Path, tokens: Dictionary) -> Lexicon:
     spellings = [
         " ".join(tokens.get_entry(tokens.get_index(name)) for name in way.split()) for way in lexicon.spellings
     ]
-    return Lexicon(lexicon.words, spellings, lexicon.origin)
+    return Lexicon(lexicon.words, spellings, origin=lexicon.origin)

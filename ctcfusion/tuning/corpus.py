@@ -10,10 +10,11 @@ import numpy as np
 from tqdm import tqdm
 
 from ctcfusion import checks
-from ctcfusion.metrics import ErrorCounts
+from ctcfusion.metrics import ErrorCounts, as_labels_write, comparable, count_pair, normalise
 from ctcfusion.runtime.emissions import Logits, as_ready
 from ctcfusion.runtime.jobs import Job
 from ctcfusion.runtime.pools import Pool, map_all, map_lazily, shrinking_chunks
+from ctcfusion.text.orthography import Orthography
 from ctcfusion.tuning.storage import keep_matrices
 
 Metric = Callable[[str, str], float]
@@ -27,9 +28,14 @@ OUTCOME = np.dtype([*((name, np.int32) for name in ErrorCounts._fields), ("cost"
 class Judge:
     metric: str | Metric
     normaliser: Callable[[str], str]
+    orthography: Orthography
+
+    def written(self, text: str) -> str:
+        """A normaliser of the user's own gets texts as they are."""
+        return as_labels_write(text, self.orthography) if self.normaliser is normalise else text
 
     def outcome(self, text: str, utterance: "Utterance") -> tuple:
-        errors = ErrorCounts.of_pair(self.normaliser(text), utterance.normalised)
+        errors = count_pair(*comparable(self.written(text), utterance.written, self.normaliser))
         if callable(self.metric):
             cost = checks.number("The metric's result", self.metric(text, utterance.reference), -1e100, 1e100)
             return *errors, cost
@@ -46,7 +52,7 @@ class Judge:
 class Utterance:
     matrix: np.ndarray
     reference: str
-    normalised: str
+    written: str  # the reference as the labels would write it
     greedy_text: str
     plain_text: str  # without the language model
     outcomes: dict[str, tuple] = field(default_factory=dict)  # most points give one of a few texts
@@ -60,13 +66,13 @@ class Corpus:
     ) -> None:
         self.judge = judge
         self._pool = pool
-        kept = keep_matrices(matrices, plain.engine.columns)
+        kept = keep_matrices(matrices, plain.engine.widths)
         if len(kept) != len(references):
             raise ValueError(f"There are {len(kept)} logits matrices but {len(references)} references")
         # These searches are quicker than sending a matrix to another process, so they are done in this one.
         baselines = map_all(functools.partial(_baseline_texts, plain), kept, pool if isinstance(pool, int) else None)
         self.utterances = [
-            Utterance(matrix, reference, judge.normaliser(reference), greedy_text, plain_text)
+            Utterance(matrix, reference, judge.written(reference), greedy_text, plain_text)
             for matrix, reference, (greedy_text, plain_text) in zip(kept, references, baselines, strict=True)
         ]
 

@@ -12,16 +12,16 @@ from ctcfusion.runtime.emissions import LogitsError, as_matrix
 _ALIGNMENT = 64  # bytes
 
 
-def keep_matrices(source: Iterable[Any], columns: int) -> list[np.ndarray]:
+def keep_matrices(source: Iterable[Any], widths: range) -> list[np.ndarray]:
     """Those of a list or an array stay where they are.
 
     Those of a generator or a file may not fit in memory, so they go into a temporary file that is mapped.
     """
     if isinstance(source, list | tuple) or hasattr(source, "shape"):
-        return list(_checked(source, columns))
+        return list(_checked(source, widths))
     places = []
     with tempfile.TemporaryFile() as file:
-        for matrix in _checked(source, columns):
+        for matrix in _checked(source, widths):
             places.append((matrix.shape, matrix.dtype, file.tell()))
             file.write(matrix.tobytes() + bytes(_ALIGNMENT - matrix.nbytes % _ALIGNMENT))
         file.flush()
@@ -29,10 +29,10 @@ def keep_matrices(source: Iterable[Any], columns: int) -> list[np.ndarray]:
     return [np.ndarray(shape, dtype, mapped, offset) for shape, dtype, offset in places]
 
 
-def _checked(source: Iterable[Any], columns: int) -> Iterator[np.ndarray]:
+def _checked(source: Iterable[Any], widths: range) -> Iterator[np.ndarray]:
     for index, logits in enumerate(source):
         try:
-            yield as_matrix(logits, columns)
+            yield as_matrix(logits, widths)
         except LogitsError as error:
             error.utterance = index
             raise

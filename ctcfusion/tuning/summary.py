@@ -46,7 +46,7 @@ def summarise(
         gain_interval=tuple(gain),
         cross_validated=None if held_out is None else _total(outcomes[held_out, np.arange(len(sizes))]),
         search_errors=_search_errors(corpus, best_job, tried[best]),
-        unknown_word_rate=_unknown_word_rate(best_job, [utterance.normalised for utterance in corpus.utterances]),
+        unknown_word_rate=_unknown_word_rate(best_job, [utterance.written for utterance in corpus.utterances]),
         edges=edges,
         _decoder=decoder,
     )
@@ -75,5 +75,6 @@ def _blame(job: Job, batch: Sequence[tuple[np.ndarray, str]], stop: threading.Ev
 def _unknown_word_rate(job: Job, references: list[str]) -> float | None:
     if not job.engine.tables.scores_words:
         return None
+    key = job.engine.assembly.vocabulary.speller.caseless_keys
     words = WordList.from_strings(" ".join(references).split())
-    return float(np.all([source.word_ids(words) < 0 for source in job.engine.sources], axis=0).mean())
+    return float(np.all([source.word_ids(words, key) < 0 for source in job.engine.sources], axis=0).mean())

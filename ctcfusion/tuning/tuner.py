@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Any, Literal
 
@@ -12,11 +13,12 @@ from tqdm import tqdm
 from ctcfusion import checks
 from ctcfusion.decoder import Decoder
 from ctcfusion.metrics import normalise
-from ctcfusion.options import HotwordList, SearchOptions, with_defaults
+from ctcfusion.options import SearchOptions, options_among, with_defaults
 from ctcfusion.runtime.emissions import Batch, Lengths, split_batch
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.runtime.jobs import Job
 from ctcfusion.runtime.pools import Pool
+from ctcfusion.text.hotwords import HotwordList
 from ctcfusion.tuning import grid
 from ctcfusion.tuning.corpus import Corpus, Judge, Metric
 from ctcfusion.tuning.grid import OPTION_AXES, WEIGHT_AXES, Axes, Point
@@ -48,6 +50,7 @@ def tune(
     hotwords: HotwordList | None = None,
     hotword_weight: float | None = None,
     lm_start_state: object = None,
+    pattern: str | re.Pattern[str] | None = None,
 ) -> TuningResult:
     """Find the weights with which a decoder makes the fewest errors.
 
@@ -64,7 +67,7 @@ def tune(
         lengths, pool: as for `Decoder.decode_batch`.
         progress: whether to show a bar; by default, on a terminal.
         seed: for the bootstrap and the cross-validation.
-        beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state: search options
+        beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern: search options
             that are the same at every point.
 
     Returns:
@@ -79,13 +82,15 @@ def tune(
     if not callable(metric) and metric not in ("wer", "cer"):
         raise ValueError(f"metric must be 'wer', 'cer' or a function of a text and its reference, not {metric!r}")
     references = _checked_references(references, logits_list, normaliser)
-    fixed = SearchOptions(beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state)
+    fixed = options_among(locals())
     decoder = decoder.with_options(**fixed._asdict())
     given = Point(alphas, betas, unk_score_offsets, hotword_weights, beam_widths, beam_prune_logps, token_min_logps)  # type: ignore[arg-type]
     axes = _axes(decoder, vars(given))
     matrices: Any = logits_list if lengths is None else split_batch(logits_list, lengths)
     pool = decoder._engine.default_pool(pool)
-    corpus = Corpus(matrices, references, _without_model(decoder), Judge(metric, normaliser), pool)
+    corpus = Corpus(
+        matrices, references, _without_model(decoder), Judge(metric, normaliser, decoder._engine.orthography), pool
+    )
     tried: dict[Point, np.ndarray] = {}
     with tqdm(desc="Tuning", total=0, unit=" decodes", disable=None if progress is None else not progress) as bar:
 

@@ -24,6 +24,7 @@ _MISSING_UNKNOWN = -100.0  # KenLM's log10 probability for a model without <unk>
 _BEFORE, _COUNTS, _END = -2, 0, -1  # sections other than those of an order
 _HEADING = re.compile(rb'\\(?:(data)\\|(end)\\|(\d{1,9})-grams:)[ \t,;"]*(?=[\r\n])', re.IGNORECASE)
 _COUNT = re.compile(rb"ngram\s+(\d{1,9})\s*=\s*(\d{1,30})", re.IGNORECASE)
+_IRSTLM = re.compile(rb"(\xef\xbb\xbf)?\s*([iq]ARPA|Q?blmt)\b")
 _FAULTS = {
     arpa_lines.BAD_NUMBER: "has a weight that is NaN or no number",
     arpa_lines.BAD_FIELD_COUNT: "has too few or too many fields",
@@ -127,7 +128,7 @@ def _read_counts(sections: Iterator[tuple[int, bytes]]) -> tuple[list[int], Iter
         elif section != _BEFORE:
             sections = itertools.chain([(section, text)], sections)
             break
-    if section == _BEFORE:
+    if section == _BEFORE or _IRSTLM.match(start):
         raise ValueError(_what_else(start))
     if section == _COUNTS:
         raise ValueError("it is truncated: it ends in its header")
@@ -139,6 +140,8 @@ def _read_counts(sections: Iterator[tuple[int, bytes]]) -> tuple[list[int], Iter
 
 
 def _what_else(start: bytes) -> str:
+    if _IRSTLM.match(start):
+        return "it is in one of IRSTLM's own formats; turn it into ARPA with 'compile-lm --text=yes IN OUT'"
     if start.startswith(b"version https://git-lfs"):
         return "it is a Git LFS pointer and not the model; fetch that with 'git lfs pull'"
     if start.startswith(MAGIC):

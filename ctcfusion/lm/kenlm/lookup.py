@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctcfusion.jit import Array, Record, compiled, f4, i4, inline, int64, kernel, u1, u8
+from ctcfusion.jit import Array, Record, compiled, f4, float32, i4, inline, int64, kernel, u1, u8
 from ctcfusion.jit.memory import bits_of_f4, load_f4, load_i4, load_u8, prefetch
 from ctcfusion.lm.kenlm.layout import VOCABULARY_ENTRY, Ngrams
 from ctcfusion.lm.kenlm.packed_trie import children, entry_weights, find_entry
@@ -31,13 +31,22 @@ def probed_id(model: Ngrams, key: u8) -> int:
 
 @inline
 def _sorted_id(model: Ngrams, key: u8) -> int:
-    begin, end = 0, model.vocabulary_size
-    while begin < end:
-        middle = (begin + end) >> 1
-        found = load_u8(model.data, model.vocabulary + 8 * middle)
+    """Interpolation search, in single precision. Of a word that is there twice, it finds the one that KenLM does."""
+    below, above = -1, model.vocabulary_size
+    low_key, high_key = np.uint64(0), np.uint64(2**64 - 1)
+    while above - below > 1:
+        width = above - below - 1
+        share = float32(key - low_key) / float32(high_key - low_key)
+        guess = below + 1 + (min(int64(share * float32(width)), width - 1) if share >= 0 else 0)
+        found = load_u8(model.data, model.vocabulary + 8 * guess)
         if found == key:
-            return middle + 1
-        begin, end = (middle + 1, end) if found < key else (begin, middle)
+            return guess + 1
+        if found < key:
+            below = guess
+            low_key = found
+        else:
+            above = guess
+            high_key = found
     return UNKNOWN_WORD
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ctcfusion.files.atomic import atomic_write
 from ctcfusion.lm.kenlm.layout import MAGIC, Header, locate
 from ctcfusion.lm.kenlm.lookup import LOWEST_LOG10, UNKNOWN_WORD, Context, find_words, score_after
-from ctcfusion.locks import LOADING
+from ctcfusion.locks import LOADING, cached_property
 from ctcfusion.text.word_list import WordList
 
 
@@ -29,15 +29,11 @@ class NgramModel:
     """Log10 scores from a KenLM binary in any layout, or from an ARPA file, compressed or not."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).resolve()
-        with open(path, "rb") as file:
-            start = file.read(1 << 16)
-            size = file.seek(0, os.SEEK_END)
-            file.seek(max(size - (1 << 16), 0))
-            self._identity = (size, zlib.crc32(start + file.read()))
-            self._modified = os.fstat(file.fileno()).st_mtime_ns
+        self.path = Path(path).expanduser().resolve()
+        with open(Path(path).expanduser(), "rb") as file:
+            self._stamp = _stamp(os.fstat(file.fileno()))
             try:
-                self._open(file.fileno(), is_binary=start.startswith(MAGIC))
+                self._open(file.fileno(), is_binary=file.read(len(MAGIC)) == MAGIC)
             except ValueError as error:
                 raise ValueError(f"Cannot read the language model {path}: {error}") from error
         self.sentence_start, self.sentence_end = self.find(WordList.from_strings(["<s>", "</s>"])).tolist()
@@ -80,6 +76,17 @@ class NgramModel:
         find_words(self.layout, words.text, words.bounds, ids)
         return ids
 
+    @cached_property
+    def own_ids(self) -> np.ndarray:
+        """For each of its words, the id that looking it up gives. A trie may hold a word twice, and uses one."""
+        ids = np.arange(self.layout.words, dtype=np.int32)
+        if self.layout.is_trie and self.words:
+            hashes = np.ndarray(self.layout.vocabulary_size, np.uint64, self._table_bytes, self.layout.vocabulary)
+            repeated = np.flatnonzero(hashes[1:] == hashes[:-1]) + 1
+            twins = np.append(repeated, repeated + 1)
+            ids[twins] = self.find(WordList.from_strings(self.words[word] for word in twins.tolist()))
+        return ids
+
     def __contains__(self, word: str) -> bool:
         return self.find(WordList.from_strings([word]))[0] != UNKNOWN_WORD
 
@@ -115,16 +122,25 @@ class NgramModel:
             file.write(self.words.terminated() if self.words else b"")
 
     def is_unchanged_at(self, path: Path) -> bool:
-        return path.resolve() == self.path and path.stat().st_mtime_ns == self._modified
+        return path.resolve() == self.path and _stamp(path.stat()) == self._stamp
+
+    @cached_property
+    def _checksum(self) -> int:
+        """Of what is in memory, which stays the same when another file is renamed to the path."""
+        return zlib.crc32(self.words.text.data if self.words else b"", zlib.crc32(self._table_bytes.data))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self.path, self._identity, self._modified)
+        return _reopen, (self.path, self._stamp, self._checksum)
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @functools.lru_cache(maxsize=4)
-def _reopen(path: Path, identity: tuple[int, int], modified: int) -> NgramModel:
-    """A worker unpickles its decoder with every task, and should read the file once."""
+def _reopen(path: Path, stamp: tuple[int, ...], checksum: int) -> NgramModel:
+    """A worker unpickles its decoder with every task, and should read the file once. It may see a copy of the file."""
     model = NgramModel(path)
-    if model._identity != identity:
+    if model._stamp != stamp and model._checksum != checksum:
         raise ValueError(f"The language model {path} is not the file that the decoder was built from")
     return model

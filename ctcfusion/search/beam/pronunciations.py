@@ -7,17 +7,18 @@ from ctcfusion.jit import compiled, inline, int64
 from ctcfusion.search.arithmetic import mix
 from ctcfusion.search.beam.candidates import offer
 from ctcfusion.search.beam.fusion import add_word_bonus, score_entry
-from ctcfusion.search.beam.hotwords import advance_hotwords, has_phrases
+from ctcfusion.search.beam.hotwords import advance_hotwords, end_hot_word, has_phrases
 from ctcfusion.search.beam.spelling import finish_entry
 from ctcfusion.search.beam.state import Prefix, Search
-from ctcfusion.search.inputs import UNIT
+from ctcfusion.search.inputs import SPACE, UNIT
 from ctcfusion.search.objective import entry_bonus
+from ctcfusion.search.scan.frames import ANY_ENTRY
 from ctcfusion.search.status import CANDIDATES_FULL
 from ctcfusion.search.trie import OUTSIDE, ROOT, child
 
 
 @inline
-def follow_pronunciation(search: Search, prefix: Prefix, label: int) -> bool:
+def _follow_pronunciation(search: Search, prefix: Prefix, label: int) -> bool:
     """False if no word goes on with the label, or a score is not to be had yet."""
     tables = search.tables
     if prefix.node == ROOT and tables.labels[label].is_separator:
@@ -32,7 +33,7 @@ def follow_pronunciation(search: Search, prefix: Prefix, label: int) -> bool:
 
 
 @compiled
-def finish_pronounced_word(search: Search, prefix: Prefix, entry: int) -> bool:
+def _finish_pronounced_word(search: Search, prefix: Prefix, entry: int) -> bool:
     """The hotwords catch up with the word's letters here. False if its score is not to be had yet."""
     config, pronunciations = search.config, search.tables.pronunciations
     texts = pronunciations.hotword_texts
@@ -40,11 +41,23 @@ def finish_pronounced_word(search: Search, prefix: Prefix, entry: int) -> bool:
     for at in range(texts.bounds[entry], texts.bounds[entry + 1] - 1):
         prefix.letters += texts.text[at] & 0xC0 != 0x80  # not a continuation byte of UTF-8
         if has_phrases(config.hotwords):
-            advance_hotwords(config.hotwords, prefix, texts.text[at])
+            if texts.text[at] == SPACE:
+                end_hot_word(config.hotwords, prefix)
+            else:
+                advance_hotwords(config.hotwords, prefix, texts.text[at])
     if not len(search.tables.models):  # otherwise the bonus comes with their scores
         add_word_bonus(prefix, config.word_bonus)
     add_word_bonus(prefix, entry_bonus(config.objective, entry == len(pronunciations.homophones) - 1))
     return finish_entry(search, prefix, entry, 0)
+
+
+@inline
+def _is_wanted(search: Search, entry: int) -> bool:
+    """Whether a known text lets this word end here or, for entry 0, lets the pronunciation go on."""
+    required, words = search.required_entry, search.tables.pronunciations.words
+    if required == ANY_ENTRY:
+        return True
+    return words[entry] == words[abs(required)] if entry else required < 0
 
 
 @compiled
@@ -53,7 +66,7 @@ def offer_pronounced(search: Search, label: int) -> None:
     tables, candidates = search.tables, search.candidates
     spare = len(candidates) - 1
     candidates[spare] = candidates[search.count]
-    if not follow_pronunciation(search, candidates[spare], label):
+    if not _follow_pronunciation(search, candidates[spare], label):
         return
     is_between_words = candidates[spare].node == ROOT
     node = tables.trie.nodes[candidates[spare].node]
@@ -65,7 +78,7 @@ def offer_pronounced(search: Search, label: int) -> None:
             return
         candidates[search.count] = candidates[spare]
         prefix = candidates[search.count]
-        if not entry or finish_pronounced_word(search, prefix, int64(entry)):
+        if _is_wanted(search, entry) and (not entry or _finish_pronounced_word(search, prefix, int64(entry))):
             offer(search, prefix)
         goes_on = goes_on and entry != 0
         entry = tables.pronunciations.homophones[entry]

@@ -8,9 +8,9 @@ from ctcfusion.jit import Array, compiled, inline
 from ctcfusion.search.arithmetic import larger, smaller
 from ctcfusion.search.beam.lattice import JOIN, NO_WORD, new_link
 from ctcfusion.search.beam.prefixes import claim_slot, empty_slots, exact_score, mass, position_key, recombination_key
-from ctcfusion.search.beam.spared import find_spared
+from ctcfusion.search.beam.spared import find_spared, is_spared
 from ctcfusion.search.beam.state import Prefix, Search
-from ctcfusion.search.status import LINKS_FULL
+from ctcfusion.search.status import DEAD_END, LINKS_FULL
 
 _EXHAUSTIVE = 30.0
 """With a threshold this wide, prefixes are recombined only when they would otherwise be cut."""
@@ -108,7 +108,7 @@ def raise_cutoff(search: Search) -> None:
 @compiled
 def _cut(search: Search) -> None:
     width = search.beam_width
-    fallback, follower = find_spared(search, search.beam, search.size, search.tables.blank)
+    spared = find_spared(search, search.beam, search.size, search.tables.blank)
     low, high, above = _rank_bounds(search, search.beam, search.size, width)
     search.threshold = min(search.threshold, max(search.best - low, 0.0) + _SLACK)
     places_for_ties = width - above
@@ -118,7 +118,7 @@ def _cut(search: Search) -> None:
         ties = (rank <= high) & (rank >= low) & (places_for_ties > 0)
         places_for_ties -= ties
         search.beam[size] = search.beam[index]
-        size += (rank > high) | ties | (index == fallback) | (index == follower)
+        size += (rank > high) | ties | is_spared(spared, index)
     search.size = size
 
 
@@ -134,12 +134,12 @@ def _rescale(prefix: Prefix) -> None:
 def _admit_candidates(search: Search, leading_label: int) -> None:
     """Those that reach the cutoff become the beam, and their last labels enter the lattice."""
     lattice = search.lattice
-    fallback, follower = find_spared(search, search.candidates, search.count, leading_label)
+    spared = find_spared(search, search.candidates, search.count, leading_label)
     size = 0
     for index in range(search.count):
         search.beam[size] = search.candidates[index]
         prefix = search.beam[size]
-        survives = (prefix.rank >= search.cutoff) | (index == fallback) | (index == follower)
+        survives = (prefix.rank >= search.cutoff) | is_spared(spared, index)
         if not 1 / _MASS_RANGE < prefix.blank + prefix.emitting < _MASS_RANGE and survives:
             _rescale(prefix)
         # Every prefix writes a link, and one that is not needed is taken back. That avoids a branch.
@@ -156,6 +156,9 @@ def prune(search: Search, leading_label: int) -> None:
     config = search.config
     if search.lattice.count + 2 * search.count > len(search.lattice.links):  # a label and a join for each
         search.status = LINKS_FULL
+        return
+    if search.count == 0:
+        search.status = DEAD_END
         return
     _admit_candidates(search, leading_label)
     search.leading = search.best

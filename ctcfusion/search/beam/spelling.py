@@ -1,17 +1,25 @@
-"""What a label does to a prefix: its symbols spell the word, finish it, and advance the hotwords."""
+"""What a label does to a prefix: its symbols spell the word, finish it, and advance the hotwords and patterns.
+
+In a script without spaces a word may end before any letter. A label then has several *segmentations*: each bit of
+that number says whether the word ends at one of its breaks. Prefixes that differ only in that print the same text.
+"""
 
 from ctcfusion.jit import compiled, inline, int64
 from ctcfusion.lm.unknown_words import length_factor
 from ctcfusion.search.arithmetic import mix
 from ctcfusion.search.beam.fusion import score_entry
-from ctcfusion.search.beam.hotwords import advance_hotwords, has_phrases
+from ctcfusion.search.beam.hotwords import advance_hotwords, end_hot_word, has_phrases
+from ctcfusion.search.beam.patterns import DEAD, accepts, follow_pattern, is_given, next_state
 from ctcfusion.search.beam.state import Prefix, Search
-from ctcfusion.search.inputs import BOUNDARY, LETTER, MARK, SPACE, UNKNOWN_ENTRY, Symbol
+from ctcfusion.search.inputs import BOUNDARY, BREAK, LETTER, MARK, SPACE, UNKNOWN_ENTRY, Symbol
+from ctcfusion.search.status import FINISH_TEXT
 from ctcfusion.search.trie import OUTSIDE, ROOT, child
 
-# Flags of `Prefix.skipped_marks`
-_VOCABULARY_SKIPPED = 1
+# `Prefix.flags`
+_VOCABULARY_SKIPPED = 1  # that trie had no way on for one of the marks since the last letter
 _HOTWORDS_SKIPPED = 2
+_AFTER_UNSPACED = 4  # the last letter was of a script without spaces
+_MATCHES_WORD_PATTERN = 8  # up to the last letter, or a mark after it
 
 _MOST_MARKS = 0xFFFF  # what `Prefix.marks` can hold
 
@@ -19,7 +27,7 @@ _MOST_MARKS = 0xFFFF  # what `Prefix.marks` can hold
 @inline
 def _forget_marks(prefix: Prefix) -> None:
     prefix.marks = 0
-    prefix.skipped_marks = 0
+    prefix.flags &= ~(_VOCABULARY_SKIPPED | _HOTWORDS_SKIPPED)
 
 
 @compiled
@@ -29,14 +37,14 @@ def _add_mark(search: Search, prefix: Prefix, symbol: Symbol) -> None:
     prefix.marks = min(prefix.marks + symbol.letters, _MOST_MARKS)
     node = child(search.tables.trie, prefix.node, symbol.byte)
     if node == OUTSIDE:
-        prefix.skipped_marks |= _VOCABULARY_SKIPPED
+        prefix.flags |= _VOCABULARY_SKIPPED
     else:
         prefix.node = node
     hotwords = search.config.hotwords
     if has_phrases(hotwords) and child(hotwords.trie, prefix.hot_state, symbol.hotword_byte) != OUTSIDE:
         advance_hotwords(hotwords, prefix, symbol.hotword_byte)
     else:
-        prefix.skipped_marks |= _HOTWORDS_SKIPPED
+        prefix.flags |= _HOTWORDS_SKIPPED
 
 
 @compiled
@@ -44,10 +52,11 @@ def _resume_after_marks(search: Search, prefix: Prefix, symbol: Symbol) -> None:
     """A letter follows punctuation, which therefore leads the word or is inside it."""
     if prefix.letters:
         prefix.letters += prefix.marks
-        if prefix.skipped_marks & _VOCABULARY_SKIPPED:
+        if prefix.flags & _VOCABULARY_SKIPPED:
             prefix.node = OUTSIDE
-        if prefix.skipped_marks & _HOTWORDS_SKIPPED:
+        if prefix.flags & _HOTWORDS_SKIPPED:
             prefix.hot_state = ROOT
+            prefix.credit = 0.0
     elif child(search.tables.trie, prefix.node, symbol.byte) == OUTSIDE:
         prefix.node = ROOT
     _forget_marks(prefix)
@@ -64,13 +73,25 @@ def _add_letter(search: Search, prefix: Prefix, symbol: Symbol) -> None:
         advance_hotwords(search.config.hotwords, prefix, symbol.hotword_byte)
 
 
+@compiled
+def _follow_word_pattern(search: Search, prefix: Prefix, at: int) -> None:
+    """After a letter or a mark. As for the trie, punctuation around the word is passed over."""
+    pattern, is_letter = search.tables.word_pattern, search.tables.symbols[at].kind == LETTER
+    state = next_state(pattern, prefix.word_state, pattern.classes[at])
+    if is_letter or prefix.letters or state != DEAD:
+        prefix.word_state = state
+    if is_letter:
+        prefix.flags &= ~_MATCHES_WORD_PATTERN
+    prefix.flags |= _MATCHES_WORD_PATTERN * accepts(pattern, state)
+
+
 @inline
 def finish_entry(search: Search, prefix: Prefix, entry: int, symbol: int) -> bool:
     """Score a whole word, and stand between words. False if its score is not to be had yet."""
     unknown_factor = length_factor(prefix.letters)
     hotwords = search.config.hotwords
     if has_phrases(hotwords):
-        advance_hotwords(hotwords, prefix, SPACE)
+        end_hot_word(hotwords, prefix)
         unknown_factor *= not hotwords.states[prefix.hot_state].ends_listed_word
     prefix.entry = entry
     prefix.node = ROOT
@@ -84,39 +105,84 @@ def _finish_word(search: Search, prefix: Prefix, symbol: int) -> bool:
         return True
     entry = search.tables.trie.nodes[prefix.node].entry
     has_only_marks = prefix.marks and not prefix.letters
+    is_allowed = not search.tables.closed or prefix.flags & _MATCHES_WORD_PATTERN != 0
     prefix.text = mix(prefix.text, SPACE)
-    _forget_marks(prefix)
+    prefix.marks = prefix.flags = prefix.word_state = 0
     if entry == UNKNOWN_ENTRY:
         if has_only_marks:
             prefix.node = ROOT
             return True
-        if search.tables.closed:
+        if not is_allowed:
             return False
     return finish_entry(search, prefix, entry, symbol)
 
 
+@compiled
+def _pass_break(search: Search, prefix: Prefix, at: int, ends_word: bool) -> bool:
+    """There is a place for a boundary here if the next letter or the last is of a script without spaces."""
+    starts_unspaced = search.tables.symbols[at].value
+    is_place = prefix.letters > 0 and (starts_unspaced != 0 or prefix.flags & _AFTER_UNSPACED != 0)
+    if ends_word:
+        if not is_place or not _finish_word(search, prefix, at):
+            return False
+        prefix.text = mix(prefix.text, BREAK)  # it is not the text that has a space here
+    elif is_place and has_phrases(search.config.hotwords):  # to hotwords, every such place is a boundary
+        end_hot_word(search.config.hotwords, prefix)
+        prefix.flags &= ~_HOTWORDS_SKIPPED
+    prefix.flags = prefix.flags & ~_AFTER_UNSPACED | _AFTER_UNSPACED * starts_unspaced
+    return True
+
+
 @inline
-def follow_label(search: Search, prefix: Prefix, label: int) -> bool:
-    """False if the vocabulary forbids the label, or a score is not to be had yet."""
+def _is_outside_lexicon(search: Search, prefix: Prefix) -> bool:
+    if not search.tables.closed or prefix.node != OUTSIDE:
+        return False
+    may_match = prefix.word_state != DEAD or prefix.flags & _MATCHES_WORD_PATTERN != 0
+    return not (is_given(search.tables.word_pattern) and may_match)
+
+
+@compiled
+def follow_text_pattern(search: Search, prefix: Prefix, label: int) -> bool:
+    """False if the pattern forbids the label. Where the text ends, it must match."""
+    pattern, tables = search.config.pattern, search.tables
+    prefix.pattern_state = follow_pattern(pattern, tables, prefix.pattern_state, label)
+    ends_text = label > tables.closing_label or (label == tables.closing_label and search.tasks & FINISH_TEXT != 0)
+    return accepts(pattern, prefix.pattern_state) if ends_text else prefix.pattern_state != DEAD
+
+
+@inline
+def follow_label(search: Search, prefix: Prefix, label: int, segmentation: int) -> bool:
+    """False if the vocabulary or a pattern forbids the label, or a score is not to be had yet."""
     tables = search.tables
+    if is_given(search.config.pattern) and not follow_text_pattern(search, prefix, label):
+        return False
     for at in range(tables.labels[label].first_symbol, tables.labels[label].end_symbol):
         symbol = tables.symbols[at]
-        if symbol.kind == LETTER:
-            _add_letter(search, prefix, symbol)
+        if symbol.kind <= MARK:
+            if symbol.kind == LETTER:
+                _add_letter(search, prefix, symbol)
+            else:
+                _add_mark(search, prefix, symbol)
+            if is_given(tables.word_pattern):
+                _follow_word_pattern(search, prefix, at)
         elif symbol.kind == BOUNDARY:
             if not _finish_word(search, prefix, at):
                 return False
-        elif symbol.kind == MARK:
-            _add_mark(search, prefix, symbol)
+        elif symbol.kind == BREAK:
+            if not _pass_break(search, prefix, at, segmentation & 1 != 0):
+                return False
+            segmentation >>= 1
         elif not score_entry(search, prefix, int64(symbol.value), 1.0, at):
             return False
-    return not (tables.closed and prefix.node == OUTSIDE)
+    return not _is_outside_lexicon(search, prefix)
 
 
 @inline
 def can_end(search: Search, prefix: Prefix) -> bool:
-    """Whether the closing label is allowed after it."""
-    tables = search.tables
-    if not tables.closed or prefix.node == ROOT:
+    """Whether the text may end with it."""
+    tables, pattern = search.tables, search.config.pattern
+    if is_given(pattern) and not accepts(pattern, prefix.pattern_state):
+        return False
+    if not tables.closed or prefix.node == ROOT or prefix.flags & _MATCHES_WORD_PATTERN:
         return True
     return not tables.has_pronunciations and tables.trie.nodes[prefix.node].entry != UNKNOWN_ENTRY

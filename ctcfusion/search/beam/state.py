@@ -14,7 +14,7 @@ class Prefix(Record):
     """A text so far. Its score is log(blank + emitting) + base.
 
     The masses are linear, so adding paths needs no logarithm. The scores that weights can make huge are
-    in `base`, so the masses stay in range. `prefixes` says which fields decide its future.
+    in `base`, so the masses stay in range. `prefixes` says which fields decide its future. It fills two cache lines.
     """
 
     blank: f8  # mass of the paths that end in a blank
@@ -32,14 +32,15 @@ class Prefix(Record):
     node: i4  # the word being written
     letters: i4
     hot_state: i4
+    pattern_state: i4
+    word_state: i4  # in the lexicon's pattern
     entry: i4  # what the last label finished: an entry, or NO_WORD
     marks: u2  # punctuation since the last letter
-    skipped_marks: u1  # flags: which of the tries had no way on for one of them
+    flags: u1  # see `spelling`
     is_new: u1
     lm_part: f8
     word_part: f8
     hotword_part: f8
-    padding: f8  # to two cache lines
 
 
 CHECKPOINTS = 3
@@ -52,6 +53,7 @@ class Checkpoint(Record):
     time: i8
     size: i8
     steps: i8
+    follower_place: i8
     leading: f8
     log_scale: f8
     divisor: f8
@@ -75,6 +77,7 @@ class Trail(Struct):
 class QueuedUtterance(Record):
     address: i8  # of its values
     size: i8
+    columns: i8
     config: i8  # a place in `Queue.configs`
 
 
@@ -131,7 +134,9 @@ class Search(Struct):
     best: float  # rank among the candidates, without credit
     leading: float  # the same after the last frame
     cutoff: float  # the least rank that survives this frame
-    follower_node: int  # see `spared`
+    follower_place: int  # see `spared`
+    finishing_label: int
+    required_entry: int  # see `Frame`
 
     # The limits of the config, with the present widening
     widening: float

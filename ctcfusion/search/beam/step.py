@@ -101,20 +101,21 @@ def _extend(search: Search, token: Token, is_under_floor: bool) -> None:
     if tables.labels[label].finishes_word and parents > 1:
         for at in range(parents):
             prefetch_word(search, search.beam[search.parents[at]])
-    for at in range(parents):
-        parent = search.beam[search.parents[at]]
-        search.candidates[search.count] = parent
-        prefix = search.candidates[search.count]
-        prefix.blank = 0.0
-        prefix.emitting = _source_mass(search, parent, label) * token.p
-        prefix.last = label
-        prefix.tail = (parent.tail << np.uint64(16)) ^ np.uint64(label)
-        prefix.entry = NO_WORD
-        prefix.is_new = True
-        if tables.has_pronunciations:
-            offer_pronounced(search, label)
-        elif follow_label(search, prefix, label):
-            offer(search, prefix)
+    for segmentation in range(tables.labels[label].segmentations):
+        for at in range(parents):
+            parent = search.beam[search.parents[at]]
+            search.candidates[search.count] = parent
+            prefix = search.candidates[search.count]
+            prefix.blank = 0.0
+            prefix.emitting = _source_mass(search, parent, label) * token.p
+            prefix.last = label
+            prefix.tail = (parent.tail << np.uint64(16)) ^ np.uint64(label)
+            prefix.entry = NO_WORD
+            prefix.is_new = True
+            if tables.has_pronunciations:
+                offer_pronounced(search, label)
+            elif follow_label(search, prefix, label, segmentation):
+                offer(search, prefix)
 
 
 @compiled
@@ -122,23 +123,24 @@ def _full_step(search: Search, frame: Frame) -> None:
     tables, config, tokens = search.tables, search.config, search.frames.tokens
     for at in range(frame.first_token, frame.end_token):
         search.label_p[tokens[at].label] = tokens[at].p
+    search.required_entry = frame.required_entry or search.required_entry
     leading_label = tokens[frame.first_token].label
     if leading_label >= tables.closing_label:
         search.threshold = search.full_threshold  # the beam cannot overflow any more
     top = _stay(search)
     floor = min(search.floor, config.floor_off_blank) * frame.total
-    if tables.closed:  # the follower may be far behind, so every prefix gets the leading label
-        search.cutoff = -np.inf
     crowd = _CROWD * search.beam_width
     for at in range(frame.first_token, frame.end_token):  # the best comes first, and sets the cutoff
         token = tokens[at]
         search.label_p[token.label] = 0.0
-        leads = at == frame.first_token
-        is_in_reach = leads | (top + token.logp + _largest_boost(search, token.label) >= search.cutoff)
-        if search.count + search.size + 1 >= len(search.candidates):
+        is_needed = (at == frame.first_token) | (token.label == search.finishing_label)
+        if is_needed & (config.is_constrained != 0):  # the prefixes that pruning spares may be far behind
+            search.cutoff = -np.inf
+        is_in_reach = is_needed | (top + token.logp + _largest_boost(search, token.label) >= search.cutoff)
+        if search.count + search.size * tables.labels[token.label].segmentations + 1 >= len(search.candidates):
             search.status = CANDIDATES_FULL
         elif (token.label != tables.blank) & is_in_reach:
-            _extend(search, token, (not leads) & (token.p < floor))
+            _extend(search, token, (not is_needed) & (token.p < floor))
             if search.count > crowd:
                 raise_cutoff(search)
                 crowd = search.count + search.beam_width

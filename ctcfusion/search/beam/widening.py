@@ -82,6 +82,7 @@ def take_checkpoint(search: Search) -> None:
     saved = checkpoint(search, trail.end)
     saved.size = search.size
     saved.steps = search.steps
+    saved.follower_place = search.follower_place
     saved.leading = search.leading
     saved.time = frames.time
     saved.log_scale = frames.log_scale
@@ -104,6 +105,7 @@ def _go_back(search: Search) -> None:
         search.beam[index] = trail.prefixes[saved_place(trail.first, index)]
     search.size = saved.size
     search.steps = saved.steps
+    search.follower_place = saved.follower_place
     search.leading = saved.leading
     step_back(search.rows, frames.time - saved.time)
     drop_frames_from(frames, saved.time)

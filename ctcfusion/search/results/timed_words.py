@@ -3,7 +3,7 @@
 import numpy as np
 
 from ctcfusion.jit import Array, Struct, compiled, inline, kernel, struct, u1
-from ctcfusion.search.inputs import BOUNDARY, UNIT, UNKNOWN_ENTRY, Tables
+from ctcfusion.search.inputs import BOUNDARY, MARK, UNIT, UNKNOWN_ENTRY, Tables
 from ctcfusion.search.results.best_text import NO_ROOM, write_label
 from ctcfusion.search.results.confidence import WORD_COEFFICIENTS, TimedWord, logistic, word_features
 from ctcfusion.search.results.viterbi import TimedLabel
@@ -23,7 +23,7 @@ def _role(tables: Tables, timed: TimedLabel, symbol: int) -> tuple[bool, bool]:
     label, kind = tables.labels[timed.label], tables.symbols[symbol].kind
     if tables.has_pronunciations:
         return kind != UNIT and not label.is_separator, timed.entry > 0 and symbol == label.end_symbol - 1
-    return kind != BOUNDARY and kind != UNIT, kind == BOUNDARY
+    return kind <= MARK, kind == BOUNDARY
 
 
 @inline

@@ -13,6 +13,7 @@ from ctcfusion.search.beam.lattice import NO_WORD
 from ctcfusion.search.scan.frames import Frame, Frames, Token
 
 NO_CELL = -1
+CORRIDOR_STEP = 16  # rows
 
 _NEGLIGIBLE = 37  # nats; a term this much smaller than another is lost in double precision
 
@@ -22,6 +23,16 @@ class Arc(Record):
     entry: i4  # the word that it finishes, or NO_WORD
     first_next: i4  # the arcs of the position that it leads to
     end_next: i4
+    skip: i4  # the blank of a later position whose arcs may follow as well, or 0
+    cost: f4  # of taking it
+    rate: f4  # a factor on its label's log probability
+
+
+class Bounds(Record):
+    """The arcs that a path may be on."""
+
+    first_arc: i4
+    end_arc: i4
 
 
 class Cell(Record):
@@ -62,6 +73,12 @@ class Aligner(Struct):
     threshold: float
     absent: float  # the log probability of a label that the scan dropped
     label_tokens: Array[Token]  # in the current frame; between frames they have p = 0 and logp = -inf
+    corridor: Array[Bounds]  # for every CORRIDOR_STEP rows, if there is one
+    first_arc: int  # its bounds in the current frame
+    end_arc: int
+    # If there are prices, one more label than the alphabet's is a wildcard. It pays for each new label that is heard.
+    wildcard_prices: Array[f4]
+    heard: int
     cells: Array[Cell]  # as many as arcs
     count: int
     next_cells: Array[Cell]
@@ -82,6 +99,9 @@ def begin(aligner: Aligner) -> None:
     aligner.count = 1
     aligner.visit_count = 1
     aligner.stop = 0
+    aligner.first_arc = 0
+    aligner.end_arc = len(aligner.arcs)
+    aligner.heard = aligner.blank
 
 
 @inline
@@ -104,9 +124,15 @@ def _next_cell(aligner: Aligner, arc: int) -> Cell:
 
 
 @inline
-def _relax(aligner: Aligner, source: Cell, arc: int) -> None:
-    logp = max(aligner.label_tokens[aligner.arcs[arc].label].logp, aligner.absent)
-    if logp == -np.inf:
+def _logp(aligner: Aligner, arc: Arc) -> float:
+    logp = aligner.label_tokens[arc.label].logp
+    return aligner.absent if logp == -np.inf else logp * arc.rate
+
+
+@inline
+def _relax(aligner: Aligner, source: Cell, arc: int, cost: float) -> None:
+    logp = _logp(aligner, aligner.arcs[arc]) - cost
+    if logp == -np.inf or arc < aligner.first_arc:
         return
     cell = _next_cell(aligner, arc)
     if aligner.sums:
@@ -114,6 +140,20 @@ def _relax(aligner: Aligner, source: Cell, arc: int) -> None:
     if source.best + logp > cell.best:
         cell.best = source.best + logp
         cell.visit = source.visit
+
+
+@inline
+def _relax_following(aligner: Aligner, source: Cell) -> None:
+    """The same label again would be the same arc going on, so it must wait for a blank."""
+    arc = aligner.arcs[source.arc]
+    label = arc.label
+    while arc.first_next < aligner.end_arc:
+        for following in range(arc.first_next, arc.end_next):
+            if aligner.arcs[following].label != label or (label == aligner.blank and following != source.arc):
+                _relax(aligner, source, following, aligner.arcs[following].cost)
+        if not arc.skip:
+            return
+        arc = aligner.arcs[arc.skip]
 
 
 @inline
@@ -126,7 +166,7 @@ def _record_visit(aligner: Aligner, cell: Cell, frame: Frame) -> None:
         visit.start = frame.start
         visit.previous_stop = aligner.stop
         visit.peak = 0.0
-        visit.previous_score = cell.best - max(token.logp, aligner.absent)
+        visit.previous_score = cell.best - _logp(aligner, aligner.arcs[cell.arc])
         cell.visit = aligner.visit_count
         aligner.visit_count += 1
     visit = aligner.visits[cell.visit]
@@ -138,11 +178,8 @@ def _step(aligner: Aligner, frame: Frame) -> None:
     aligner.next_count = 0
     for index in range(aligner.count):
         source = aligner.cells[index]
-        arc = aligner.arcs[source.arc]
-        _relax(aligner, source, source.arc)
-        for following in range(arc.first_next, arc.end_next):
-            if aligner.arcs[following].label != arc.label:
-                _relax(aligner, source, following)
+        _relax(aligner, source, source.arc, 0.0)
+        _relax_following(aligner, source)
     best = -np.inf
     for index in range(aligner.next_count):
         best = max(best, aligner.next_cells[index].best)
@@ -156,6 +193,13 @@ def _step(aligner: Aligner, frame: Frame) -> None:
     aligner.stop = frame.stop
 
 
+@inline
+def _price_wildcard(aligner: Aligner, heard: int) -> None:
+    wildcard = aligner.label_tokens[len(aligner.wildcard_prices)]
+    wildcard.logp = -aligner.wildcard_prices[heard] * (heard != aligner.heard)
+    aligner.heard = heard
+
+
 @compiled
 def advance(aligner: Aligner, frames: Frames, first: int, end: int) -> int:
     """Go through the frames until `end`, or until the visits are full. Returns the frame reached."""
@@ -165,6 +209,11 @@ def advance(aligner: Aligner, frames: Frames, first: int, end: int) -> int:
         frame = frames.frames[index]
         for at in range(frame.first_token, frame.end_token):
             aligner.label_tokens[frames.tokens[at].label] = frames.tokens[at]
+        if len(aligner.corridor):
+            aligner.first_arc = aligner.corridor[frame.start // CORRIDOR_STEP].first_arc
+            aligner.end_arc = aligner.corridor[(frame.stop - 1) // CORRIDOR_STEP].end_arc
+        if len(aligner.wildcard_prices):
+            _price_wildcard(aligner, frames.tokens[frame.first_token].label)
         _step(aligner, frame)
         for at in range(frame.first_token, frame.end_token):
             token = aligner.label_tokens[frames.tokens[at].label]
@@ -180,7 +229,10 @@ def conclude(aligner: Aligner, first_final_arc: int) -> tuple[int, float]:
     total = -np.inf
     for index in range(aligner.count):
         cell = aligner.cells[index]
-        if aligner.arcs[cell.arc].first_next >= first_final_arc:
+        arc = aligner.arcs[cell.arc]
+        while arc.skip:
+            arc = aligner.arcs[arc.skip]
+        if arc.first_next >= first_final_arc:
             total = _log_add(total, cell.total) if aligner.sums else total
             if winner == NO_CELL or cell.best > aligner.cells[winner].best:
                 winner = index
@@ -236,6 +288,7 @@ def _set_arc(arc: Arc, label: int, entry: int, position: int, last_position: int
     arc.entry = entry
     arc.first_next = 2 * position
     arc.end_next = 2 * position + 1 + (position < last_position)
+    arc.rate = 1.0
 
 
 @inline

@@ -11,6 +11,8 @@ from ctcfusion.jit import Array, Record, Struct, compiled, f4, f8, i4, i8, inlin
 SEVERAL = -1
 """In place of a label: the frame has more than one."""
 
+ANY_ENTRY = 0
+
 _LARGEST_DIVISOR = 1e200  # far enough from overflow for one more factor
 
 
@@ -28,6 +30,9 @@ class Frame(Record):
     start: i8
     stop: i8
     total: f4  # of the relative probabilities
+    # Where a known text is scored by its pronunciations, the word that must end here; negated, the only one that
+    # may end. It holds until a later frame has its own.
+    required_entry: i4
 
 
 @struct
@@ -66,8 +71,8 @@ def drop_frames_from(frames: Frames, time: int) -> None:
 
 @inline
 def has_room(frames: Frames, columns: int) -> bool:
-    """For one more frame. A lexicon may add the blank to a full row."""
-    return (frames.count < len(frames.frames)) & (frames.token_count + columns < len(frames.tokens))
+    """For one more frame. A row may lack the column of a label that must be added."""
+    return (frames.count < len(frames.frames)) & (frames.token_count + columns + 2 < len(frames.tokens))
 
 
 @inline
@@ -86,6 +91,7 @@ def _append(frames: Frames, end_token: int, duration: int, total: float) -> None
     frame.start = frames.time
     frame.stop = frames.time + duration
     frame.total = total
+    frame.required_entry = ANY_ENTRY
     frames.count += 1
     frames.token_count = end_token
     frames.time += duration

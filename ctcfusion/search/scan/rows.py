@@ -10,7 +10,7 @@ import numpy as np
 
 from ctcfusion.jit import Array, Struct, compiled, f4, float32, i4, inline, lanes, struct
 from ctcfusion.jit.lanes import LANES
-from ctcfusion.jit.memory import count_bits, lowest_bit
+from ctcfusion.jit.memory import count_bits, lowest_bit, prefetch
 from ctcfusion.search.scan.frames import SEVERAL
 
 # What the values are
@@ -171,3 +171,10 @@ def scan_block(rows: Rows, floor: float, weighs_all: bool) -> None:
     rows.next_row = 0
     for at in range(_find_tops(rows, floor, weighs_all)):
         weigh(rows, rows.weighed_rows[at])
+
+
+@inline
+def prefetch_row(rows: Rows, row: int) -> None:
+    start = row_start(rows, row)
+    for at in range(start, start + rows.columns, LANES):
+        prefetch(rows.values, min(at, len(rows.values) - 1))

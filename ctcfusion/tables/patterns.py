@@ -1,0 +1,164 @@
+"""A pattern as the deterministic automaton that the search follows, by the subset construction.
+
+Labels may print spaces before, after and doubled between words, which the text does not have. So a state after a
+space also remembers whether the text could have ended before it, and further spaces change nothing.
+"""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+
+from ctcfusion.jit import Array, i4, inline, kernel
+from ctcfusion.search.beam.patterns import DEAD, NO_CLASS, SPACE_CLASS, follow_pattern, next_state
+from ctcfusion.search.inputs import Pattern, PatternArc, PatternState, Tables
+from ctcfusion.text.alphabet import Alphabet
+from ctcfusion.text.patterns import ASSERT, CHARACTER, EDGE, OTHER, SAVE, SPLIT, WORD, Nfa, holds, side_of
+
+NO_PATTERN = Pattern(source=None)
+
+MAX_STATES = 200_000
+_MOST_WORK = 4_000_000  # nodes and arcs visited: about a second
+_FAR = 1 << 30
+
+_AFTER_SPACE = 3  # beside the sides of `text.patterns`
+
+State = tuple[frozenset[int], int, bool]
+"""The nodes reached, the side that the last character showed, and after a space whether the text may end."""
+
+
+def compile_pattern(pattern: str | re.Pattern[str], tables: Tables, alphabet: Alphabet) -> Pattern:
+    if tables.has_pronunciations:
+        raise ValueError("A pattern cannot be used with a lexicon that has spellings; give the lexicon as bare words")
+    nfa = Nfa(pattern, alphabet._orthography)
+    builder = _SubsetBuilder(nfa, alphabet._orthography.characters)
+    compiled = Pattern(source=nfa)
+    compiled.states, compiled.arcs = builder.build()
+    characters = tables.symbols["character"].tolist()
+    compiled.classes = np.array([builder.classes[chr(code)] if code else NO_CLASS for code in characters], np.int32)
+    _measure(compiled, tables, alphabet, builder.classes)
+    if compiled.states["distance"][0] == _FAR:
+        raise ValueError(f"{nfa.name} matches no text that the labels can spell, with single spaces between its words")
+    return compiled
+
+
+class _SubsetBuilder:
+    """Characters that every node treats alike are one *class*, and arcs go by class."""
+
+    def __init__(self, nfa: Nfa, characters: frozenset[str]) -> None:
+        self._nfa = nfa
+        self._has_assertions = any(node.kind == ASSERT for node in nfa.nodes)
+        sets = {node.value for node in nfa.nodes if node.kind == CHARACTER}
+        memberships = {c: [c == " ", self._side(c)] for c in (" ", *sorted(characters))}
+        for number, members in enumerate(sets):
+            for character in members & memberships.keys():
+                memberships[character].append(number)
+        numbers: dict[tuple, int] = {}
+        self.classes = {c: numbers.setdefault(tuple(own), len(numbers)) for c, own in memberships.items()}
+        self._sides = {number: self._side(c) for c, number in self.classes.items()}
+        self._classes_of = {own: {self.classes[c] for c in own & memberships.keys()} for own in sets}
+        self._work = 0
+
+    def _side(self, character: str) -> int:
+        """Without assertions, telling sides apart would only make more states."""
+        return side_of(character) if self._has_assertions else OTHER
+
+    def build(self) -> tuple[np.ndarray, np.ndarray]:
+        states: list[State] = [(frozenset([self._nfa.start]), EDGE, False)]
+        numbers = {states[0]: 0}
+        rows = []
+        arcs: list[tuple[int, int]] = []
+        for state in states:  # which grows meanwhile
+            targets, accepts = self._follow(state)
+            rows.append((len(arcs), len(arcs) + len(targets), 0 if accepts else _FAR, 0))
+            for character_class in sorted(targets):
+                target = targets[character_class]
+                if target not in numbers:
+                    numbers[target] = len(states)
+                    states.append(target)
+                arcs.append((character_class, numbers[target]))
+            if len(states) > MAX_STATES or self._work + len(arcs) > _MOST_WORK:
+                raise ValueError(
+                    f"{self._nfa.name} is too large: its automaton may have {MAX_STATES:,} states, and take "
+                    f"{_MOST_WORK:,} steps to build. Counted repeats after .* are a common cause"
+                )
+        return np.array(rows, PatternState.dtype), np.array(arcs, PatternArc.dtype)
+
+    def _follow(self, state: State) -> tuple[dict[int, State], bool]:
+        """The state that each class leads to, and whether this one accepts."""
+        reached, last, could_end = state
+        before = OTHER if last == _AFTER_SPACE else last
+        moves = defaultdict(list)
+        for after in (WORD, OTHER) if self._has_assertions else (OTHER,):
+            takers, accepts = self._closure(reached, before, after)
+            for _, members, following in takers:
+                for character_class in self._classes_of[members]:
+                    if self._sides[character_class] == after:
+                        moves[character_class].append(following)
+                self._work += len(self._classes_of[members])
+        if self._has_assertions:
+            accepts = self._closure(reached, before, EDGE)[1]
+        after_space = moves.pop(SPACE_CLASS, ())
+        targets = {own: (frozenset(nodes), self._sides[own], False) for own, nodes in moves.items()}
+        if last in (EDGE, _AFTER_SPACE):
+            targets[SPACE_CLASS] = state
+        elif after_space or accepts:
+            targets[SPACE_CLASS] = frozenset(after_space), _AFTER_SPACE, accepts
+        return targets, could_end if last == _AFTER_SPACE else accepts
+
+    def _closure(self, reached: frozenset[int], before: int, after: int) -> tuple[list, bool]:
+        """The nodes that take the next character, and whether the match is reached without one."""
+        nodes, seen, stack, takers = self._nfa.nodes, set(), list(reached), []
+        while stack:
+            if (number := stack.pop()) in seen:
+                continue
+            seen.add(number)
+            node = nodes[number]
+            if node.kind == CHARACTER:
+                takers.append(node)
+            elif node.kind == SPLIT:
+                stack += node.value
+            elif node.kind == SAVE or (node.kind == ASSERT and holds(node.value, before, after)):
+                stack.append(node.next)
+        self._work += len(seen)
+        return takers, 0 in seen
+
+
+def _measure(pattern: Pattern, tables: Tables, alphabet: Alphabet, classes: dict[str, int]) -> None:
+    """Set each state's distance, and end the arcs to states from which no labels reach a match."""
+    labels = np.array([label for label in set(alphabet._canonical) if label != alphabet.blank], np.int32)
+    # A label can follow a state only if its first letter can, so labels are grouped by that.
+    firsts = np.array([classes[(alphabet.pieces[label].strip() or " ")[0]] for label in labels], np.int32)
+    order = np.argsort(firsts, kind="stable")
+    bounds = np.searchsorted(firsts[order], np.arange(len(classes) + 1)).astype(np.int32)
+    while _shorten_distances(pattern, tables, labels[order], bounds):
+        pass
+    targets = pattern.arcs["target"]
+    targets[pattern.states["distance"][targets] == _FAR] = DEAD
+
+
+@inline
+def _try_labels(pattern: Pattern, tables: Tables, state: int, via: int, labels: Array[i4], bounds: Array[i4]) -> bool:
+    """Those whose first letter has an arc from `via`. Returns whether one shortens the distance of `state`."""
+    own = pattern.states[state]
+    before = own.distance
+    for arc in range(pattern.states[via].first_arc, pattern.states[via].end_arc):
+        character_class = pattern.arcs[arc].character_class
+        for at in range(bounds[character_class], bounds[character_class + 1]):
+            target = follow_pattern(pattern, tables, state, labels[at])
+            if target != DEAD and pattern.states[target].distance + 1 < own.distance:
+                own.distance = pattern.states[target].distance + 1
+                own.toward = labels[at]
+    return own.distance < before
+
+
+@kernel
+def _shorten_distances(pattern: Pattern, tables: Tables, labels: Array[i4], bounds: Array[i4]) -> bool:
+    """One pass of Bellman and Ford, from the last state found to the first. Returns whether anything changed."""
+    has_changed = False
+    for state in range(len(pattern.states) - 1, -1, -1):
+        has_changed |= _try_labels(pattern, tables, state, state, labels, bounds)
+        after_space = next_state(pattern, state, SPACE_CLASS)
+        if after_space != DEAD:
+            has_changed |= _try_labels(pattern, tables, state, after_space, labels, bounds)
+    return has_changed

@@ -1,0 +1,100 @@
+"""Hotwords as users give them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ctcfusion import checks
+
+MAX_HOTWORDS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Hotword:
+    """A phrase to favour, which is printed as you write it, however it was heard.
+
+    Args:
+        text: the phrase, such as "NVIDIA" or "RTX 4090". The labels need not be able to spell it.
+        sounds_like: other spellings that the model may give it. Each earns the same bonus, and is printed as `text`.
+        weight: the bonus for each word of `text`. By default, the call's `hotword_weight`.
+        as_written: False leaves the words as the labels write them, as for a hotword that is a plain string.
+
+    Example:
+        >>> decoder.decode(logits[:50], hotwords=[Hotword("Old-Ferry Ltd", sounds_like=["old ferry"])])
+        'THE Old-Ferry Ltd'
+    """
+
+    text: str
+    sounds_like: Sequence[str] = ()
+    weight: float | None = None
+    _: KW_ONLY
+    as_written: bool = True
+
+    def __post_init__(self) -> None:
+        spellings = (self.sounds_like,) if isinstance(self.sounds_like, str) else tuple(self.sounds_like or ())
+        for phrase in (self.text, *spellings):
+            if not isinstance(phrase, str):
+                raise TypeError(f"A Hotword's text and sounds_like must be strings, not {phrase!r}")
+            if not phrase.strip():
+                raise ValueError("A Hotword's text and sounds_like cannot be empty")
+        object.__setattr__(self, "sounds_like", spellings)
+        if self.weight is not None:
+            object.__setattr__(self, "weight", checks.number(f"The weight of hotword {self.text!r}", self.weight))
+
+
+HotwordList: TypeAlias = str | Hotword | Iterable[str | Hotword] | Mapping[str, float]
+
+
+class Phrases(NamedTuple):
+    """Every spelling of every hotword."""
+
+    texts: list[str]
+    weights: np.ndarray  # NaN where it is left to us
+    word_counts: np.ndarray  # by which a weight is multiplied; 0 for the spelling's own number of words
+    owners: dict[int, Hotword]  # by place, for the spellings that come from a `Hotword`
+
+
+def list_phrases(hotwords: list[str | Hotword] | dict[str, float], default_weight: float | None) -> Phrases:
+    """A list of plain strings, which is the usual and may be long, takes no Python for each of them."""
+    if len(hotwords) > MAX_HOTWORDS:
+        raise ValueError(f"There are {len(hotwords):,} hotwords, and the limit is {MAX_HOTWORDS:,}")
+    default = math.nan if default_weight is None else default_weight
+    texts: list = list(hotwords)
+    owners: dict[int, Hotword] = {}
+    if set(map(type, texts)) - {str}:
+        texts, owners = _with_spellings(texts)
+    weights, word_counts = np.full(len(texts), default), np.zeros(len(texts), np.int32)
+    if isinstance(hotwords, dict):
+        if owners:
+            raise TypeError("A Hotword has a weight of its own, so it goes in a list and not in a dict")
+        weights[:] = _checked_weights(hotwords)
+    for place, hotword in owners.items():
+        weights[place] = default if hotword.weight is None else hotword.weight
+        word_counts[place] = len(hotword.text.split()) * bool(hotword.sounds_like)
+    return Phrases(texts, weights, word_counts, owners)
+
+
+def _with_spellings(hotwords: list) -> tuple[list[str], dict[int, Hotword]]:
+    texts: list[str] = []
+    owners: dict[int, Hotword] = {}
+    for hotword in hotwords:
+        if isinstance(hotword, Hotword):
+            spellings = hotword.text, *hotword.sounds_like
+            owners |= dict.fromkeys(range(len(texts), len(texts) + len(spellings)), hotword)
+            texts += spellings
+        elif isinstance(hotword, str):
+            texts.append(hotword)
+        else:
+            raise TypeError(f"hotwords must be strings or Hotwords, not {hotword!r}")
+    return texts, owners
+
+
+def _checked_weights(hotwords: dict[str, float]) -> Sequence[float] | np.ndarray:
+    if set(map(type, hotwords.values())) <= {int, float}:
+        weights = np.fromiter(hotwords.values(), float, len(hotwords))
+        if (np.abs(weights) <= checks.LARGEST_WEIGHT).all():
+            return weights
+    return [checks.number(f"The weight of hotword {phrase!r}", weight) for phrase, weight in hotwords.items()]

@@ -1,0 +1,148 @@
+"""Labels from wherever users have them, with the facts that their source states."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+from ctcfusion.files.text import read_json
+from ctcfusion.text.label_files import read_label_lines
+from ctcfusion.text.label_styles import Style
+
+MAX_LABELS = 1_000_000
+
+_FILES_OF_A_FOLDER = ("alphabet.json", "vocab.json", "tokenizer.json", "tokens.txt")
+
+
+class Tokenizer(Protocol):
+    """A Hugging Face tokenizer."""
+
+    def get_vocab(self) -> dict[str, int]: ...
+
+
+class Processor(Protocol):
+    """A Hugging Face processor."""
+
+    tokenizer: Tokenizer
+
+
+LabelSource: TypeAlias = Iterable[str] | Mapping[str, int] | Tokenizer | Processor | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class StatedLabels:
+    """Labels in column order. What the source does not state is None."""
+
+    names: list[str]
+    blank: str | None = None
+    space: str | None = None
+    style: Style | None = None
+
+
+def read_labels(source: Any, language: str | None = None) -> StatedLabels:
+    """`language` chooses from a vocabulary that has several."""
+    if isinstance(source, str | os.PathLike):
+        return _from_path(Path(source).expanduser(), language)
+    tokenizer: Any = getattr(source, "tokenizer", None)
+    tokenizer = tokenizer if hasattr(tokenizer, "get_vocab") else source
+    if hasattr(tokenizer, "get_vocab"):
+        facts = {name: getattr(tokenizer, name, None) for name in _TOKENIZER_FACTS}
+        return _with_facts(tokenizer.get_vocab(), facts)
+    return StatedLabels(in_column_order(_of_language(source, language, "The dict of labels")))
+
+
+_TOKENIZER_FACTS = ("pad_token", "word_delimiter_token", "phone_delimiter_token")
+
+
+def _with_facts(vocabulary: Mapping[str, int], facts: Mapping[str, Any]) -> StatedLabels:
+    """In Hugging Face's CTC models the padding token is the blank. A column that has no token prints nothing."""
+    by_column = {column: name for name, column in vocabulary.items()}
+    names = in_column_order(by_column.get(column, f"<unused{column}>") for column in range(max(by_column) + 1))
+
+    def token(key: str) -> str | None:
+        value = facts.get(key)
+        name = value.get("content") if isinstance(value, dict) else str(value)
+        return name if name in vocabulary else None
+
+    style: Style | None = "words" if facts.get("phone_delimiter_token") else None
+    return StatedLabels(names, token("pad_token"), token("word_delimiter_token"), style)
+
+
+def _from_path(path: Path, language: str | None) -> StatedLabels:
+    if path.is_dir():
+        found = [path / name for name in _FILES_OF_A_FOLDER if (path / name).is_file()]
+        if not found:
+            raise FileNotFoundError(f"The folder {path} has none of {', '.join(_FILES_OF_A_FOLDER)}")
+        path = found[0]
+    if not path.exists():
+        raise FileNotFoundError(f"There is no label file {path}. To use the characters of a string, pass list(text)")
+    lines = read_label_lines(path)
+    return _from_json(path, read_json(path), language) if lines is None else StatedLabels(in_column_order(lines))
+
+
+def _from_json(path: Path, content: Any, language: str | None) -> StatedLabels:
+    if isinstance(content, dict) and isinstance(content.get("labels"), list):  # a saved alphabet, in normal form
+        return StatedLabels(
+            in_column_order(content["labels"]), style="sentencepiece" if content.get("is_bpe") else None
+        )
+    added = {}
+    if isinstance(content, dict) and isinstance(content.get("model"), dict):  # a tokenizer.json
+        added = {token["content"]: token["id"] for token in content.get("added_tokens", ())}
+        content = content["model"].get("vocab")
+        content = {piece: at for at, (piece, _) in enumerate(content)} if isinstance(content, list) else content
+    content = _of_language(content, language, str(path))
+    if isinstance(content, list) and all(isinstance(label, str) for label in content):
+        return StatedLabels(in_column_order(content))
+    if isinstance(content, dict) and content and all(isinstance(name, str) and name.isdigit() for name in content):
+        content = {label: int(at) for at, label in content.items()} if _are_strings(content.values()) else content
+    if not isinstance(content, dict) or not content or not all(isinstance(at, int) for at in content.values()):
+        raise ValueError(f"{path} must hold a list of labels, or an object that maps each label to a whole number")
+    config = path.with_name("tokenizer_config.json")
+    if path.name not in _FILES_OF_A_FOLDER or not config.is_file():
+        return StatedLabels(in_column_order(content | added))
+    facts = read_json(config)
+    added |= {token["content"]: int(at) for at, token in facts.get("added_tokens_decoder", {}).items()}
+    if (added_file := path.with_name("added_tokens.json")).is_file():
+        added |= read_json(added_file)
+    beyond = {name: at for name, at in added.items() if at >= len(content)}
+    return _with_facts(beyond | content, facts)
+
+
+def _are_strings(values: Iterable[Any]) -> bool:
+    return all(isinstance(value, str) for value in values)
+
+
+def _of_language(labels: Any, language: str | None, origin: str) -> Any:
+    """Multilingual models, such as MMS, have a vocabulary for each language."""
+    if not (isinstance(labels, Mapping) and labels and all(isinstance(own, Mapping) for own in labels.values())):
+        if language is not None:
+            raise ValueError(f"{origin} is not divided by language, so {language!r} cannot be chosen")
+        return labels
+    if language in labels or (language is None and len(labels) == 1):
+        return labels[language or next(iter(labels))]
+    some = ", ".join(list(labels)[:5]) + (", ..." if len(labels) > 5 else "")
+    raise ValueError(
+        f"{origin} has labels for {len(labels)} languages ({some}). Choose one of them with language= or "
+        "--language, or pass a tokenizer whose target_lang is set"
+    )
+
+
+def in_column_order(labels: Iterable[str] | Mapping[str, int]) -> list[str]:
+    if isinstance(labels, Mapping):
+        if not all(hasattr(column, "__index__") for column in labels.values()):
+            raise TypeError("A dict of labels must map each label to its column number")
+        if missing := set(range(len(labels))) - set(labels.values()):
+            raise ValueError(f"The dict of {len(labels)} labels has none for column {min(missing)}")
+        labels = sorted(labels, key=labels.__getitem__)
+    if isinstance(labels, set | frozenset) or not isinstance(labels, Iterable):
+        raise TypeError(
+            f"labels must be a list in column order, a dict, a tokenizer or a path, not {type(labels).__name__}"
+        )
+    names = list(labels)
+    if not 0 < len(names) <= MAX_LABELS:
+        raise ValueError(f"There are {len(names):,} labels; there must be 1 to {MAX_LABELS:,}")
+    for column, name in enumerate(names):
+        if not isinstance(name, str):
+            raise TypeError(f"labels must be strings, but label {column} is {name!r}")
+    return [str(name) for name in names]

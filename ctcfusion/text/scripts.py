@@ -1,0 +1,46 @@
+"""What Unicode says about single characters: which are punctuation, and which scripts have no spaces."""
+
+import re
+import unicodedata
+
+APOSTROPHES = "'’ʼ‘`´′"
+UNKNOWN = "⁇"
+"""What a label such as <unk> prints."""
+
+WIDE_LETTERS = 4
+"""A Chinese or Japanese character says about as much as so many letters, and counts so in a word's length."""
+
+_WIDE = (
+    "\u3005-\u3007\u3021-\u3029\u303b"  # 々, 〆, 〇 and other ideographic signs
+    "\u3040-\u30ff\u31f0-\u31ff\uff66-\uff9f"  # kana
+    "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"  # ideographs
+    "\udce3-\udce9"  # the first bytes of those, in labels that hold parts of characters
+)
+UNSPACED = (
+    f"{_WIDE}"
+    "\u0e00-\u0eff"  # Thai and Lao
+    "\u0f00-\u0fff\u1000-\u109f\u1780-\u17ff"  # Tibetan, Myanmar and Khmer
+)
+"""The body of a character class for the scripts that put no spaces between words."""
+
+_IS_WIDE = re.compile(f"[{_WIDE}]")
+_IS_UNSPACED = re.compile(f"[{UNSPACED}]")
+
+
+def is_mark(character: str) -> bool:
+    """Punctuation. Apostrophes are part of words."""
+    return unicodedata.category(character).startswith("P") and character not in APOSTROPHES + UNKNOWN
+
+
+def is_unspaced(character: str) -> bool:
+    """Whether it is a letter before which a word may start without a space."""
+    return _IS_UNSPACED.match(character) is not None and not continues_letter(character) and not is_mark(character)
+
+
+def continues_letter(character: str) -> bool:
+    """An accent, a vowel sign, or a later byte of a character."""
+    return unicodedata.category(character).startswith("M") or "\udc80" <= character <= "\udcbf"
+
+
+def word_length(word: str) -> int:
+    return len(word) + (WIDE_LETTERS - 1) * len(_IS_WIDE.findall(word))
