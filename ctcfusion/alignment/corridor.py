@@ -22,7 +22,7 @@ _UNIT = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")  # a word, or a character
 _RUN = 3  # units in an anchor; fewer agree by chance too often
 _SPARE_ANCHORS = 1  # on either side, in case the nearest is wrong
 _SPARE_POSITIONS = 16
-_WIDEST = 2000  # positions on either side of an even pace, where there are no anchors: minutes of speech
+_WIDEST = 1000  # positions on either side of an even pace, where there are no anchors: a minute of speech
 _HASTE = 1.3  # times the mean pace, at which a path that must write unspoken text catches up
 
 

@@ -10,6 +10,7 @@ A whole line can be passed over for nothing. So a line is aligned where its word
 wildcard does. Case and punctuation play no part.
 """
 
+import bisect
 import functools
 import itertools
 import re
@@ -33,10 +34,12 @@ from ctcfusion.text.word_list import to_bytes
 # In nats. With these, lines are found both in clear speech and in speech with every other word misheard.
 _UNLIKELIEST = 10.0  # what a frame can cost at most, so that one slip cannot outweigh a line
 _LETTER_PRICE = 5.0  # of the wildcard
+_HIGHEST_PRICE = 7.0  # for a word piece; above _UNLIKELIEST, blanks would take speech more cheaply
 _GAP_BETWEEN_LINES = 6.0  # for starting it there
 _GAP_BETWEEN_WORDS = 25.0  # more than a chance match of one short word gains
 _MISSPELLED_WORD = 8.0, 1.3  # for starting it, and the factor on its price, which keeps it from taking long speech
 _UNSPELLABLE_WORD = 1.0, 1.02
+_THRESHOLD = 120.0  # a dozen wrong words in a row
 
 _CONFIDENCE_WINDOW = 4  # words
 _MOST_UNSPELLABLE = 0.8  # as a share of the words, where there are more than a few
@@ -101,20 +104,22 @@ def align_transcript(engine: Engine, logits: Logits, text: str | Iterable[str]) 
     corridor = find_corridor(heard, [token.spelled or "" for token in tokens], graph, len(matrix), may_skip=True)
     aligner = aligner_for(engine, graph, corridor)
     aligner.absent = -_UNLIKELIEST
+    aligner.threshold = _THRESHOLD
     prices = [_LETTER_PRICE * word_length(piece.strip()) for piece in engine.alphabet.pieces]
-    aligner.wildcard_prices = np.array(prices, np.float32)
+    aligner.wildcard_prices = np.minimum(prices, _HIGHEST_PRICE).astype(np.float32)
     path = find_best_path(engine, aligner, graph, matrix)
     if path is None:
         raise ValueError(f"The transcript cannot be aligned with these {len(matrix)} frames")
     is_wild = path.labels["label"] == engine.tables.closing_label
     labels = _trimmed_to_speech(path.labels, is_wild, heard)
     is_gap = is_wild & (labels["entry"] == NO_WORD)
-    gaps = labels[is_gap & (labels["stop"] > labels["start"])]
     is_space = np.array([piece == " " for piece in [*engine.alphabet.pieces, ""]])[labels["label"]]
-    fits = _word_fits(labels[~is_gap & ~is_space], graph.word_positions, engine.tables.closing_label)
+    is_word = ~is_gap & ~is_space
+    gaps = _joined_gaps(labels, is_gap, is_word)
+    fits = _word_fits(labels[is_word], graph.word_positions, engine.tables.closing_label)
     by_line = itertools.groupby(zip(tokens, fits, strict=True), lambda pair: pair[0].line)
-    segments = [_segment(lines[line], list(pairs), gaps["start"]) for line, pairs in by_line]
-    return AlignedTranscript(segments, gaps[["start", "stop"]].tolist())
+    segments = [_segment(lines[line], list(pairs), [start for start, _ in gaps]) for line, pairs in by_line]
+    return AlignedTranscript(segments, gaps)
 
 
 def _lines(text: str | Iterable[str]) -> list[str]:
@@ -176,6 +181,16 @@ def _trimmed_to_speech(labels: np.ndarray, is_wild: np.ndarray, heard: Heard) ->
     return labels
 
 
+def _joined_gaps(labels: np.ndarray, is_gap: np.ndarray, is_word: np.ndarray) -> list[tuple[int, int]]:
+    """Stretches of the wildcard that have no word between them are one gap."""
+    has_speech = is_gap & (labels["stop"] > labels["start"])
+    gaps: dict[int, tuple[int, int]] = {}
+    words_before = np.cumsum(is_word)[has_speech].tolist()
+    for place, (start, stop) in zip(words_before, labels[["start", "stop"]][has_speech].tolist(), strict=True):
+        gaps[place] = gaps.get(place, (start,))[0], stop
+    return list(gaps.values())
+
+
 def _word_fits(labels: np.ndarray, word_positions: np.ndarray, wildcard: int) -> list[_Fit | None]:
     """For each word, from the labels that spell it. A label's entry is the position that it leads to."""
     fits: list[_Fit | None] = [None] * (len(word_positions) - 1)
@@ -194,7 +209,7 @@ def _word_fits(labels: np.ndarray, word_positions: np.ndarray, wildcard: int) ->
     return fits
 
 
-def _segment(line: str, pairs: list[tuple[_Token, _Fit | None]], gap_starts: np.ndarray) -> Segment:
+def _segment(line: str, pairs: list[tuple[_Token, _Fit | None]], gap_starts: list[int]) -> Segment:
     """A word that has no frames of its own takes those between its neighbours."""
     timed = [fit for _, fit in pairs if fit and fit.end > fit.start]
     if not timed:
@@ -208,7 +223,7 @@ def _segment(line: str, pairs: list[tuple[_Token, _Fit | None]], gap_starts: np.
         words.append(Word(token.text, *fit))
     # Words that the labels cannot spell say nothing either way. Speech that the line lacks counts against it.
     judged = [(word.start, word.confidence) for word, (token, _) in zip(words, pairs, strict=True) if token.spelled]
-    inner_gaps = gap_starts[slice(*np.searchsorted(gap_starts, [start, end]))].tolist()
+    inner_gaps = gap_starts[bisect.bisect(gap_starts, start) : bisect.bisect_left(gap_starts, end)]
     fits = [confidence for _, confidence in sorted(judged + [(gap, 0.0) for gap in inner_gaps])] or [0.0]
     window = min(_CONFIDENCE_WINDOW, len(fits))
     return Segment(line, start, end, float(np.convolve(fits, np.ones(window) / window, "valid").min()), words)

@@ -148,22 +148,24 @@ def _member_type(hint: Any) -> Any:
 def _reference(name: str, hint: Any) -> property:
     """A field that points at an array, a struct or a list of structs, and keeps it alive."""
     item = None if _is_struct(hint) else get_args(hint)[0]
+    dtype = None if item is None or _is_struct(item) else _dtype(item)
+    own, address, size, kept = (f"_{name}{suffix}" for suffix in ("", "_address", "_size", "_memory"))
 
     def assign(owner: Struct, value: Any) -> None:
         if item is None:
-            setattr(owner, f"_{name}_address", value.address)
+            setattr(owner, address, value.address)
         else:
             memory = value
-            if _is_struct(item):
+            if dtype is None:
                 memory = np.array([each.address for each in value], np.uint64)
-            elif value.dtype != _dtype(item) or not value.flags.c_contiguous:
-                raise TypeError(f"{name} must be a contiguous array of {_dtype(item)}")
-            setattr(owner, f"_{name}_memory", memory)
-            setattr(owner, f"_{name}_address", memory.ctypes.data)
-            setattr(owner, f"_{name}_size", memory.size)
-        setattr(owner, f"_{name}", value)
+                setattr(owner, kept, memory)
+            elif (value.dtype is not dtype and value.dtype != dtype) or not value.flags.c_contiguous:
+                raise TypeError(f"{name} must be a contiguous array of {dtype}")
+            setattr(owner, address, memory.ctypes.data)
+            setattr(owner, size, memory.size)
+        setattr(owner, own, value)
 
-    return property(operator.attrgetter(f"_{name}"), assign)
+    return property(operator.attrgetter(own), assign)
 
 
 @typeof_impl.register(Struct)

@@ -24,6 +24,7 @@ from ctcfusion.search.beam.state import (
     Search,
     Trail,
     Transcript,
+    WalkStep,
     live_prefixes,
 )
 from ctcfusion.search.inputs import SearchConfig, Tables
@@ -67,6 +68,8 @@ class Workspace:
             empty=_EMPTY_PREFIX,
             beam=Prefix.zeros(0),
             label_p=np.zeros(len(tables.labels)),
+            walk=WalkStep.zeros(_FIRST_SIZE),
+            wanted_labels=np.zeros(_FIRST_SIZE, np.int32),
             epoch=1,
         )
         self._set_candidates(_FIRST_SIZE // 4)

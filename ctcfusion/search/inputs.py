@@ -131,6 +131,8 @@ class HotState(Record):
 class Hotwords(Struct):
     trie: Trie
     states: Array[HotState]  # none when there are no hotwords
+    labels: Trie  # of the labels' keys; an entry is a label plus one
+    alike: Array[i4]  # by label: the entry of another that has its key, or 0
     start: int
     largest_bonus: float
     largest_step: float  # of all `next_credit`
@@ -154,6 +156,8 @@ class SearchConfig(Struct):
     threshold: float  # how far below the best a prefix may rank; positive
     list_threshold: float  # the same for the texts of an n-best list
     floor: float  # the least probability of a label that is tried
+    log_floor: float
+    hotwords_pass_floor: int
     floor_off_blank: float  # the same in frames that the blank does not lead, where a lexicon lowers it
     history_margin: float  # how far behind the best prefix of its trie node one may be, when the beam is too full
 

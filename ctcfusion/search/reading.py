@@ -2,59 +2,17 @@
 
 import math
 
-import numpy as np
-
-from ctcfusion.jit import compiled, inline
-from ctcfusion.search.beam.hotwords import credit_gained, has_phrases
+from ctcfusion.jit import compiled, inline, int64
 from ctcfusion.search.beam.spared import NONE, find_finisher
 from ctcfusion.search.beam.state import Search
+from ctcfusion.search.hotword_labels import find_hotword_labels
 from ctcfusion.search.objective import NO_LABEL, adjust_tokens, normalises
-from ctcfusion.search.scan.frames import SEVERAL, Token, add_frame, add_lone_label, divide, has_room
+from ctcfusion.search.scan.frames import SEVERAL, add_frame, add_lone_label, divide, has_room
 from ctcfusion.search.scan.rows import LOGITS, is_padding, prefetch_row, row_start, scan_block, weigh
 from ctcfusion.search.scan.tokens import ensure_label, gather_tokens
 from ctcfusion.search.status import BAD_ROW, DONE, FRAMES_FULL
 
 _FLAT = 0.999  # only a row whose mean relative probability is above this can be padding
-
-
-@compiled
-def _hotword_floor(search: Search) -> float:
-    """The least probability with which a label could go on with a hotword and stay in the beam."""
-    hotwords, symbols = search.config.hotwords, search.tables.most_symbols
-    depth = hotwords.largest_bonus
-    if not search.tables.has_pronunciations:
-        reach = -np.inf
-        for index in range(search.size):
-            prefix = search.beam[index]
-            step = hotwords.states[prefix.hot_state].next_credit + (symbols - 1) * hotwords.largest_step
-            reach = max(reach, prefix.rank + step)
-        depth = min(depth, reach - search.leading + search.threshold)
-    return math.exp(-depth)
-
-
-@inline
-def _helps_hotword(search: Search, token: Token) -> bool:
-    tables, hotwords = search.tables, search.config.hotwords
-    least = search.leading - search.threshold - token.logp
-    most = (tables.labels[token.label].end_symbol - tables.labels[token.label].first_symbol) * hotwords.largest_step
-    for index in range(search.size):
-        prefix = search.beam[index]
-        if prefix.rank + most >= least:
-            gain = credit_gained(hotwords, tables, prefix, token.label)
-            if gain > 0 and prefix.rank + gain >= least:
-                return True
-    return False
-
-
-@compiled
-def _drop_unhelpful(search: Search, end: int, least: float) -> int:
-    """Of the tokens below `least`, keep those that go on with a hotword. Returns their new end."""
-    tokens = search.frames.tokens
-    kept = search.frames.token_count + 1
-    for at in range(kept, end):
-        tokens[kept] = tokens[at]
-        kept += tokens[at].p >= least or _helps_hotword(search, tokens[at])
-    return kept
 
 
 @compiled
@@ -77,15 +35,16 @@ def _blank_column(search: Search) -> int:
 
 
 @inline
-def _add_weighed_row(search: Search, hotword_floor: float) -> None:
+def _add_weighed_row(search: Search) -> None:
     rows, frames, config = search.rows, search.frames, search.config
     row = rows.next_row
     total = rows.totals[row]
     blank_leads = rows.relative[row * rows.padded_columns + _blank_column(search)] >= 1
     floor = search.floor if blank_leads else min(search.floor, config.floor_off_blank)
-    end = gather_tokens(rows, frames, search.tables, min(floor, hotword_floor) * total)
-    if hotword_floor < floor and not search.tables.has_pronunciations:
-        end = _drop_unhelpful(search, end, floor * total)
+    end = gather_tokens(rows, frames, search.tables, floor * total)
+    for at in range(search.wanted_count):
+        label = int64(search.wanted_labels[at])
+        end = ensure_label(rows, frames, label, label, end)
     end = adjust_tokens(config.objective, frames, end)
     if config.is_constrained:
         end = _add_ways_on(search, end)
@@ -109,8 +68,10 @@ def read_row(search: Search) -> int:
         scan_block(rows, config.floor, search.detailed != 0 or config.is_constrained != 0)
     row = rows.next_row
     prefetch_row(rows, row + rows.block_size)  # the next block arrives while this one is searched
-    hotword_floor = _hotword_floor(search) if has_phrases(config.hotwords) else 1.0
-    if min(search.floor, hotword_floor) < config.floor and rows.lone_columns[row] != SEVERAL:
+    search.wanted_count = 0
+    if config.hotwords_pass_floor:
+        find_hotword_labels(search, config.log_floor)
+    if (search.floor < config.floor or search.wanted_count) and rows.lone_columns[row] != SEVERAL:
         weigh(rows, row)
     if rows.lone_columns[row] != SEVERAL:
         add_lone_label(frames, search.tables.canonical[rows.lone_columns[row]], 1, 1.0)
@@ -119,6 +80,6 @@ def read_row(search: Search) -> int:
     elif math.isnan(rows.totals[row]):
         return BAD_ROW
     else:
-        _add_weighed_row(search, hotword_floor)
+        _add_weighed_row(search)
     rows.next_row += 1
     return DONE

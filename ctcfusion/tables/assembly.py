@@ -1,6 +1,7 @@
 """Puts the tables together."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from ctcfusion.search.trie import Trie
 from ctcfusion.tables import units
 from ctcfusion.tables.patterns import NO_PATTERN, compile_pattern
 from ctcfusion.tables.pronunciations import pronounced_vocabulary, pronunciation_symbols, separator_label
-from ctcfusion.tables.symbols import SymbolFields
+from ctcfusion.tables.symbols import SCRIPT_BREAK, SymbolFields
 from ctcfusion.tables.trie_builder import build_trie
 from ctcfusion.tables.vocabulary import Vocabulary, entry_ids, listed_vocabulary, open_vocabulary
 from ctcfusion.text.alphabet import Alphabet
@@ -54,6 +55,20 @@ class Assembly:
         trie, ends = build_trie(WordList.from_strings(self.alphabet.pieces[at] for at in labels), np.zeros(len(labels)))
         trie.nodes["entry"][ends] = labels + 1
         return trie
+
+    @cached_property
+    def hotword_label_trie(self) -> tuple[Trie, np.ndarray]:
+        """`Hotwords.labels` and `Hotwords.alike`."""
+        speller, alphabet = self.vocabulary.speller, self.alphabet
+        labels = sorted(set(alphabet._canonical) - {alphabet.blank})
+        keys = [speller.hotword_keys(alphabet._orthography.write(alphabet.pieces[label])) for label in labels]
+        spaced = WordList.from_strings(re.sub(f"[ {SCRIPT_BREAK}]+", " ", key.rstrip(SCRIPT_BREAK)) for key in keys)
+        trie, ends = build_trie(spaced, np.zeros(len(labels)))
+        entries, alike = trie.nodes["entry"], np.zeros(len(alphabet), np.int32)
+        for label, node in zip(labels, ends.tolist(), strict=True):
+            alike[label] = entries[node]
+            entries[node] = label + 1
+        return trie, alike
 
     @property
     def description(self) -> list[str]:

@@ -9,13 +9,13 @@ import warnings
 
 import numpy as np
 
-from ctcfusion.jit import Array, ReadOnly, Record, Struct, compiled, f4, f8, i4, inline, kernel, struct, u1
+from ctcfusion.jit import Array, ReadOnly, Record, Struct, compiled, f4, f8, float32, i4, inline, kernel, struct, u1
 from ctcfusion.options import SearchOptions
 from ctcfusion.search.beam.hotwords import next_hot_state
 from ctcfusion.search.inputs import FIRST_ENTRY, SPACE, HotState, Hotwords
-from ctcfusion.search.trie import ROOT, Trie, child
+from ctcfusion.search.trie import OUTSIDE, ROOT, Trie, child
 from ctcfusion.tables.assembly import Assembly
-from ctcfusion.tables.hotword_weights import suited_weight
+from ctcfusion.tables.hotword_weights import RARE_LOG10, suited_bonus
 from ctcfusion.tables.symbols import SCRIPT_BREAK
 from ctcfusion.tables.trie_builder import build_trie_of_spans
 from ctcfusion.text.hotwords import Phrases, list_phrases
@@ -46,6 +46,7 @@ class _Spans(Struct):
     spans: Array[_Span]
     count: int
     # For default weights
+    has_pieces: int
     vocabulary: Trie
     scores: Array[f4]  # by word; none where the language model's words are not known
 
@@ -61,12 +62,14 @@ def compile_hotwords(assembly: Assembly, options: SearchOptions) -> Hotwords:
     found = _Spans(text=np.empty(len(keys) + 2 * len(phrases.texts), np.uint8), vocabulary=assembly.tables.trie)
     found.spans = np.empty(len(phrases.texts) + 2 * written.count(" "), _Span.dtype)
     found.scores = assembly.vocabulary.scores[: None if _has_unigrams(assembly) else 0]
+    found.has_pieces = assembly.alphabet.is_bpe
     _find_spans(found, keys, phrases.weights, phrases.word_counts)
     if not found.count:
         return NO_HOTWORDS
     spans = found.spans[: found.count]
     trie, ends = build_trie_of_spans(found.text[: found.size], spans["start"], spans["end"], spans["slope"])
     hotwords = Hotwords(trie=trie, states=np.zeros(len(trie.nodes), HotState.dtype), respeller=None)
+    hotwords.labels, hotwords.alike = assembly.hotword_label_trie
     _link_states(hotwords, found, ends, np.empty(2 * len(trie.nodes), np.int32))
     if printed := {phrases.texts[at]: own.text for at, own in phrases.owners.items() if own.as_written}:
         hotwords.respeller = Respeller(printed, speller.orthography)
@@ -124,21 +127,28 @@ def _end_word(found: _Spans) -> None:
 
 
 @inline
-def _copy_word(found: _Spans, keys: Array[u1], at: int) -> tuple[int, float]:
-    """Copy up to the next space or zero byte. Returns its place, and the word's unigram score or else NaN."""
-    node = ROOT
+def _copy_word(found: _Spans, keys: Array[u1], at: int) -> int:
+    """Copy up to the next space or zero byte, and return its place."""
+    text, size = found.text, found.size
     while keys[at] != SPACE and keys[at] != 0:
-        if keys[at] == _BREAK:
-            _end_word(found)
-        else:
-            _append(found, keys[at])
-            node = child(found.vocabulary, node, keys[at]) if len(found.scores) else node
+        text[size] = SPACE if keys[at] == _BREAK else keys[at]
+        size += (keys[at] != _BREAK) | (text[size - 1] != SPACE)
         at += 1
+    found.size = size
     _end_word(found)
-    if not len(found.scores):
-        return at, np.nan
+    return at
+
+
+@inline
+def _unigram_score(found: _Spans, start: int) -> float:
+    """Of the word that has just been copied; or a bound on it, once that is low enough for the word to be rare."""
+    node = ROOT
+    for at in range(start + 1, found.size - 1):
+        node = child(found.vocabulary, node, found.text[at])
+        if node == OUTSIDE or found.vocabulary.nodes[node].best_below <= RARE_LOG10:
+            return RARE_LOG10
     entry = found.vocabulary.nodes[node].entry
-    return at, (np.float64(found.scores[entry - FIRST_ENTRY]) if entry else -np.inf)
+    return found.scores[entry - FIRST_ENTRY] if entry else RARE_LOG10
 
 
 @kernel
@@ -152,9 +162,9 @@ def _find_spans(found: _Spans, keys: ReadOnly[u1], weights: Array[f8], word_coun
         _append(found, SPACE)
         while keys[at] != 0:
             word_start = found.size - 1
-            at, word_log10 = _copy_word(found, keys, at)
+            at = _copy_word(found, keys, at)
             if found.size - 1 > word_start:
-                log10 += word_log10
+                log10 += _unigram_score(found, word_start) if len(found.scores) else RARE_LOG10
                 _add_span(found, word_start, found.size, np.nan, is_wanted)
             at += keys[at] == SPACE
         at += 1
@@ -162,21 +172,25 @@ def _find_spans(found: _Spans, keys: ReadOnly[u1], weights: Array[f8], word_coun
         if words:
             found.count -= words == 1  # the word is the phrase
             letters = found.size - start - words - 1
-            weight = weights[phrase]
-            if math.isnan(weight):
-                weight = suited_weight(len(weights), words, letters, log10)
-            _add_span(found, start, found.size, weight * (word_counts[phrase] or words), is_wanted)
+            bonus = weights[phrase] * (word_counts[phrase] or words)
+            if math.isnan(bonus):
+                bonus = suited_bonus(len(weights), words, letters, log10, found.has_pieces != 0)
+            _add_span(found, start, found.size, bonus, is_wanted)
 
 
 @compiled
 def _link_child(hotwords: Hotwords, parent: int, index: int, depth: int) -> None:
     """Complete a state from its longest suffix. Credit grows with the letters, and at the end becomes the bonus."""
     trie, own, above = hotwords.trie, hotwords.states[index], hotwords.states[parent]
-    own.fallback = ROOT if parent == ROOT else next_hot_state(hotwords, above.fallback, trie.bytes[index])
+    node, byte = trie.nodes[index], trie.bytes[index]
+    slope = node.best_below
+    if parent != ROOT and (above.fallback != ROOT or byte == SPACE):
+        own.fallback = next_hot_state(hotwords, above.fallback, byte)
+    if byte == SPACE:
+        slope = float32(0)
+        for below in range(node.first_child, node.first_child + node.children):
+            slope = max(slope, trie.nodes[below].best_below)
     suffix = hotwords.states[own.fallback]
-    slope = 0.0
-    for below in range(trie.nodes[index].first_child, trie.nodes[index].first_child + trie.nodes[index].children):
-        slope = max(slope, trie.nodes[below].best_below)
     own.credit = max(slope * (depth - 1), suffix.credit)
     own.bonus += suffix.bonus
     own.ends_listed_word |= suffix.ends_listed_word

@@ -22,6 +22,7 @@ _FLOOR = -7.0, -3.3
 _LIST_THRESHOLD = 10.0  # runners-up that are already in the lattice cost nothing to list
 _BLIND_MARGIN = 3.0  # for a model in Python, of whose words the look-ahead knows little
 _LEXICON_MARGIN = 5.0  # the right spelling may be far from the frames, and the trie keeps the beam small anyway
+_PATTERN_MARGIN = 14.0  # the same, and a wrong turn may show only many words later
 _LEXICON_FLOOR = -20.0  # a lexicon or a pattern may forbid every label above the usual floor
 
 # What one word may cost the leader before the search goes back, beside the logarithm of the number of words.
@@ -49,14 +50,19 @@ def set_pruning(config: SearchConfig, assembly: Assembly, alpha: float, options:
 
     config.widens_threshold = options.beam_prune_logp is None
     if options.beam_prune_logp is None:
+        constraint_margin = _PATTERN_MARGIN if config.pattern.source else _LEXICON_MARGIN * tables.closed
         is_blind = tables.asks_python and tables.scores_words
-        config.threshold = default(*_THRESHOLD) + _BLIND_MARGIN * is_blind + _LEXICON_MARGIN * config.is_constrained
+        config.threshold = default(*_THRESHOLD) + _BLIND_MARGIN * is_blind + constraint_margin
         config.list_threshold = max(config.threshold, _LIST_THRESHOLD)
     else:
         config.threshold = config.list_threshold = -options.beam_prune_logp
 
     config.widens_floor = options.token_min_logp is None
     floor = default(*_FLOOR) if options.token_min_logp is None else options.token_min_logp
+    if tables.has_pronunciations:  # which labels go on with a hotword is not known before its word ends
+        floor = min(floor, -config.hotwords.largest_bonus)
+    config.hotwords_pass_floor = config.hotwords.largest_bonus > -floor
+    config.log_floor = floor
     config.floor = math.exp(floor)
     config.floor_off_blank = math.exp(min(floor, _LEXICON_FLOOR) if config.is_constrained else floor)
 

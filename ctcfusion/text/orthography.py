@@ -7,6 +7,7 @@ come through `Orthography.write`. It changes a character only where the labels l
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from ctcfusion.locks import cached_property
 from ctcfusion.text.scripts import APOSTROPHES, is_mark
@@ -28,13 +29,13 @@ _FINAL_SIGMA = re.compile(rf"(?<=\w)σ(?![\w{APOSTROPHES}])")
 _QUOTED = re.compile(rf"(?<![\w{APOSTROPHES}])['‘]([^{APOSTROPHES}\s].*?)['’](?![\w{APOSTROPHES}])")
 
 
-class CharacterMap(dict[int, str]):
+class CharacterMap(dict[int, Any]):
     """A table for `str.translate` that works out each character's entry when it is first met."""
 
-    def __init__(self, convert: Callable[[str], str]) -> None:
+    def __init__(self, convert: Callable[[str], str | None]) -> None:
         self._convert = convert
 
-    def __missing__(self, code: int) -> str:
+    def __missing__(self, code: int) -> str | None:
         self[code] = self._convert(chr(code))
         return self[code]
 
@@ -133,8 +134,8 @@ class Orthography:
         self.case = letters.case
         """One of upper, lower, mixed and none."""
         self.lower = letters.lower
-        self._has = letters.has
         self._nearest = CharacterMap(letters.nearest)
+        self._unwritable = CharacterMap(lambda c: None if c in SEPARATORS or letters.has(c) else c)
         # Normal form C takes some characters apart, such as Devanagari's letters with a dot.
         self._wholes = {apart: c for c in self.characters if len(apart := unicodedata.normalize("NFC", c)) > 1}
 
@@ -152,7 +153,7 @@ class Orthography:
 
     def missing(self, written: str) -> set[str]:
         """The characters that `write` had to leave as they were."""
-        return {c for c in set(written) - self.characters if c not in SEPARATORS and not self._has(c)}
+        return set(written.translate(self._unwritable))
 
     def can_spell(self, word: str) -> bool:
         """Whether some labels print the word, once it has been through `write`."""

@@ -74,6 +74,11 @@ class Trail(Struct):
     calm_words: int  # since then
 
 
+class WalkStep(Record):
+    state: i4
+    node: i4
+
+
 class QueuedUtterance(Record):
     address: i8  # of its values
     size: i8
@@ -148,6 +153,9 @@ class Search(Struct):
     # Scratch space
     label_p: Array[f8]  # the frame's probabilities by label; zero between frames
     parents: Array[i4]
+    walk: Array[WalkStep]
+    wanted_labels: Array[i4]  # see `hotword_labels`
+    wanted_count: int
     ranks: Array[f8]
     slots: Array[i8]  # a hash table of `epoch` + index, so that raising the epoch empties it
     slot_mask: int

@@ -178,3 +178,10 @@ def prefetch_row(rows: Rows, row: int) -> None:
     start = row_start(rows, row)
     for at in range(start, start + rows.columns, LANES):
         prefetch(rows.values, min(at, len(rows.values) - 1))
+
+
+@inline
+def relative_logp(rows: Rows, column: int) -> float:
+    """In the next row, against its best column."""
+    value, top = rows.values[row_start(rows, rows.next_row) + column], rows.tops[rows.next_row]
+    return math.log(value / top) if rows.kind == PROBABILITIES else value - top

@@ -1,0 +1,73 @@
+"""The labels below the token floor that are worth trying because they go on with a hotword.
+
+Lowering the floor for all labels would make every frame slow. So for each prefix, the hotwords' trie and a trie of
+the labels are walked together, which meets only the few labels that continue a phrase or start one.
+"""
+
+import numpy as np
+
+from ctcfusion.jit import compiled, inline, int64
+from ctcfusion.search.beam.hotwords import is_between_words, next_hot_state
+from ctcfusion.search.beam.state import Search
+from ctcfusion.search.inputs import SPACE
+from ctcfusion.search.scan.rows import relative_logp
+from ctcfusion.search.trie import OUTSIDE, ROOT, child
+
+
+@inline
+def _want_labels(search: Search, node: int, least: float) -> None:
+    """Those that end at a node of the labels' trie, if their log probability reaches `least`."""
+    hotwords, rows = search.config.hotwords, search.rows
+    entry = hotwords.labels.nodes[node].entry
+    while entry:
+        label = entry - 1
+        if label < rows.columns and search.wanted_count < len(search.wanted_labels):
+            search.wanted_labels[search.wanted_count] = label
+            search.wanted_count += least <= relative_logp(rows, label) < 0
+        entry = hotwords.alike[label]
+
+
+@compiled
+def _walk(search: Search, state: int, node: int, slack: float) -> None:
+    """From a state of the hotwords and a node of the labels. Without credit, that is `slack` above the cutoff."""
+    hotwords, stack = search.config.hotwords, search.walk
+    stack[0].state = state
+    stack[0].node = node
+    size = 1
+    while size:
+        size -= 1
+        state, node = int64(stack[size].state), int64(stack[size].node)
+        first = hotwords.trie.nodes[state].first_child
+        for following in range(first, first + hotwords.trie.nodes[state].children):
+            below = child(hotwords.labels, node, hotwords.trie.bytes[following])
+            if below == OUTSIDE:
+                continue
+            gain = hotwords.states[following].credit + hotwords.states[following].bonus
+            _want_labels(search, below, -min(slack + gain, hotwords.largest_bonus))
+            stack[size].state = following
+            stack[size].node = below
+            size += hotwords.labels.nodes[below].children > 0 and size + 1 < len(stack)
+
+
+@compiled
+def find_hotword_labels(search: Search, log_floor: float) -> None:
+    """Fill `search.wanted_labels` for the next row."""
+    hotwords = search.config.hotwords
+    after_space = child(hotwords.labels, ROOT, SPACE)
+    starts_words = after_space != OUTSIDE and hotwords.labels.nodes[after_space].children > 0
+    slack_at_start = -np.inf
+    for index in range(search.size):
+        prefix = search.beam[index]
+        state = int64(prefix.hot_state)
+        slack = prefix.rank - prefix.credit - search.leading + search.threshold
+        most = prefix.credit + hotwords.states[state].next_credit if search.tables.most_symbols == 1 else np.inf
+        if state != ROOT and slack + most > -log_floor:
+            _walk(search, state, int64(ROOT), slack)
+        if starts_words:  # most prefixes are at the same state after a space, and one walk serves them all
+            following = state if is_between_words(hotwords, state) else next_hot_state(hotwords, state, SPACE)
+            slack += hotwords.states[following].bonus * (following != state)
+            if following != hotwords.start and hotwords.trie.nodes[following].children:
+                _walk(search, following, after_space, slack)
+            slack_at_start = max(slack_at_start, slack)
+    if starts_words:
+        _walk(search, hotwords.start, after_space, slack_at_start)
