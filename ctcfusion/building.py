@@ -62,11 +62,13 @@ def build_decoder(
 
 
 def open_model(
-    model: ModelSource | LanguageModel | MultiLanguageModel | None, unigrams: Unigrams | None
+    model: ModelSource | LanguageModel | MultiLanguageModel | None,
+    unigrams: Unigrams | None,
+    model_class: type[LanguageModel] = LanguageModel,
 ) -> LanguageModel | MultiLanguageModel | None:
     """A model whose weights the new decoder may change without touching the caller's."""
     if not isinstance(model, LanguageModel | MultiLanguageModel):
-        return None if model is None else LanguageModel(model, unigrams)
+        return None if model is None else model_class(model, unigrams)
     if unigrams is not None:
         raise TypeError(f"unigrams cannot be added to a {type(model).__name__}; give them when you make it")
     return copy.copy(model)

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sized
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from ctcfusion import checks
 from ctcfusion.alignment.known_text import align_text
@@ -70,6 +70,8 @@ class Decoder:
         >>> Decoder(Alphabet.build_alphabet(labels), model).decode(logits[:50])
         'THE OLD FERRY'
     """
+
+    _model_class: ClassVar[type[LanguageModel]] = LanguageModel  # of the models that it loads
 
     def __init__(
         self,
@@ -142,11 +144,17 @@ class Decoder:
             return sum(own.share * getattr(own, name) for own in weights)
         return getattr(weights[0], name) if weights else None
 
+    def _with_defaults(self, options: SearchOptions) -> SearchOptions:
+        return with_defaults(options, self._options)
+
+    def _pool(self, pool: Pool) -> Pool:
+        return self._engine.default_pool(pool)
+
     def _config(self, options: SearchOptions) -> SearchConfig:
-        return self._engine.config(self._weights, with_defaults(options, self._options))
+        return self._engine.config(self._weights, self._with_defaults(options))
 
     def _job(self, options: SearchOptions) -> Job:
-        return Job(self._engine, self._weights, with_defaults(options, self._options))
+        return Job(self._engine, self._weights, self._with_defaults(options))
 
     def decode(
         self,
@@ -265,7 +273,7 @@ class Decoder:
             ['THE OLD', 'THE OLD FERRY']
         """
         job = self._job(options_among(locals()))
-        return map_all(job.texts, split_batch(logits_list, lengths), self._engine.default_pool(pool))
+        return map_all(job.texts, split_batch(logits_list, lengths), self._pool(pool))
 
     @_also_by_position(*SearchOptions._fields[:3], "prune_history", *SearchOptions._fields[3:6])
     def decode_beams_batch(
@@ -301,7 +309,7 @@ class Decoder:
         """
         job = self._job(options_among(locals()))
         task = functools.partial(job.beams, _checked_nbest(nbest), bool(prune_history))
-        return map_all(task, split_batch(logits_list, lengths), self._engine.default_pool(pool))
+        return map_all(task, split_batch(logits_list, lengths), self._pool(pool))
 
     def decode_many(
         self,
@@ -334,7 +342,7 @@ class Decoder:
             'THE OLD'
         """
         job = self._job(options_among(locals()))
-        texts = map_lazily(job.texts, lazy_chunks(iterable), self._engine.default_pool(workers))
+        texts = map_lazily(job.texts, lazy_chunks(iterable), self._pool(workers))
         if not progress:
             return texts
         from tqdm import tqdm
@@ -518,7 +526,7 @@ class Decoder:
             >>> Decoder.load_from_dir("saved").alpha
             0.7
         """
-        parts = saved_decoder.load_decoder(Path(filepath).expanduser(), unigram_encoding)
+        parts = saved_decoder.load_decoder(Path(filepath).expanduser(), unigram_encoding, cls._model_class)
         decoder = cls(parts.alphabet, parts.language_model, lexicon=parts.lexicon, lm_unit=parts.lm_unit)
         decoder._options = parts.options
         return decoder

@@ -8,6 +8,7 @@ import numpy as np
 
 from ctcfusion.runtime.nbest_reader import Scores, WordRun
 from ctcfusion.search.results.confidence import TEXT_COEFFICIENTS, logistic, text_features
+from ctcfusion.search.results.viterbi import TimedLabel
 
 
 class Word(NamedTuple):
@@ -74,8 +75,13 @@ class TimedLabels(NamedTuple):
     runs: tuple[np.ndarray, ...] = ()
     columns: int = 0
 
+    def joined(self) -> np.ndarray:
+        """Without the labels that only end a word or the text."""
+        labels = self.runs[0] if len(self.runs) == 1 else np.concatenate([TimedLabel.zeros(0), *self.runs])
+        return labels.compress(labels["label"] < self.columns)
+
     def read(self, name: str) -> list[int]:
-        return [value for run in self.runs for value in run[name][run["label"] < self.columns].tolist()]
+        return self.joined()[name].tolist()
 
     def last(self) -> int | None:
         """None at the start, and after a forced word boundary."""

@@ -36,8 +36,10 @@ def split_rows(text: str, delimiter: str) -> list[Row]:
 
 
 def _unquoted(cell: str) -> str:
-    cell = cell.strip()
-    is_quoted = len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in cell[1:-1].replace('""', "")
+    cell = cell.strip(" \t\xa0")
+    is_quoted = (
+        len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in cell[1:-1].replace('""', "") and cell != '" "'
+    )
     return cell[1:-1].replace('""', '"').strip() if is_quoted else cell
 
 

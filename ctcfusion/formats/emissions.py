@@ -33,8 +33,11 @@ class EmissionFiles(Mapping[str, np.ndarray]):
             archive = np.load(path)
             return {name: functools.partial(archive.__getitem__, name) for name in archive.files}
         if path.suffix.lower() == ".safetensors":
-            import ml_dtypes  # noqa: F401  # teaches NumPy bfloat16
-            from safetensors import safe_open
+            try:
+                import ml_dtypes  # noqa: F401  # teaches NumPy bfloat16
+                from safetensors import safe_open
+            except ImportError as error:
+                raise ImportError("it needs the packages that the 'safetensors' extra installs") from error
 
             tensors = safe_open(path, "numpy")
             return {name: functools.partial(tensors.get_tensor, name) for name in tensors.keys()}  # noqa: SIM118

@@ -18,6 +18,7 @@ from ctcfusion.files.transaction import Files, begin_change, committed_files, re
 from ctcfusion.lm.folder import earlier_files, find_model, model_writers, read_model, require
 from ctcfusion.lm.language_model import LanguageModel
 from ctcfusion.lm.mixtures import MultiLanguageModel
+from ctcfusion.lm.weights import WEIGHT_NAMES
 from ctcfusion.options import NO_OPTIONS, SearchOptions, checked
 from ctcfusion.tables.units import LMUnit
 from ctcfusion.text.alphabet import Alphabet
@@ -29,6 +30,7 @@ ALPHABET_FILE = "alphabet.json"
 MODEL_FOLDER = "language_model"
 EXTRAS_FILE = "ctcfusion.json"
 
+_PROCESSOR_ARGUMENTS = (*WEIGHT_NAMES, "unigram_encoding")
 _FORMAT = 2
 _READABLE_FORMATS = (1, 2)  # format 2 only adds keys
 
@@ -41,7 +43,7 @@ class DecoderParts(NamedTuple):
     options: SearchOptions
 
 
-def load_decoder(folder: Path, encoding: str | None) -> DecoderParts:
+def load_decoder(folder: Path, encoding: str | None, model_class: type[LanguageModel]) -> DecoderParts:
     files = committed_files(folder)
     try:
         alphabet = Alphabet.loads(read_text(require(files, ALPHABET_FILE, folder)))
@@ -50,7 +52,7 @@ def load_decoder(folder: Path, encoding: str | None) -> DecoderParts:
         options = _read_options(extras.get("options", {}))
     except ValueError as error:
         raise ValueError(f"Cannot load the decoder in {folder}: {error}") from error
-    models = [LanguageModel(*read_model(files, name, folder, encoding)) for name in names]
+    models = [model_class(*read_model(files, name, folder, encoding)) for name in names]
     return DecoderParts(
         Alphabet(alphabet.labels, alphabet.is_bpe, extras.get("labels")),
         MultiLanguageModel(models, extras["weights"]) if len(models) > 1 else next(iter(models), None),
@@ -101,7 +103,9 @@ def download_decoder(model_id: str, **options: Any) -> str:
     except ImportError as error:
         raise ImportError("load_from_hf_hub needs huggingface-hub, which the 'hub' extra installs") from error
     wanted = [ALPHABET_FILE, EXTRAS_FILE, f"{MODEL_FOLDER}*/*"]
-    return snapshot_download(model_id, **{"allow_patterns": wanted, **options})
+    # Hugging Face's processor passes on its own arguments, and patterns that miss what only we save.
+    own = {name: value for name, value in options.items() if name not in _PROCESSOR_ARGUMENTS}
+    return snapshot_download(model_id, **own | {"allow_patterns": [*wanted, *(options.get("allow_patterns") or ())]})
 
 
 def save_decoder(parts: DecoderParts, scores_tokens: bool, folder: Path) -> None:

@@ -6,10 +6,10 @@ kernel, which starts with a checksum. Its folder is named after Python, Numba, t
 that can hold compiled code: all of `search`, and every other module that imports `ctcfusion.jit`.
 """
 
-import contextlib
 import functools
 import hashlib
 import logging
+import os
 import pickle
 import sys
 from collections.abc import Iterator
@@ -76,10 +76,7 @@ def _roots() -> Iterator[Path]:
         yield Path(numba.config.CACHE_DIR)
         return
     yield _PACKAGE / "__pycache__"
-    import platformdirs
-
-    with contextlib.suppress(RuntimeError):  # there is no home folder
-        yield platformdirs.user_cache_path("ctcfusion")
+    yield Path(os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache"))
 
 
 @functools.cache

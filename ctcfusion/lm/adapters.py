@@ -1,7 +1,15 @@
 """Other libraries' model objects, as `WordScorer`s."""
 
+import importlib.util
+import os
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+from ctcfusion.lm.kenlm import stand_in
+from ctcfusion.lm.kenlm.model import NgramModel
+
+_KENLM_METHODS = {"BaseScore", "BeginSentenceWrite", "NullContextWrite", "__contains__"}
 
 
 class KenlmLike(Protocol):
@@ -11,18 +19,17 @@ class KenlmLike(Protocol):
 
 
 class KenlmScorer:
-    """For a kenlm.Model whose file is gone."""
+    """Calls a `kenlm.Model`, or an object that looks like one."""
 
     def __init__(self, model: Any) -> None:
-        self._model, self.order = model, model.order
+        self._model = model
+        self.order = getattr(model, "order", 1)
 
     def __contains__(self, word: str) -> bool:
-        return word in self._model
+        return not isinstance(self._model, Container) or word in self._model
 
     def start(self, sentence_start: bool) -> Any:
-        import kenlm
-
-        state = kenlm.State()
+        state = (importlib.import_module("kenlm") if importlib.util.find_spec("kenlm") else stand_in).State()
         (self._model.BeginSentenceWrite if sentence_start else self._model.NullContextWrite)(state)
         return state
 
@@ -32,6 +39,17 @@ class KenlmScorer:
 
     def finish(self, state: Any) -> float:
         return self.score(state, "</s>")[0]
+
+
+def adapt_kenlm_model(model: Any) -> NgramModel | KenlmScorer:
+    """Reading its file is faster than calling it, and gives the same unless its user has changed a method."""
+    own_classes = [kind for kind in type(model).__mro__ if kind.__module__ not in ("kenlm", stand_in.__name__)]
+    is_changed = any(_KENLM_METHODS & getattr(owner, "__dict__", {}).keys() for owner in (model, *own_classes))
+    if is_changed or len(own_classes) == len(type(model).__mro__):
+        return KenlmScorer(model)
+    if isinstance(model, stand_in.Model):
+        return model.ngrams
+    return NgramModel(os.fsdecode(model.path)) if os.path.exists(model.path) else KenlmScorer(model)
 
 
 @dataclass(frozen=True)
@@ -44,7 +62,8 @@ class FusedScorer:
     """For an object with `get_start_state()` and `score(state, word, is_last_word)`."""
 
     def __init__(self, model: Any) -> None:
-        self._model, self.order = model, getattr(model, "order", 1)
+        self._model = model
+        self.order = getattr(model, "order", 1)
 
     def start(self, sentence_start: bool) -> Any:
         return self._model.get_start_state()

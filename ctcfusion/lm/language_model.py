@@ -158,7 +158,7 @@ class LanguageModel:
         folder.save_model(self._sources[0], self._weights[0], Path(filepath).expanduser())
 
     @classmethod
-    def load_from_dir(cls, filepath: str | os.PathLike[str], unigram_encoding: str | None = None) -> "LanguageModel":
+    def load_from_dir(cls, filepath: str | os.PathLike[str], unigram_encoding: str | None = None) -> Self:
         """Open a folder that `save_to_dir` or pyctcdecode wrote.
 
         Args:
@@ -173,7 +173,7 @@ class LanguageModel:
             >>> LanguageModel.load_from_dir("books").order
             3
         """
-        return LanguageModel(*folder.load_model(Path(filepath).expanduser(), unigram_encoding))
+        return cls(*folder.load_model(Path(filepath).expanduser(), unigram_encoding))
 
 
 def as_language_model(model: object) -> LanguageModel:
@@ -183,6 +183,11 @@ def as_language_model(model: object) -> LanguageModel:
     if hasattr(model, "get_start_state") and hasattr(model, "score"):
         return _SelfFused(model)
     raise TypeError(f"language_model must be a LanguageModel, such as LanguageModel(path), not {type(model).__name__}")
+
+
+def as_given(model: object) -> object:
+    """The object that `as_language_model` was given."""
+    return model._model if isinstance(model, _SelfFused) else model
 
 
 class _SelfFused(LanguageModel):

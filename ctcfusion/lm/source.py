@@ -9,7 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from ctcfusion.files.rows import read_list
-from ctcfusion.lm.adapters import KenlmScorer
+from ctcfusion.lm.adapters import adapt_kenlm_model
 from ctcfusion.lm.kenlm.lookup import LOWEST_LOG10, UNKNOWN_WORD
 from ctcfusion.lm.kenlm.model import NgramModel
 from ctcfusion.locks import cached_property
@@ -183,8 +183,8 @@ def _as_scorer(model: Any) -> WordScorer:
         return NgramModel(os.fsdecode(model))
     if isinstance(model, WordScorer):
         return model
-    if hasattr(model, "BaseScore"):  # a kenlm.Model: reading its file is faster than calling it
-        return NgramModel(os.fsdecode(model.path)) if os.path.exists(model.path) else KenlmScorer(model)
+    if hasattr(model, "BaseScore"):
+        return adapt_kenlm_model(model)
     raise TypeError(
         "A language model must be a path, a kenlm.Model, or an object with the methods start, score and "
         f"finish; got {type(model).__name__}"

@@ -95,7 +95,7 @@ def _texts_by_entry(words: list[str], speller: Speller, homophones: np.ndarray) 
 
 
 def read_spellings(alphabet: Alphabet, lexicon: Lexicon) -> list[tuple[int, ...]]:
-    """The labels of each spelling, without leading separators, which are always allowed between words."""
+    """The labels of each spelling."""
     separator, columns = separator_label(alphabet), _columns_by_name(alphabet)
     spellings = []
     for word, spelling in zip(lexicon.words, lexicon.spellings or (), strict=True):
@@ -105,7 +105,7 @@ def read_spellings(alphabet: Alphabet, lexicon: Lexicon) -> list[tuple[int, ...]
             labels = tuple(map(columns.__getitem__, filter(None, spelling.replace("\t", " ").split(" "))))
         except KeyError as error:
             raise ValueError(f"{lexicon.origin} spells {word!r} with {error}, which is not a label") from None
-        while labels[:1] == (separator,):
+        while labels[:1] == (separator,) and not lexicon.keeps_separators:
             labels = labels[1:]
         if not labels:
             raise ValueError(f"{lexicon.origin} has no labels for {word!r}")

@@ -31,6 +31,7 @@ class Lexicon:
     patterns: list[str] = field(default_factory=list)
     origin: str = "The lexicon"
     unlisted: str | None = None  # if given, it is written for any spelling that stops short of a word
+    keeps_separators: bool = False  # at the start of a spelling; otherwise they are taken for those between words
 
     def __post_init__(self) -> None:
         if not self.words and not self.patterns:

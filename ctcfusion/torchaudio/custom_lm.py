@@ -1,16 +1,17 @@
 """torchaudio's interface for language models in Python."""
 
-import functools
 from abc import ABC, abstractmethod
 from typing import Any
 
+from ctcfusion.lm.source import WordScorer
+from ctcfusion.locks import cached_property
 from ctcfusion.torchaudio.dictionary import Dictionary
 
 
 class CTCDecoderLMState:
     """A state of a `CTCDecoderLM`. Two states are the same if they are one object."""
 
-    @functools.cached_property
+    @cached_property
     def children(self) -> dict[int, "CTCDecoderLMState"]:
         return {}
 
@@ -39,21 +40,58 @@ class IndexScorer:
     """A `CTCDecoderLM` as a `WordScorer`."""
 
     def __init__(self, model: Any, dictionary: Dictionary) -> None:
-        self._model, self._dictionary = model, dictionary
+        self._model = model
+        self._dictionary = dictionary
 
     def start(self, sentence_start: bool) -> CTCDecoderLMState:
         return self._model.start(not sentence_start)
 
     def score(self, state: CTCDecoderLMState, word: str) -> tuple[float, CTCDecoderLMState]:
         state, score = self._model.score(state, self._dictionary.get_index(word))
-        return score, state
+        return float(score), state
 
     def finish(self, state: CTCDecoderLMState) -> float:
         return self._model.finish(state)[1]
 
-    @functools.cached_property
+    @cached_property
     def _first(self) -> CTCDecoderLMState:
         return self.start(True)
 
     def estimate(self, word: str) -> float:
         return self.score(self._first, word)[0]
+
+
+class ZeroLM(CTCDecoderLM):
+    """What a decoder without a language model shows as its `lm`."""
+
+    def start(self, start_with_nothing: bool) -> CTCDecoderLMState:
+        return CTCDecoderLMState()
+
+    def score(self, state: CTCDecoderLMState, usr_token_idx: int) -> tuple[CTCDecoderLMState, float]:
+        return state.child(usr_token_idx), 0.0
+
+    def finish(self, state: CTCDecoderLMState) -> tuple[CTCDecoderLMState, float]:
+        return state, 0.0
+
+
+class _HeldState(CTCDecoderLMState):
+    def __init__(self, inner: object) -> None:
+        self.inner = inner
+
+
+class ScorerLM(CTCDecoderLM):
+    """A `WordScorer` as a `CTCDecoderLM`: what a decoder with a KenLM file shows as its `lm`."""
+
+    def __init__(self, scorer: WordScorer, dictionary: Dictionary) -> None:
+        self._scorer = scorer
+        self._dictionary = dictionary
+
+    def start(self, start_with_nothing: bool) -> CTCDecoderLMState:
+        return _HeldState(self._scorer.start(not start_with_nothing))
+
+    def score(self, state: Any, usr_token_idx: int) -> tuple[CTCDecoderLMState, float]:
+        log10, inner = self._scorer.score(state.inner, self._dictionary.get_entry(usr_token_idx))
+        return state.children.setdefault(usr_token_idx, _HeldState(inner)), log10
+
+    def finish(self, state: Any) -> tuple[CTCDecoderLMState, float]:
+        return state, self._scorer.finish(state.inner)

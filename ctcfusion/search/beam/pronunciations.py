@@ -21,8 +21,6 @@ from ctcfusion.search.trie import OUTSIDE, ROOT, child
 def _follow_pronunciation(search: Search, prefix: Prefix, label: int) -> bool:
     """False if no word goes on with the label, or a score is not to be had yet."""
     tables = search.tables
-    if prefix.node == ROOT and tables.labels[label].is_separator:
-        return True
     for at in range(tables.labels[label].first_symbol, tables.labels[label].end_symbol):
         symbol = tables.symbols[at]
         if symbol.kind != UNIT:
@@ -66,6 +64,10 @@ def offer_pronounced(search: Search, label: int) -> None:
     tables, candidates = search.tables, search.candidates
     spare = len(candidates) - 1
     candidates[spare] = candidates[search.count]
+    if candidates[spare].node == ROOT and tables.labels[label].is_separator:  # it is always allowed between words
+        offer(search, candidates[search.count])
+        if label >= tables.closing_label:
+            return
     if not _follow_pronunciation(search, candidates[spare], label):
         return
     is_between_words = candidates[spare].node == ROOT

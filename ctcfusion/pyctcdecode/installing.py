@@ -1,0 +1,61 @@
+"""Answering to the name pyctcdecode, for programs that import it by name."""
+
+import importlib
+import importlib.metadata
+import importlib.util
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+IMITATED_VERSION = "0.5.0"
+
+_MODULES = ("", ".alphabet", ".constants", ".decoder", ".language_model")
+
+
+class _Distribution(importlib.metadata.Distribution):
+    """Programs such as Transformers 4 take a package for missing unless it has metadata."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def read_text(self, filename: str) -> str | None:
+        return f"Name: {self._name}\nVersion: {IMITATED_VERSION}\n" if filename == "METADATA" else None
+
+    def locate_file(self, path: str | os.PathLike[str]) -> Path:
+        return Path(path)
+
+
+class _MetadataFinder(importlib.metadata.DistributionFinder):
+    def find_spec(self, *args: Any) -> None:
+        return None
+
+    def find_distributions(self, context: Any = None) -> Iterator[_Distribution]:
+        name = getattr(context, "name", None)
+        if name and getattr(sys.modules.get(name), "__name__", "").startswith("ctcfusion."):
+            yield _Distribution(name)
+
+
+def install() -> None:
+    """Make `import pyctcdecode` give this package, in this process. If `kenlm` is missing, it gets a stand-in.
+
+    Call it before the modules that import pyctcdecode: names that they have imported already stay as they are.
+
+    Example:
+        >>> import ctcfusion.pyctcdecode
+        >>> ctcfusion.pyctcdecode.install()  # doctest: +SKIP
+        >>> from pyctcdecode.decoder import build_ctcdecoder  # doctest: +SKIP
+    """
+    for suffix in _MODULES:
+        sys.modules[f"pyctcdecode{suffix}"] = importlib.import_module(f"ctcfusion.pyctcdecode{suffix}")
+    if importlib.util.find_spec("kenlm") is None:
+        sys.modules["kenlm"] = importlib.import_module("ctcfusion.lm.kenlm.stand_in")
+    if not any(isinstance(finder, _MetadataFinder) for finder in sys.meta_path):
+        sys.meta_path.append(_MetadataFinder())
+    # Transformers may have looked for both already, and remembers what it found.
+    checks = sys.modules.get("transformers.utils.import_utils")
+    for name in ("pyctcdecode", "kenlm") if checks else ():
+        getattr(getattr(checks, f"is_{name}_available", None), "cache_clear", list)()
+        if hasattr(checks, f"_{name}_available"):
+            setattr(checks, f"_{name}_available", True)

@@ -1,0 +1,189 @@
+"""pyctcdecode's language models, their states, and its hotword scorer."""
+
+import abc
+import bisect
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ctcfusion.files.transaction import committed_files
+from ctcfusion.lm import folder, language_model, mixtures
+from ctcfusion.lm.source import Source
+from ctcfusion.lm.unknown_words import length_factor
+from ctcfusion.lm.weights import WEIGHT_NAMES
+from ctcfusion.locks import cached_property
+from ctcfusion.options import SearchOptions, checked
+from ctcfusion.pyctcdecode.constants import DEFAULT_HOTWORD_WEIGHT
+from ctcfusion.text.hotwords import HotwordList
+
+
+class AbstractLMState:
+    """Base of the states of a language model of your own."""
+
+    def get_mp_safe_state(self) -> "AbstractLMState | None":
+        """What may be sent between processes in its place."""
+        return None
+
+
+class KenlmState(AbstractLMState):
+    """Holds a `kenlm.State`, for a language model of your own."""
+
+    def __init__(self, state: object) -> None:
+        self.state = state
+
+
+class MultiLanguageModelState(AbstractLMState):
+    """Holds the states of several models, for a language model of your own."""
+
+    def __init__(self, states: Sequence[object]) -> None:
+        self.states = states
+
+
+class AbstractLanguageModel(abc.ABC):
+    """Base of language models that apply their own weights. The search calls `get_start_state` and `score`."""
+
+    @property
+    @abc.abstractmethod
+    def order(self) -> int:
+        """The length of its longest n-grams."""
+
+    @abc.abstractmethod
+    def get_start_state(self) -> Any:
+        """The state before the first word."""
+
+    @abc.abstractmethod
+    def score(self, prev_state: Any, word: str, is_last_word: bool = False) -> tuple[float, Any]:
+        """The weighted score of a word, in natural logarithms, and the state after it."""
+
+    def score_partial_token(self, partial_token: str) -> float:
+        """What an unfinished word is expected to score."""
+        return 0.0
+
+    def reset_params(self, **params: Any) -> None:  # noqa: B027
+        """Change its weights."""
+
+    def save_to_dir(self, filepath: str) -> None:
+        """Write it into a folder."""
+        raise NotImplementedError(f"{type(self).__name__} cannot be saved")
+
+    @classmethod
+    def load_from_dir(cls, filepath: str) -> "AbstractLanguageModel":
+        """Read it from a folder."""
+        raise NotImplementedError(f"{cls.__name__} cannot be loaded")
+
+
+class LanguageModel(language_model.LanguageModel):
+    """A `ctcfusion.LanguageModel` with the rest of pyctcdecode's methods."""
+
+    @cached_property
+    def _sorted_words(self) -> list[str]:
+        return sorted(self._sources[0].known_words())
+
+    def score_partial_token(self, partial_token: str) -> float:
+        """0 if a known word starts with `partial_token`, and else the log10 cost of an unknown word."""
+        is_known = _first_starting_with(self._sorted_words, partial_token) is not None
+        return 0.0 if is_known else self.unk_score_offset * length_factor(len(partial_token))
+
+    @property
+    def serializable_attrs(self) -> dict[str, float]:
+        """The weights, as a saved folder has them."""
+        return {name: getattr(self, name) for name in WEIGHT_NAMES}
+
+    @staticmethod
+    def parse_directory_contents(filepath: str | os.PathLike[str]) -> dict[str, str]:
+        """The paths of a saved model's three files, under the keys json_attrs, unigrams and kenlm."""
+        files = committed_files(Path(filepath))
+        if missing := {folder.WEIGHTS_FILE, folder.UNIGRAMS_FILE} - files.keys():
+            raise ValueError(f"{filepath} has no {min(missing)}; is it a saved language model?")
+        names = {
+            "json_attrs": folder.WEIGHTS_FILE,
+            "unigrams": folder.UNIGRAMS_FILE,
+            "kenlm": folder.find_model(files, ""),
+        }
+        return {key: str(files[name]) for key, name in names.items()}
+
+
+class MultiLanguageModel(mixtures.MultiLanguageModel):
+    """A `ctcfusion.MultiLanguageModel` with the rest of pyctcdecode's methods."""
+
+    def score_partial_token(self, partial_token: str) -> float:
+        """The weighted mean of what the models expect of an unfinished word."""
+        models: list[Any] = [language_model.as_given(model) for model in self.language_models]
+        return sum(
+            share * own.score_partial_token(partial_token) for share, own in zip(self.weights, models, strict=True)
+        )
+
+
+AbstractLanguageModel.register(language_model.LanguageModel)
+AbstractLanguageModel.register(mixtures.MultiLanguageModel)
+
+
+@dataclass(frozen=True)
+class HotwordScorer:
+    """Hotwords and their weight, for `partial_decode_beams`. Make one with `build_scorer`.
+
+    Example:
+        >>> HotwordScorer.build_scorer(["new york"], weight=3).score("in new york")
+        6.0
+    """
+
+    hotwords: HotwordList | None = None
+    weight: float = DEFAULT_HOTWORD_WEIGHT
+
+    @classmethod
+    def build_scorer(
+        cls, hotwords: HotwordList | None = None, weight: float = DEFAULT_HOTWORD_WEIGHT
+    ) -> "HotwordScorer":
+        """From `hotwords` and their `weight`, as `Decoder.decode` takes them."""
+        return cls(checked(SearchOptions(hotwords=hotwords)).hotwords, weight)
+
+    @cached_property
+    def _phrases(self) -> list[list[str]]:
+        given: Iterable[Any] = self.hotwords or ()  # type: ignore[assignment]
+        return [words for phrase in given if (words := getattr(phrase, "text", phrase).split())]
+
+    @cached_property
+    def _words(self) -> list[str]:
+        return sorted({word for phrase in self._phrases for word in phrase})
+
+    def __contains__(self, item: str) -> bool:
+        return _first_starting_with(self._words, item) is not None
+
+    def score(self, text: str) -> float:
+        """The weight, times the words of the whole phrases that `text` has as they are written."""
+        words = text.split()
+        found = (
+            phrase for phrase in self._phrases for at in range(len(words)) if words[at : at + len(phrase)] == phrase
+        )
+        return float(self.weight * sum(map(len, found)))
+
+    def score_partial_token(self, token: str) -> float:
+        """The share of the weight that `token` has earned, as the start of the shortest word that it can become."""
+        lengths = [len(word) for word in self._words if word.startswith(token)]
+        return self.weight * len(token) / min(lengths) if lengths else 0.0
+
+
+def _first_starting_with(words: list[str], start: str) -> str | None:
+    place = bisect.bisect_left(words, start)
+    return words[place] if place < len(words) and words[place].startswith(start) else None
+
+
+def load_unigram_set_from_arpa(arpa_path: str | os.PathLike[str]) -> set[str]:
+    """The words of a language model.
+
+    Args:
+        arpa_path: an ARPA file or a KenLM binary.
+
+    Returns:
+        Its 1-grams, with <s>, </s> and <unk>.
+
+    Example:
+        >>> "FERRY" in load_unigram_set_from_arpa("data/books3-small.arpa.gz")
+        True
+    """
+    words = Source.from_arguments(arpa_path, None).words
+    if words is None:
+        raise ValueError(f"The language model {arpa_path} was built without its word strings")
+    return set(words.strings())

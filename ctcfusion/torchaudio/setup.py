@@ -1,0 +1,70 @@
+"""torchaudio's tokens, weights and limits, as an engine and a config."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ctcfusion.lm.source import Source
+from ctcfusion.lm.weights import FusionWeights
+from ctcfusion.options import SearchOptions
+from ctcfusion.runtime.engine import Engine
+from ctcfusion.search.inputs import SearchConfig
+from ctcfusion.search.objective import Objective
+from ctcfusion.tables.config import build_config
+from ctcfusion.text.alphabet import Alphabet
+from ctcfusion.text.lexicon import Lexicon
+
+_PRIVATE_USE = 0xF0000
+
+
+class _Tokens(Alphabet):
+    """Here a token means nothing by its name, so each prints a character of its own."""
+
+    _names_are_tokens = True
+
+    @classmethod
+    def from_names(cls, names: Sequence[str], blank: int, separator: int | None) -> "_Tokens":
+        special = {separator: " ", blank: ""}
+        return cls([special.get(index, chr(_PRIVATE_USE + index)) for index in range(len(names))], False, names)
+
+
+@dataclass
+class Setup:
+    tokens: list[str]
+    blank: int
+    silence: int
+    lexicon: Lexicon | None
+    sources: list[Source]
+    weights: list[FusionWeights]
+    options: SearchOptions
+    floor_off_blank: float
+    word_score: float
+    objective: dict[str, Any]  # the fields of `Objective`
+    _engines: dict[int, Engine] = field(default_factory=dict)
+    _configs: dict[int, SearchConfig] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.engine(0)  # a fault in the lexicon or the model shows at once
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_configs": {}}
+
+    def engine(self, columns: int) -> Engine:
+        """Flashlight searches every column, also those past the list of tokens."""
+        columns = max(columns, len(self.tokens))
+        if columns not in self._engines:
+            names = [*self.tokens, *(f"<column {at}>" for at in range(len(self.tokens), columns))]
+            alphabet = _Tokens.from_names(names, self.blank, self.silence if self.lexicon else None)
+            self._engines[columns] = Engine(alphabet, self.sources, self.lexicon, "word" if self.lexicon else "token")
+        return self._engines[columns]
+
+    def config(self, engine: Engine) -> SearchConfig:
+        """Made anew for a custom model, whose `start` may give a new state each time."""
+        columns = engine.widths[-1]
+        if columns not in self._configs or engine.tables.asks_python:
+            config = build_config(engine.assembly, self.weights, self.options)
+            config.floor_off_blank = self.floor_off_blank
+            config.word_bonus = self.word_score
+            config.objective = Objective(**self.objective)
+            self._configs[columns] = config
+        return self._configs[columns]
