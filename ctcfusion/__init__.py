@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ctcfusion.locks import LOADING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names are imported when first used, so that the command line's help need not wait for Numba.
 _NAMES = {
@@ -19,7 +19,8 @@ _NAMES = {
     "decoder": ["Decoder"],
     "hypothesis": ["BatchHypothesis", "Group", "Hypothesis", "Word"],
     "lm.language_model": ["LanguageModel"],
-    "lm.mixtures": ["MultiLanguageModel"],
+    "lm.mixtures": ["LinearMixture", "MultiLanguageModel", "mix_language_models"],
+    "lm.training.trainer": ["train_language_model"],
     "lm.source": ["WordScorer"],
     "metrics": ["ErrorCounts", "error_counts"],
     "options": ["SearchOptions"],
@@ -44,8 +45,11 @@ if TYPE_CHECKING:  # the same names, for editors
     from ctcfusion.hypothesis import Hypothesis as Hypothesis
     from ctcfusion.hypothesis import Word as Word
     from ctcfusion.lm.language_model import LanguageModel as LanguageModel
+    from ctcfusion.lm.mixtures import LinearMixture as LinearMixture
     from ctcfusion.lm.mixtures import MultiLanguageModel as MultiLanguageModel
+    from ctcfusion.lm.mixtures import mix_language_models as mix_language_models
     from ctcfusion.lm.source import WordScorer as WordScorer
+    from ctcfusion.lm.training.trainer import train_language_model as train_language_model
     from ctcfusion.metrics import ErrorCounts as ErrorCounts
     from ctcfusion.metrics import error_counts as error_counts
     from ctcfusion.options import SearchOptions as SearchOptions

@@ -17,7 +17,7 @@ from ctcfusion.files.text import read_json, read_text
 from ctcfusion.files.transaction import Files, begin_change, committed_files, replace_files, text_writer
 from ctcfusion.lm.folder import earlier_files, find_model, model_writers, read_model, require
 from ctcfusion.lm.language_model import LanguageModel
-from ctcfusion.lm.mixtures import MultiLanguageModel
+from ctcfusion.lm.mixtures import LinearMixture, MultiLanguageModel
 from ctcfusion.lm.weights import WEIGHT_NAMES
 from ctcfusion.options import NO_OPTIONS, SearchOptions, checked
 from ctcfusion.tables.units import LMUnit
@@ -53,9 +53,10 @@ def load_decoder(folder: Path, encoding: str | None, model_class: type[LanguageM
     except ValueError as error:
         raise ValueError(f"Cannot load the decoder in {folder}: {error}") from error
     models = [model_class(*read_model(files, name, folder, encoding)) for name in names]
+    mixture_class = LinearMixture if extras.get("linear") else MultiLanguageModel
     return DecoderParts(
         Alphabet(alphabet.labels, alphabet.is_bpe, extras.get("labels")),
-        MultiLanguageModel(models, extras["weights"]) if len(models) > 1 else next(iter(models), None),
+        mixture_class(models, extras["weights"]) if len(models) > 1 else next(iter(models), None),
         Lexicon(**extras["lexicon"]) if extras.get("lexicon") else None,
         extras.get("lm_unit", "auto"),
         options,
@@ -127,6 +128,7 @@ def save_decoder(parts: DecoderParts, scores_tokens: bool, folder: Path) -> None
             "labels": alphabet.names,
             "models": names,
             "weights": [weights.share for weights in model._weights] if model else [],
+            "linear": isinstance(model, LinearMixture),
             "lm_unit": lm_unit,
             "lexicon": lexicon
             and {"words": lexicon.words, "spellings": lexicon.spellings, "patterns": lexicon.patterns},

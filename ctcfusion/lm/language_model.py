@@ -9,11 +9,14 @@ from typing import Any, Self, TypeAlias
 
 from ctcfusion.lm import folder
 from ctcfusion.lm.adapters import FusedScorer, KenlmLike
+from ctcfusion.lm.perplexity import model_words, perplexity, predict
 from ctcfusion.lm.source import Source, WordScorer
+from ctcfusion.lm.training.text import Text
 from ctcfusion.lm.unknown_words import length_factor, suited_offset
 from ctcfusion.lm.weights import DEFAULT_ALPHA, DEFAULT_BETA, FusionWeights
 from ctcfusion.locks import fork_safe_lock
 from ctcfusion.text.scripts import word_length
+from ctcfusion.text.word_list import WordList
 
 ModelSource: TypeAlias = str | os.PathLike[str] | WordScorer | KenlmLike
 Unigrams: TypeAlias = Iterable[str] | os.PathLike[str]
@@ -134,6 +137,39 @@ class LanguageModel:
         if is_last_word and weights.score_boundary:
             log10 += source.model.finish(state)
         return weights.scale * log10 + weights.beta, state
+
+    def __contains__(self, word: str) -> bool:
+        """Whether the model knows a word, in any case or normal form."""
+        (source,) = self._sources
+        words = WordList.from_strings([word] if source.knows(word) else model_words(source, word))
+        return len(words) == 1 and bool(source.word_ids(words, source.own_key)[0] >= 0)
+
+    def perplexity(self, sentences: Text) -> float:
+        """How well the model predicts a text. Lower is better.
+
+        Args:
+            sentences: a list of sentences, or the path of a file with one on each line. Case and punctuation
+                are matched as in decoding.
+
+        Returns:
+            The perplexity per word, where the end of each sentence counts as one and unknown words score as <unk>.
+
+        Example:
+            >>> model.perplexity(["He said that it was late."]) < 200
+            True
+        """
+        return perplexity(predict(self._sources, sentences).log10)
+
+    def save_arpa(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as ARPA text. It must have been trained here, or read from ARPA.
+
+        Args:
+            path: the file to write. It is compressed if it ends in .gz, .bz2 or .xz, and appears whole or not at all.
+
+        Example:
+            >>> train_language_model(["turn on the light"]).save_arpa("commands.arpa.gz")
+        """
+        self._sources[0].require_ngrams("be saved").save_arpa(path)
 
     def save_binary(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a KenLM binary, which opens at once and is shared between processes.

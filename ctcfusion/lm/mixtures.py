@@ -1,16 +1,26 @@
 """Several language models as one."""
 
 import copy
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterable, Sequence
 from typing import Self
 
+import numpy as np
+
 from ctcfusion import checks
-from ctcfusion.lm.language_model import WEIGHTS_LOCK, LanguageModel, as_language_model
+from ctcfusion.lm.language_model import WEIGHTS_LOCK, LanguageModel, ModelSource, as_language_model
+from ctcfusion.lm.perplexity import Predictions, fit_shares, interpolated, perplexity, predict
+from ctcfusion.lm.source import largest
+from ctcfusion.lm.training.text import Text
+from ctcfusion.lm.unknown_words import length_factor
 from ctcfusion.lm.weights import FusionWeights
+from ctcfusion.text.scripts import word_length
 
 
 class MultiLanguageModel:
     """The weighted mean of several models' fused scores, as in pyctcdecode. Each model keeps its own weights.
+
+    A word that one model lacks scores badly however well the others know it. `mix_language_models` is usually better.
 
     Args:
         language_models: two or more, all of words or all of tokens.
@@ -98,8 +108,111 @@ class MultiLanguageModel:
         scores, states = zip(*(model.score(state, word, is_last_word) for model, state in pairs), strict=True)
         return sum(score * share for score, share in zip(scores, self.weights, strict=True)), states
 
+    def with_weights(self, weights: Sequence[float]) -> Self:
+        """Make a mixture of the same models with other shares.
+
+        Args:
+            weights: one for each model.
+
+        Returns:
+            The new mixture.
+
+        Example:
+            >>> mixture.with_weights([3, 1]).weights
+            [0.75, 0.25]
+        """
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _last_weights=([], ()))
+        other.language_models = [copy.copy(model) for model in self.language_models]
+        other.weights = _shares(weights, len(self.weights))
+        return other
+
     def __copy__(self) -> Self:
-        return type(self)([copy.copy(model) for model in self.language_models], self.weights)
+        return self.with_weights(self.weights)
+
+    def __contains__(self, word: str) -> bool:
+        return any(word in model for model, share in zip(self.language_models, self.weights, strict=True) if share)
+
+
+class LinearMixture(MultiLanguageModel):
+    """The weighted mean of several models' probabilities, which `mix_language_models` makes.
+
+    A model that lacks a word gives it nothing. A word that all lack is scored by the model with the most words.
+    The mixture has one set of fusion weights, which are at first those of that model.
+
+    Attributes:
+        weights: the share of each model.
+    """
+
+    def __init__(self, language_models: Sequence[LanguageModel], weights: Sequence[float] | None = None) -> None:
+        super().__init__([copy.copy(model) for model in language_models], weights)
+        self._sources = tuple(dataclasses.replace(source, is_interpolated=True) for source in self._sources)
+        self.reset_params(*self.language_models[largest(self._sources, self.weights)]._weights[0][:4])
+
+    def score(
+        self, prev_state: Sequence[object], word: str, is_last_word: bool = False
+    ) -> tuple[float, tuple[object, ...]]:
+        """Score one word. See `MultiLanguageModel.score`."""
+        weights = self.language_models[0]._weights[0]
+        pairs = zip(self._sources, prev_state, strict=True)
+        scores, states = zip(*(source.model.score(state, word) for source, state in pairs), strict=True)
+        is_known = [source.knows(word) for source in self._sources]
+        log10 = self._mixed(scores, is_known)
+        if not np.dot(is_known, self.weights):
+            log10 += weights.unk_score_offset * length_factor(word_length(word))
+        if is_last_word and weights.score_boundary:
+            endings = [source.model.finish(state) for source, state in zip(self._sources, states, strict=True)]
+            log10 += self._mixed(endings, [True] * len(endings))
+        return weights.scale * log10 + weights.beta, states
+
+    def _mixed(self, log10: Sequence[float], is_known: Sequence[bool]) -> float:
+        predictions = Predictions(np.array(log10)[:, None], np.array(is_known)[:, None])
+        return float(interpolated(predictions, self.weights, largest(self._sources, self.weights))[0])
+
+    def perplexity(self, sentences: Text) -> float:
+        """How well the mixture predicts a text. See `LanguageModel.perplexity`.
+
+        Example:
+            >>> mix_language_models([model, model]).perplexity(["He said so."]) < 200
+            True
+        """
+        fallback = largest(self._sources, self.weights)
+        return perplexity(interpolated(predict(self._sources, sentences), self.weights, fallback))
+
+
+def mix_language_models(
+    models: Sequence[ModelSource | LanguageModel | LinearMixture],
+    weights: Sequence[float] | None = None,
+    text: Text | None = None,
+) -> LinearMixture:
+    """Interpolate language models linearly, such as a general one and one of your domain.
+
+    Args:
+        models: two or more, as paths or as models, in any layouts.
+        weights: the share of each. They are equal by default, and are scaled to sum to 1.
+        text: sentences of your domain, or the path of a file of them, to fit the weights to. The models should not
+            have been trained on it.
+
+    Returns:
+        The mixture, for `build_decoder`. It is saved with the decoder, and `tune` searches its weights.
+
+    Example:
+        >>> commands = train_language_model(["turn on the light", "turn off the radio"])
+        >>> mix_language_models([model, commands], text=["turn on the radio"]).weights[1] > 0.5
+        True
+    """
+    if isinstance(models, str) or not isinstance(models, Iterable):
+        raise TypeError(f"models must be a list of language models or paths, not {type(models).__name__}")
+    if weights is not None and text is not None:
+        raise ValueError("Give weights, or a text to fit them to, and not both")
+    opened = [each if isinstance(each, LanguageModel | LinearMixture) else LanguageModel(each) for each in models]
+    parts: list[LanguageModel] = []
+    shares: list[float] = []
+    for model, share in zip(opened, _shares(weights, len(opened)), strict=True):
+        parts += model.language_models if isinstance(model, LinearMixture) else [model]
+        shares += [share * own.share for own in model._weights]
+    mixture = LinearMixture(parts, shares)
+    return mixture if text is None else mixture.with_weights(fit_shares(predict(mixture._sources, text)))
 
 
 def _shares(weights: Sequence[float] | None, count: int) -> list[float]:

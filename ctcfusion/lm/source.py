@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
@@ -45,6 +45,7 @@ class WordScorer(Protocol):
 class Source:
     model: WordScorer
     unigrams: WordList | None = None
+    is_interpolated: bool = False  # as a part of a linear mixture
 
     @classmethod
     def from_arguments(cls, model: Any, unigrams: Iterable[str] | os.PathLike[str] | None) -> "Source":
@@ -61,7 +62,7 @@ class Source:
         return source
 
     def __reduce__(self) -> tuple:
-        return Source, (self.model, self.unigrams)
+        return Source, (self.model, self.unigrams, self.is_interpolated)
 
     @property
     def ngrams(self) -> NgramModel | None:
@@ -85,6 +86,11 @@ class Source:
     @property
     def order(self) -> int:
         return getattr(self.model, "order", 1)
+
+    @property
+    def size(self) -> int:
+        """The number of its words, as far as that is known."""
+        return self.ngrams.layout.words if self.ngrams else len(self.unigrams or ())
 
     @property
     def words(self) -> WordList | None:
@@ -176,6 +182,11 @@ class Source:
         best = best[np.argsort(-scores[best])]
         pairs = zip(best.tolist(), scores[best].tolist(), strict=True)
         return {self.words[index]: 10 ** max(score, -99) for index, score in pairs if score >= LOWEST_LOG10}
+
+
+def largest(sources: Sequence[Source], shares: Sequence[float]) -> int:
+    """Which model of a linear mixture scores the words that all lack: of those that have a share, the largest."""
+    return max(range(len(sources)), key=lambda model: (shares[model] > 0, sources[model].size))
 
 
 def _as_scorer(model: Any) -> WordScorer:

@@ -115,6 +115,7 @@ class Tables(Struct):
     scores_tokens: int
     knows_words: int  # a word outside the trie is one that the models lack
     asks_python: int
+    interpolates: int  # the models' probabilities are averaged, and not their logarithms
 
 
 class HotState(Record):
@@ -145,6 +146,7 @@ class ModelScales(Record):
     word: f8
     unknown: f8  # the cost of an unknown word of up to six letters
     sentence_end: f8
+    share: f8
     start_length: i4  # of its history in `SearchConfig.start`
 
 
@@ -168,6 +170,7 @@ class SearchConfig(Struct):
     widens_floor: int
 
     scales: Array[ModelScales]
+    fallback_model: int  # of a linear mixture: the one that scores a word which all lack
     start: Array[Context]
     python_start: Any  # the start states of the models in Python
     word_bonus: float

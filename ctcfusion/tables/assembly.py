@@ -158,6 +158,7 @@ def _set_labels(tables: Tables, alphabet: Alphabet, runs: SymbolRuns, separators
 
 def _set_models(tables: Tables, sources: Sequence[Source], word_ids: np.ndarray) -> None:
     tables.word_ids = word_ids.ravel()
+    tables.interpolates = any(source.is_interpolated for source in sources)
     tables.models = [source.ngrams.layout if source.ngrams else Ngrams() for source in sources]
     history_sizes = [source.ngrams.history_size if source.ngrams else 0 for source in sources]
     tables.history_offsets = np.cumsum([0, *history_sizes], dtype=np.int32)

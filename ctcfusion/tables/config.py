@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ctcfusion.lm.kenlm.lookup import UNKNOWN_WORD, Context
-from ctcfusion.lm.source import TYPICAL_LOG10, Source
+from ctcfusion.lm.source import TYPICAL_LOG10, Source, largest
 from ctcfusion.lm.weights import FusionWeights
 from ctcfusion.options import SearchOptions
 from ctcfusion.search.inputs import Hotwords, ModelScales, Pattern, SearchConfig
@@ -32,8 +32,12 @@ def build_config(
     config.word_bonus = sum(own.share * own.beta for own in weights)
     set_pruning(config, assembly, sum(own.share * own.alpha for own in weights), options)
     _set_models(config, assembly.sources, weights, _start_states(assembly.sources, weights, options.lm_start_state))
+    sources = assembly.sources
+    if assembly.tables.interpolates:
+        config.fallback_model = largest(sources, [own.share for own in weights])
+        sources = [sources[config.fallback_model]] * len(sources)
     if assembly.tables.scores_words:
-        _set_look_ahead(config, assembly.sources, weights)
+        _set_look_ahead(config, sources, weights)
     return config
 
 
@@ -60,7 +64,7 @@ def _set_models(
         else:
             python_states.append(state)
         scores_end = own.score_boundary and (not source.ngrams or source.ngrams.sentence_end != UNKNOWN_WORD)
-        scales.append((own.scale, own.scale * own.unk_score_offset, own.scale * scores_end, length))
+        scales.append((own.scale, own.scale * own.unk_score_offset, own.scale * scores_end, own.share, length))
     config.scales = np.array(scales, ModelScales.dtype)
     config.start = np.frombuffer(b"".join(histories), Context.dtype)
     config.python_start = tuple(python_states)

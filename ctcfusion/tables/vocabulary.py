@@ -47,7 +47,12 @@ def _no_ids(sources: Sequence[Source], count: int) -> np.ndarray:
 
 
 def expected_scores(sources: Sequence[Source], words: WordList, word_ids: np.ndarray) -> np.ndarray:
-    """The mean unigram score of each word."""
+    """The unigram score of each word, under equal shares of the models."""
+    if any(source.is_interpolated for source in sources):
+        ids = word_ids[FIRST_ENTRY:].T
+        own = np.array([source.unigram_scores(words, row) for source, row in zip(sources, ids, strict=True)])
+        known = np.where(ids >= 0, own, own.min(axis=0) + np.float32(_UNKNOWN_PENALTY))
+        return known.max(axis=0) - np.float32(np.log10(len(sources)))
     scores = np.zeros(len(words), np.float32)
     for source, ids in zip(sources, word_ids[FIRST_ENTRY:].T, strict=True):
         scores += (source.unigram_scores(words, ids) + np.float32(_UNKNOWN_PENALTY) * (ids < 0)) / len(sources)

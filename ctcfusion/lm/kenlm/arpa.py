@@ -16,11 +16,11 @@ from xopen import xopen
 from ctcfusion.jit.memory import BYTE_LANES
 from ctcfusion.lm.kenlm import arpa_lines, filling
 from ctcfusion.lm.kenlm.arpa_lines import Lines
-from ctcfusion.lm.kenlm.layout import MAGIC, MAX_ORDER, MAX_WORDS, Header, Ngrams, locate, probing_levels
+from ctcfusion.lm.kenlm.layout import MAGIC, MAX_ORDER, Ngrams
+from ctcfusion.lm.kenlm.probing_binary import CrowdedError, ProbingBinary, quote_line
 
 _BLOCK = 1 << 19
 _LONGEST_LINE = 1 << 24
-_MISSING_UNKNOWN = -100.0  # KenLM's log10 probability for a model without <unk>
 _BEFORE, _COUNTS, _END = -2, 0, -1  # sections other than those of an order
 _HEADING = re.compile(rb'\\(?:(data)\\|(end)\\|(\d{1,9})-grams:)[ \t,;"]*(?=[\r\n])', re.IGNORECASE)
 _COUNT = re.compile(rb"ngram\s+(\d{1,9})\s*=\s*(\d{1,30})", re.IGNORECASE)
@@ -32,10 +32,6 @@ _FAULTS = {
 }
 
 
-class _CrowdedError(Exception):
-    """The model lacks more lower-order n-grams than its tables have room for."""
-
-
 def read_arpa(path: Path) -> tuple[np.ndarray, bytes]:
     """The tables of a probing binary, and the word strings that follow them."""
     room = 1
@@ -43,11 +39,11 @@ def read_arpa(path: Path) -> tuple[np.ndarray, bytes]:
         try:
             with closing(_sections(path)) as sections:
                 return _read(path, sections, room)
-        except _CrowdedError:
+        except CrowdedError:
             room *= 2
 
 
-def _decompressed(path: Path) -> Iterator[bytes]:
+def decompressed(path: Path) -> Iterator[bytes]:
     # Given a descriptor, xopen goes by the content and not by the file's name.
     with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as raw:
         size = os.fstat(raw.fileno()).st_size
@@ -68,7 +64,7 @@ def _decompressed(path: Path) -> Iterator[bytes]:
 def _blocks(path: Path) -> Iterator[bytes]:
     """The file in blocks of whole lines."""
     rest, has_lines = b"", False
-    for block in _decompressed(path):
+    for block in decompressed(path):
         end = block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1
         if end:
             yield b"".join([rest, memoryview(block)[:end]])
@@ -108,7 +104,7 @@ def _read(path: Path, sections: Iterator[tuple[int, bytes]], room: int) -> tuple
     counts, sections = _read_counts(sections)
     if sum(counts) > path.stat().st_size // 4:  # hardly possible even when compressed
         _check_counts(counts, _count_lines(path))
-    binary = _ProbingBinary(counts, room)
+    binary = ProbingBinary(counts, room)
     found: Counter[int] = Counter()
     for lines, words in _parsed(sections, binary.model, len(counts)):
         found[lines.order] += lines.count
@@ -194,50 +190,8 @@ def _parse(text: bytes, order: int, model: Ngrams) -> tuple[Lines, np.ndarray]:
     lines.starts, lines.ends = np.empty((2, most), np.int32)
     lines.hashes = np.empty(most * order, np.uint64)
     if outcome := arpa_lines.parse_lines(lines):
-        raise ValueError(f"the {order}-gram line {_quote(lines, lines.line_start)} {_FAULTS[outcome]}")
+        raise ValueError(f"the {order}-gram line {quote_line(lines, lines.line_start)} {_FAULTS[outcome]}")
     words = np.empty(lines.count * order, np.int32)
     if order > 1 and (line := filling.number_words(model, lines, words)) != filling.FILLED:
-        raise ValueError(f"the {order}-gram {_quote(lines, lines.starts[line])} has a word with no 1-gram")
+        raise ValueError(f"the {order}-gram {quote_line(lines, lines.starts[line])} has a word with no 1-gram")
     return lines, words
-
-
-def _quote(lines: Lines, start: int) -> str:
-    return repr(lines.text[start : start + 200].tobytes().splitlines()[0].decode("utf-8", "replace"))
-
-
-class _ProbingBinary:
-    """A probing binary being filled."""
-
-    def __init__(self, counts: list[int], room: int) -> None:
-        if counts[0] >= MAX_WORDS:
-            raise ValueError(f"it has {counts[0]:,} words, and the limit is {MAX_WORDS:,}")
-        self._only_unigrams = len(counts) == 1
-        middle = [count * room + room - 1 for count in counts[1:-1]]
-        header = Header([counts[0], *middle, 0 if self._only_unigrams else counts[-1]])
-        start = header.to_bytes()
-        self._data = np.zeros(probing_levels(header)[1], np.uint8)
-        self._data[: len(start)] = np.frombuffer(start, np.uint8)
-        self._word_count = self._data[len(start) + 4 : len(start) + 8].view(np.uint32)
-        self._word_count[0] = 1
-        self.model = locate(header, self._data)[0]
-        levels = self.model.levels
-        self._data[levels["offset"][0] :][:8].view(np.float32)[:] = _MISSING_UNKNOWN, -0.0
-        self._spare = np.maximum(levels["size"] * 9 // 10 - 1 - [*counts, 0][: len(levels)], 0)
-        self._strings = [b"<unk>\0"]
-
-    def add(self, lines: Lines, words: np.ndarray) -> None:
-        if lines.order > 1:
-            if filling.add_ngrams(self.model, lines, words, self._spare) == filling.CROWDED:
-                raise _CrowdedError
-            return
-        if self._only_unigrams:
-            lines.backoffs[:] = 0
-        strings = np.zeros(lines.size, np.uint8)
-        line, size = filling.add_unigrams(self.model, lines, strings)
-        if line != filling.FILLED:
-            raise ValueError(f"the 1-gram {_quote(lines, lines.starts[line])} has a zero byte")
-        self._strings.append(strings[:size].tobytes())
-
-    def finish(self) -> tuple[np.ndarray, bytes]:
-        self._word_count[0] = self.model.words
-        return self._data, b"".join(self._strings)

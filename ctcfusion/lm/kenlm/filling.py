@@ -1,4 +1,4 @@
-"""Compiled insertion of parsed ARPA lines into KenLM's probing layout.
+"""Compiled insertion of n-grams into KenLM's probing layout.
 
 Two flags ride on sign bits. A probability is stored positive once a longer n-gram ends with its n-gram;
 a zero back-off is stored as plus zero once a longer n-gram starts with it.
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ctcfusion.jit import Array, compiled, i4, i8, inline, kernel, u1, u8
+from ctcfusion.jit import Array, Record, compiled, f4, i4, i8, inline, int64, kernel, u1, u8
 from ctcfusion.jit.memory import load_f4, load_u8, prefetch, store_f4, store_i4, store_u8
 from ctcfusion.lm.kenlm.arpa_lines import Lines
 from ctcfusion.lm.kenlm.layout import VOCABULARY_ENTRY, Ngrams
@@ -16,9 +16,10 @@ from ctcfusion.lm.kenlm.lookup import UNKNOWN_WORD, probed_id
 from ctcfusion.lm.kenlm.probing import EMPTY, find_bucket, hash_word, home_bucket, prepend_word
 
 FILLED, CROWDED = -1, -2  # any other result is the number of a line that is at fault
+PROBABILITY, BACKOFF = 0, 4  # where each lies among an n-gram's weights
 
 _UNKNOWN_SPELLINGS: Any = np.frombuffer(b"<unk><UNK>" + bytes(8), np.uint8)
-_AHEAD = 16  # lines, or words, between asking for a bucket and using it
+AHEAD = 16  # lines, or words, between asking for a bucket and using it
 
 
 @inline
@@ -62,7 +63,7 @@ def number_words(model: Ngrams, lines: Lines, words: Array[i4]) -> int:
     """Turn the hashes of the lines into word ids."""
     count = lines.count * lines.order
     for index in range(count):
-        coming = lines.hashes[min(index + _AHEAD, count - 1)]
+        coming = lines.hashes[min(index + AHEAD, count - 1)]
         prefetch(model.data, model.vocabulary + home_bucket(model.vocabulary_size, coming) * VOCABULARY_ENTRY)
         words[index] = probed_id(model, lines.hashes[index])
         if words[index] == UNKNOWN_WORD and not _is_unknown(lines.hashes[index]):
@@ -79,7 +80,7 @@ def _key(words: Array[i4], first: int, order: int) -> u8:
 
 
 @inline
-def _weights(model: Ngrams, words: Array[i4], first: int, order: int) -> tuple[int, bool]:
+def find_weights(model: Ngrams, words: Array[i4], first: int, order: int) -> tuple[int, bool]:
     """Where the weights of an n-gram lie or would lie, and whether it is there."""
     level = model.levels[order - 1]
     if order == 1:
@@ -89,7 +90,7 @@ def _weights(model: Ngrams, words: Array[i4], first: int, order: int) -> tuple[i
 
 
 @inline
-def _prefetch_weights(model: Ngrams, words: Array[i4], first: int, order: int) -> None:
+def prefetch_weights(model: Ngrams, words: Array[i4], first: int, order: int) -> None:
     if order > 1:
         level = model.levels[order - 1]
         bucket = level.offset + home_bucket(level.size, _key(words, first, order)) * level.stride
@@ -109,13 +110,13 @@ def _add_missing_parts(model: Ngrams, words: Array[i4], first: int, order: int, 
     """Add the parts of an n-gram that pruning removed, with the scores that backing off gives them."""
     for length in range(2, order):
         for start in range(first, first + order - length + 1):
-            at, present = _weights(model, words, start, length)
+            at, present = find_weights(model, words, start, length)
             if not present:
                 if spare[length - 1] == 0:
                     return False
                 spare[length - 1] -= 1
-                context = _weights(model, words, start, length - 1)[0]
-                suffix = _weights(model, words, start + 1, length - 1)[0]
+                context = find_weights(model, words, start, length - 1)[0]
+                suffix = find_weights(model, words, start + 1, length - 1)[0]
                 probability = load_f4(model.data, context + 4) - abs(load_f4(model.data, suffix))
                 store_u8(model.data, at - 8, _key(words, start, length))
                 _store_weights(model, length, at, probability, 0.0)
@@ -128,20 +129,45 @@ def add_ngrams(model: Ngrams, lines: Lines, words: Array[i4], spare: Array[i8]) 
     """`spare` counts the room that each order has left for missing parts."""
     order = lines.order
     for line in range(lines.count):
-        first, coming = line * order, min(line + _AHEAD, lines.count - 1) * order
-        _prefetch_weights(model, words, coming, order)
-        _prefetch_weights(model, words, coming, order - 1)
-        _prefetch_weights(model, words, coming + 1, order - 1)
+        first, coming = line * order, min(line + AHEAD, lines.count - 1) * order
+        prefetch_weights(model, words, coming, order)
+        prefetch_weights(model, words, coming, order - 1)
+        prefetch_weights(model, words, coming + 1, order - 1)
         while True:
-            context, has_context = _weights(model, words, first, order - 1)
-            suffix, has_suffix = _weights(model, words, first + 1, order - 1)
+            context, has_context = find_weights(model, words, first, order - 1)
+            suffix, has_suffix = find_weights(model, words, first + 1, order - 1)
             if has_context and has_suffix:
                 break
             if not _add_missing_parts(model, words, first, order, spare):
                 return CROWDED
         _flag_parts(model.data, context, suffix)
-        at, present = _weights(model, words, first, order)
+        at, present = find_weights(model, words, first, order)
         if not present:
             store_u8(model.data, at - 8, _key(words, first, order))
             _store_weights(model, order, at, lines.probabilities[line], lines.backoffs[line])
     return FILLED
+
+
+class Value(Record):
+    """One weight of an n-gram, as it is stored."""
+
+    key: u8
+    log10: f4
+
+
+@kernel
+def store_values(model: Ngrams, order: int, values: Array[Value], field: int) -> None:
+    """Set a weight of each n-gram, adding those that are not there yet."""
+    level, data = model.levels[order - 1], model.data
+    for index in range(len(values)):
+        key = values[index].key
+        if order == 1:
+            store_f4(data, level.offset + 8 * int64(key) + field, values[index].log10)
+            continue
+        coming = values[min(index + AHEAD, len(values) - 1)].key
+        prefetch(data, level.offset + home_bucket(level.size, coming) * level.stride)
+        bucket = find_bucket(data, level.offset, level.size, level.stride, key)
+        if load_u8(data, bucket) == EMPTY:
+            store_u8(data, bucket, key)
+            _store_weights(model, order, bucket + 8, 0.0, 0.0)
+        store_f4(data, bucket + 8 + field, values[index].log10)

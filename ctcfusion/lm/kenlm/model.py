@@ -4,6 +4,8 @@ import functools
 import mmap
 import os
 import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +38,6 @@ class NgramModel:
                 self._open(file.fileno(), is_binary=file.read(len(MAGIC)) == MAGIC)
             except ValueError as error:
                 raise ValueError(f"Cannot read the language model {path}: {error}") from error
-        self.sentence_start, self.sentence_end = self.find(WordList.from_strings(["<s>", "</s>"])).tolist()
-        self.unknown_score = max(-abs(float(self._unigram_weights()[UNKNOWN_WORD, 0])), LOWEST_LOG10)
 
     def _open(self, descriptor: int, is_binary: bool) -> None:
         if is_binary:
@@ -47,6 +47,10 @@ class NgramModel:
                 from ctcfusion.lm.kenlm.arpa import read_arpa
 
             data, strings = read_arpa(self.path)
+        self._is_binary = is_binary
+        self._use(data, strings)
+
+    def _use(self, data: np.ndarray, strings: bytes | None) -> None:
         header = Header.from_bytes(data)
         self.layout, end = locate(header, data)
         self._table_bytes = data[:end]
@@ -61,6 +65,8 @@ class NgramModel:
                 raise ValueError("its header's counts do not match its body")
         if np.isnan(self._unigram_weights()).any():
             raise ValueError("some of its weights are NaN")
+        self.sentence_start, self.sentence_end = self.find(WordList.from_strings(["<s>", "</s>"])).tolist()
+        self.unknown_score = max(-abs(float(self._unigram_weights()[UNKNOWN_WORD, 0])), LOWEST_LOG10)
 
     def _unigram_weights(self) -> np.ndarray:
         offset, _, stride = self.layout.levels[:1][["offset", "size", "stride"]].item()
@@ -120,6 +126,25 @@ class NgramModel:
         with atomic_write(path) as file:
             file.write(self._table_bytes.data)
             file.write(self.words.terminated() if self.words else b"")
+
+    def arpa_blocks(self) -> Iterator[Any]:
+        """The model as ARPA text, in blocks of bytes."""
+        if self._is_binary or not self.is_unchanged_at(self.path):
+            cause = "is a binary, which cannot be turned back" if self._is_binary else "has changed since it was read"
+            raise ValueError(f"Cannot save ARPA: {self.path} {cause}")
+        from ctcfusion.lm.kenlm.arpa import decompressed
+
+        return decompressed(self.path)
+
+    def save_arpa(self, path: str | os.PathLike[str]) -> None:
+        """Compressed if the name ends in .gz, .bz2 or .xz."""
+        from xopen import xopen
+
+        compression: Any = next((name for name in ("gz", "bz2", "xz") if Path(path).suffix == f".{name}"), None)
+        with atomic_write(path) as file, ExitStack() as stack:
+            stream = stack.enter_context(xopen(file, "wb", format=compression, threads=0)) if compression else file
+            for block in self.arpa_blocks():
+                stream.write(block)
 
     def is_unchanged_at(self, path: Path) -> bool:
         return path.resolve() == self.path and _stamp(path.stat()) == self._stamp

@@ -1,5 +1,7 @@
 """Shallow fusion: what the language models add to a prefix, and what they are expected to add."""
 
+import math
+
 import numpy as np
 
 from ctcfusion.jit import compiled, inline
@@ -10,11 +12,27 @@ from ctcfusion.search.inputs import SENTENCE_END, UNKNOWN_ENTRY
 from ctcfusion.search.status import ASKING_PYTHON, MEMO_FULL
 from ctcfusion.search.trie import OUTSIDE, ROOT
 
+_LN_10 = math.log(10)
+
 
 @inline
 def add_word_bonus(prefix: Prefix, bonus: float) -> None:
     prefix.word_part += bonus
     prefix.base += bonus
+
+
+@inline
+def _interpolated(search: Search, row: int) -> tuple[float, bool]:
+    """The log10 probability under a linear mixture, and whether all its models lack the word."""
+    probability = 0.0
+    for model in range(len(search.tables.models)):
+        answer = answer_of(search.memo, search.tables, row, model)
+        if not answer.is_unknown:
+            probability += search.config.scales[model].share * math.exp(answer.log10 * _LN_10)
+    if probability > 0:
+        return math.log(probability) / _LN_10, False
+    fallback = answer_of(search.memo, search.tables, row, search.config.fallback_model)
+    return fallback.log10, fallback.is_unknown != 0
 
 
 @compiled
@@ -32,10 +50,12 @@ def score_entry(search: Search, prefix: Prefix, entry: int, unknown_factor: floa
         search.status = search.status or ASKING_PYTHON
         return False
     score = 0.0
+    mixed = _interpolated(search, row) if tables.interpolates else (0.0, False)
     for model in range(len(tables.models)):
         scales, answer = config.scales[model], answer_of(memo, tables, row, model)
-        score += (scales.sentence_end if entry == SENTENCE_END else scales.word) * answer.log10
-        score += scales.unknown * answer.is_unknown * unknown_factor
+        log10, is_unknown = mixed if tables.interpolates else (answer.log10, answer.is_unknown != 0)
+        score += (scales.sentence_end if entry == SENTENCE_END else scales.word) * log10
+        score += scales.unknown * is_unknown * unknown_factor
     prefix.lm_part += score
     prefix.base += score
     if entry != SENTENCE_END:  # the state stays open, so that the text can be continued

@@ -1,0 +1,116 @@
+"""How well models predict a text, and the mixture of them that predicts it best."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ctcfusion.jit import Array, f8, i4, kernel
+from ctcfusion.lm.kenlm.layout import Ngrams
+from ctcfusion.lm.kenlm.lookup import Context, score_word
+from ctcfusion.lm.source import Source
+from ctcfusion.lm.training.text import SPACE_TOKEN, Text, read_blocks
+from ctcfusion.text.label_styles import SPACE_NAMES
+from ctcfusion.text.orthography import without_quotes
+from ctcfusion.text.scripts import is_mark
+from ctcfusion.text.word_list import WordList
+
+_END = "</s>"
+_MOST_ROUNDS = 500  # of EM
+_SETTLED = 1e-6
+_MOST = 0.95
+
+
+class Predictions(NamedTuple):
+    """Of shape (models, words), where the end of each sentence counts as a word."""
+
+    log10: np.ndarray
+    is_known: np.ndarray
+
+
+def model_words(source: Source, text: str) -> list[str]:
+    """The words of a text as the model would be asked for them: without outer punctuation, and in any case."""
+    if source.words is None:
+        return text.split()
+    written = without_quotes(text).split()
+    marks = "".join(sign for sign in set(text) if is_mark(sign))
+    words = [word if word in SPACE_NAMES or word[0] == "<" else word.strip(marks) for word in written]
+    return [part for word in words for part in ([word] if word[:1] == "<" else source.orthography.write(word).split())]
+
+
+def _units(source: Source, sentence: str) -> list[str]:
+    likeliest = source.likeliest_words
+    words = model_words(source, sentence)
+    characters = sum(len(word) == 1 or word in SPACE_NAMES for word in likeliest)
+    if not likeliest or characters < _MOST * len(likeliest) or all(len(w) == 1 or w in SPACE_NAMES for w in words):
+        return words
+    space = next(([name] for name in (SPACE_TOKEN, *SPACE_NAMES) if name in likeliest), [])
+    return [unit for word in words for unit in (*space, *word)][len(space) :]
+
+
+@kernel
+def _score_text(
+    model: Ngrams, ids: Array[i4], ends: Array[i4], start: int, contexts: Array[Context], log10: Array[f8]
+) -> None:
+    """`contexts` has room for three histories, and the first holds that of a sentence's start, of length `start`."""
+    size, first = len(contexts) // 3, 0
+    for sentence in range(len(ends)):
+        history = 0
+        length = start
+        for at in range(first, ends[sentence]):
+            result = 2 * size if history == size else size
+            log10[at], length = score_word(model, contexts, history, length, ids[at], result)
+            history = result
+        first = ends[sentence]
+
+
+def _predict_one(source: Source, sentences: list[list[str]]) -> tuple[np.ndarray, np.ndarray]:
+    words = [word for sentence in sentences for word in (*sentence, _END)]
+    ends = np.cumsum([len(sentence) + 1 for sentence in sentences], dtype=np.int32)
+    ids, log10 = source.word_ids(WordList.from_strings(words), source.own_key), np.zeros(len(words))
+    if model := source.ngrams:
+        ids[ends - 1] = model.sentence_end
+        start = model.history(model.start())
+        contexts = np.concatenate([start, Context.zeros(3 * model.history_size - len(start))])
+        _score_text(model.layout, np.maximum(ids, ~ids), ends, len(start), contexts, log10)
+        return log10, ids >= 0
+    ids[ends - 1] = 0
+    for sentence, end in zip(sentences, ends.tolist(), strict=True):
+        state = source.model.start(True)
+        for at, word in enumerate(sentence, end - 1 - len(sentence)):
+            log10[at], state = source.model.score(state, word)
+        log10[end - 1] = source.model.finish(state)
+    return log10, ids >= 0
+
+
+def predict(sources: Sequence[Source], text: Text) -> Predictions:
+    """The text is divided as the model with the most words would have it."""
+    largest = max(sources, key=lambda source: source.size)
+    lines = "".join(read_blocks(text)).splitlines()
+    sentences = [words for line in lines if (words := _units(largest, line))]
+    if not sentences:
+        raise ValueError("The text has no words")
+    return Predictions(*map(np.array, zip(*(_predict_one(source, sentences) for source in sources), strict=True)))
+
+
+def perplexity(log10: np.ndarray) -> float:
+    return float(10 ** min(-log10.mean(), 300))
+
+
+def interpolated(predictions: Predictions, shares: Sequence[float], fallback: int) -> np.ndarray:
+    """As in the search: a model that lacks a word gives it nothing, and model `fallback` scores what all lack."""
+    mixed = np.asarray(shares) @ (10**predictions.log10 * predictions.is_known)
+    return np.where(mixed > 0, np.log10(np.maximum(mixed, 1e-300)), predictions.log10[fallback])
+
+
+def fit_shares(predictions: Predictions) -> list[float]:
+    """By expectation maximisation, over the words that some model knows."""
+    probabilities = 10**predictions.log10 * predictions.is_known
+    probabilities = probabilities[:, probabilities.any(axis=0)]
+    shares = np.full(len(probabilities), 1 / len(probabilities))
+    for _ in range(_MOST_ROUNDS):
+        before = shares
+        shares = before * (probabilities / (before @ probabilities)).mean(axis=1)
+        if abs(shares - before).max() < _SETTLED:
+            break
+    return shares.tolist()
