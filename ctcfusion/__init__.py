@@ -14,9 +14,12 @@ __version__ = "0.2.0"
 
 # Names are imported when first used, so that the command line's help need not wait for Numba.
 _NAMES = {
+    "acoustic.model": ["AcousticModel"],
     "alignment.transcript": ["AlignedTranscript", "Segment"],
     "building": ["build_decoder"],
     "decoder": ["Decoder"],
+    "evaluation": ["ErrorReport", "UtteranceErrors", "evaluate"],
+    "formats.transcripts": ["format_transcript", "save_transcript"],
     "hypothesis": ["BatchHypothesis", "Group", "Hypothesis", "Word"],
     "lm.language_model": ["LanguageModel"],
     "lm.mixtures": ["LinearMixture", "MultiLanguageModel", "mix_language_models"],
@@ -25,10 +28,12 @@ _NAMES = {
     "metrics": ["ErrorCounts", "error_counts"],
     "options": ["SearchOptions"],
     "pyctcdecode": ["BeamSearchDecoderCTC", "HotwordScorer", "build_ctcdecoder"],
+    "rescoring.rescorer": ["Rescorer"],
     "runtime.precompile": ["precompile"],
     "stream": ["Partial", "Stream"],
     "text.alphabet": ["Alphabet"],
     "text.hotwords": ["Hotword"],
+    "tuning.rescoring": ["RescoringResult"],
     "tuning.result": ["GridRow", "TuningResult"],
     "tuning.tuner": ["tune"],
 }
@@ -36,10 +41,16 @@ _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = sorted(_MODULES)
 
 if TYPE_CHECKING:  # the same names, for editors
+    from ctcfusion.acoustic.model import AcousticModel as AcousticModel
     from ctcfusion.alignment.transcript import AlignedTranscript as AlignedTranscript
     from ctcfusion.alignment.transcript import Segment as Segment
     from ctcfusion.building import build_decoder as build_decoder
     from ctcfusion.decoder import Decoder as Decoder
+    from ctcfusion.evaluation import ErrorReport as ErrorReport
+    from ctcfusion.evaluation import UtteranceErrors as UtteranceErrors
+    from ctcfusion.evaluation import evaluate as evaluate
+    from ctcfusion.formats.transcripts import format_transcript as format_transcript
+    from ctcfusion.formats.transcripts import save_transcript as save_transcript
     from ctcfusion.hypothesis import BatchHypothesis as BatchHypothesis
     from ctcfusion.hypothesis import Group as Group
     from ctcfusion.hypothesis import Hypothesis as Hypothesis
@@ -56,11 +67,13 @@ if TYPE_CHECKING:  # the same names, for editors
     from ctcfusion.pyctcdecode import BeamSearchDecoderCTC as BeamSearchDecoderCTC
     from ctcfusion.pyctcdecode import HotwordScorer as HotwordScorer
     from ctcfusion.pyctcdecode import build_ctcdecoder as build_ctcdecoder
+    from ctcfusion.rescoring.rescorer import Rescorer as Rescorer
     from ctcfusion.runtime.precompile import precompile as precompile
     from ctcfusion.stream import Partial as Partial
     from ctcfusion.stream import Stream as Stream
     from ctcfusion.text.alphabet import Alphabet as Alphabet
     from ctcfusion.text.hotwords import Hotword as Hotword
+    from ctcfusion.tuning.rescoring import RescoringResult as RescoringResult
     from ctcfusion.tuning.result import GridRow as GridRow
     from ctcfusion.tuning.result import TuningResult as TuningResult
     from ctcfusion.tuning.tuner import tune as tune

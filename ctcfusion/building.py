@@ -2,6 +2,7 @@
 
 import copy
 
+from ctcfusion.acoustic.model import AcousticModel
 from ctcfusion.decoder import Decoder
 from ctcfusion.lm.language_model import LanguageModel, ModelSource, Unigrams
 from ctcfusion.lm.mixtures import MultiLanguageModel
@@ -31,8 +32,8 @@ def build_decoder(
     """Make a decoder for a CTC model's labels and, optionally, a language model.
 
     Args:
-        labels: a list in column order, a `{label: column}` dict, a Hugging Face tokenizer or processor, or the
-            path of a label file.
+        labels: a list in column order, a `{label: column}` dict, a Hugging Face tokenizer or processor, an
+            `AcousticModel`, or the path of a label file.
         kenlm_path: the language model: the path of an ARPA file or KenLM binary, a `kenlm.Model`, a `WordScorer`,
             a `LanguageModel` or a mixture. The last two keep their weights, apart from those given here.
         alpha: the weight of the language model; 0.5 by default.
@@ -58,7 +59,7 @@ def build_decoder(
     alphabet = Alphabet.build_alphabet(labels, blank, space, style=style, language=language)
     decoder = Decoder(alphabet, open_model(kenlm_path, unigrams), lexicon=lexicon, lm_unit=lm_unit)
     decoder.reset_params(alpha, beta, unk_score_offset, lm_score_boundary)
-    return decoder
+    return decoder.with_options(frame_duration=labels.frame_duration) if isinstance(labels, AcousticModel) else decoder
 
 
 def open_model(

@@ -1,33 +1,26 @@
 """The decoder that users call."""
 
-import copy
 import functools
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sized
-from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, TypeVar
 
 from ctcfusion import checks
 from ctcfusion.alignment.known_text import align_text
 from ctcfusion.alignment.transcript import AlignedTranscript, align_transcript
-from ctcfusion.formats import saved_decoder
+from ctcfusion.decoder_settings import DecoderSettings
 from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
-from ctcfusion.lm.language_model import LanguageModel, as_language_model
-from ctcfusion.lm.mixtures import MultiLanguageModel
-from ctcfusion.lm.weights import FusionWeights
-from ctcfusion.options import MAX_BEAM_WIDTH, NO_OPTIONS, SearchOptions, checked, options_among, with_defaults
+from ctcfusion.options import MAX_BEAM_WIDTH, SearchOptions, options_among
+from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.runtime.emissions import Batch, Lengths, Logits, split_batch
-from ctcfusion.runtime.engine import Engine
 from ctcfusion.runtime.jobs import Job
-from ctcfusion.runtime.pools import Pool, lazy_chunks, map_all, map_lazily
-from ctcfusion.search.inputs import SearchConfig
+from ctcfusion.runtime.pools import Pool, Task, lazy_chunks, map_all, map_lazily
 from ctcfusion.stream import Stream
-from ctcfusion.tables.units import LMUnit
-from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.hotwords import HotwordList
-from ctcfusion.text.lexicon import Lexicon, LexiconSource
 
+_RESCORED_TOGETHER = 32  # utterances
+
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -48,7 +41,7 @@ def _also_by_position(*names: str) -> Callable[[F], F]:
     return decorate
 
 
-class Decoder:
+class Decoder(DecoderSettings):
     """CTC beam search with shallow fusion. `build_decoder` is the short way to make one.
 
     In natural logarithms, a text of words w1..wn scores
@@ -71,91 +64,6 @@ class Decoder:
         'THE OLD FERRY'
     """
 
-    _model_class: ClassVar[type[LanguageModel]] = LanguageModel  # of the models that it loads
-
-    def __init__(
-        self,
-        alphabet: Alphabet,
-        language_model: LanguageModel | MultiLanguageModel | None = None,
-        *,
-        lexicon: LexiconSource | Lexicon | None = None,
-        lm_unit: LMUnit = "auto",
-    ) -> None:
-        if not isinstance(alphabet, Alphabet):
-            raise TypeError("alphabet must be an Alphabet, such as Alphabet.build_alphabet(labels)")
-        if language_model is not None and not isinstance(language_model, MultiLanguageModel):
-            language_model = as_language_model(language_model)
-        self._model = language_model
-        self._options = NO_OPTIONS
-        words = None if lexicon is None else Lexicon.from_source(lexicon)
-        self._engine = Engine(alphabet, language_model._sources if language_model else (), words, lm_unit)
-
-    def __repr__(self) -> str:
-        parts = [*self._engine.assembly.description]
-        if self._model:
-            parts.append(f"alpha={self.alpha:g}, beta={self.beta:g}")
-        given = {name: value for name, value in self._options._asdict().items() if value is not None}
-        parts += [
-            f"{len(value):,} hotwords" if name == "hotwords" else f"{name}={value!r}" for name, value in given.items()
-        ]
-        return f"<{type(self).__name__}: {'; '.join(parts)}>"
-
-    def __setattr__(self, name: str, value: object) -> None:
-        """Setting a weight or an option as an attribute would look as if it worked, so it is refused."""
-        if name in ("alpha", "beta", "unk_score_offset", "lm_score_boundary"):
-            raise AttributeError(f"{name} cannot be set; call reset_params({name}=...) or with_params({name}=...)")
-        if name in SearchOptions._fields:
-            raise AttributeError(f"{name} cannot be set; pass it to each call, or use with_options({name}=...)")
-        super().__setattr__(name, value)
-
-    @property
-    def alphabet(self) -> Alphabet:
-        """The labels, as they were read."""
-        return self._engine.alphabet
-
-    @property
-    def language_model(self) -> LanguageModel | MultiLanguageModel | None:
-        """The language model, which holds the weights."""
-        return self._model
-
-    @property
-    def alpha(self) -> float | None:
-        """The weight of the language model: of several, the weighted mean; without one, None."""
-        return self._mean_weight("alpha")
-
-    @property
-    def beta(self) -> float | None:
-        """The bonus for each word: with several language models, the weighted mean; without one, None."""
-        return self._mean_weight("beta")
-
-    @property
-    def options(self) -> SearchOptions:
-        """The options of calls that do not give their own. See `with_options`."""
-        return checked(self._options)
-
-    @property
-    def _weights(self) -> tuple[FusionWeights, ...]:
-        """Those of each language model at this moment."""
-        return self._model._weights if self._model else ()
-
-    def _mean_weight(self, name: str) -> float | None:
-        weights = self._weights
-        if len({getattr(own, name) for own in weights}) > 1:
-            return sum(own.share * getattr(own, name) for own in weights)
-        return getattr(weights[0], name) if weights else None
-
-    def _with_defaults(self, options: SearchOptions) -> SearchOptions:
-        return with_defaults(options, self._options)
-
-    def _pool(self, pool: Pool) -> Pool:
-        return self._engine.default_pool(pool)
-
-    def _config(self, options: SearchOptions) -> SearchConfig:
-        return self._engine.config(self._weights, self._with_defaults(options))
-
-    def _job(self, options: SearchOptions) -> Job:
-        return Job(self._engine, self._weights, self._with_defaults(options))
-
     def decode(
         self,
         logits: Logits,
@@ -166,6 +74,7 @@ class Decoder:
         hotword_weight: float | None = None,
         lm_start_state: object = None,
         pattern: str | re.Pattern[str] | None = None,
+        rescorer: Rescorer | None = None,
     ) -> str:
         """Find the best text for one utterance.
 
@@ -173,7 +82,8 @@ class Decoder:
         the decoder.
 
         Args:
-            logits: logits, log-probabilities or probabilities of shape (frames, labels), in any array or tensor.
+            logits: logits, log-probabilities or probabilities of shape (frames, labels), in any array or tensor;
+                or the values and indices of their `topk`.
             beam_width: the most hypotheses kept after a frame.
             beam_prune_logp: hypotheses further than this below the best are dropped.
             token_min_logp: labels less likely than this are not tried, unless they lead their frame.
@@ -181,6 +91,7 @@ class Decoder:
             hotword_weight: the bonus for each word of a phrase that has no weight of its own.
             lm_start_state: the `last_lm_state` of the hypothesis that this text continues.
             pattern: a regular expression that the whole text must match. Case does not count.
+            rescorer: a neural language model that chooses among the best texts.
 
         Returns:
             The words, with single spaces between them.
@@ -190,6 +101,8 @@ class Decoder:
             'THE OLD FERRY'
         """
         options = options_among(locals())
+        if rescorer or self._rescorer:
+            return self.decode_beams(logits, **options._asdict(), rescorer=rescorer)[0].text
         return self._engine.best_text(logits, self._config(options))
 
     def decode_greedy(self, logits: Logits) -> str:
@@ -220,6 +133,7 @@ class Decoder:
         pattern: str | re.Pattern[str] | None = None,
         *,
         nbest: int | None = None,
+        rescorer: Rescorer | None = None,
     ) -> list[Hypothesis]:
         """Find the best texts for one utterance, with their scores, times and confidence.
 
@@ -229,6 +143,7 @@ class Decoder:
                 as for `decode`.
             prune_history: keep only the best of the texts whose last words are the same to the language model.
             nbest: the most texts to return. By default, the width of the beam.
+            rescorer: as for `decode`. Only the texts that it has judged are returned.
 
         Returns:
             Hypotheses with distinct texts, best first. The first has the text that `decode` gives.
@@ -239,7 +154,9 @@ class Decoder:
             'OLD'
         """
         options = options_among(locals())
-        return self._engine.best_hypotheses(logits, self._config(options), _checked_nbest(nbest), bool(prune_history))
+        config, nbest, rescorer = self._config(options), _checked_nbest(nbest), self._chosen_rescorer(rescorer)
+        found = self._engine.best_hypotheses(logits, config, _listed(nbest, rescorer), bool(prune_history))
+        return next(self._rescored([found], rescorer, nbest)) if rescorer else found
 
     @_also_by_position(*SearchOptions._fields[:6])
     def decode_batch(
@@ -255,6 +172,7 @@ class Decoder:
         hotword_weight: float | None = None,
         lm_start_state: object = None,
         pattern: str | re.Pattern[str] | None = None,
+        rescorer: Rescorer | None = None,
     ) -> list[str]:
         """`decode` many utterances in parallel.
 
@@ -262,6 +180,7 @@ class Decoder:
             pool: None for threads on all cores, a number of threads, a multiprocessing pool, or any executor.
             logits_list: a list of matrices, or one array of shape (utterances, frames, labels).
             lengths: the number of frames of each utterance, if the rest is padding.
+            rescorer: as for `decode`.
             beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern:
                 as for `decode`.
 
@@ -273,7 +192,10 @@ class Decoder:
             ['THE OLD', 'THE OLD FERRY']
         """
         job = self._job(options_among(locals()))
-        return map_all(job.texts, split_batch(logits_list, lengths), self._pool(pool))
+        if rescorer or self._rescorer:
+            lists = self.decode_beams_batch(pool, logits_list, lengths, **job.options._asdict(), rescorer=rescorer)
+            return [hypotheses[0].text for hypotheses in lists]
+        return self._map_batch(job.texts, pool, logits_list, lengths)
 
     @_also_by_position(*SearchOptions._fields[:3], "prune_history", *SearchOptions._fields[3:6])
     def decode_beams_batch(
@@ -291,12 +213,13 @@ class Decoder:
         hotword_weight: float | None = None,
         lm_start_state: object = None,
         pattern: str | re.Pattern[str] | None = None,
+        rescorer: Rescorer | None = None,
     ) -> list[list[BatchHypothesis]]:
         """`decode_beams` for many utterances in parallel.
 
         Args:
             pool, logits_list, lengths: as for `decode_batch`.
-            nbest, prune_history: as for `decode_beams`.
+            nbest, prune_history, rescorer: as for `decode_beams`.
             beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern:
                 as for `decode`.
 
@@ -308,8 +231,31 @@ class Decoder:
             ['THE OLD']
         """
         job = self._job(options_among(locals()))
-        task = functools.partial(job.beams, _checked_nbest(nbest), bool(prune_history))
-        return map_all(task, split_batch(logits_list, lengths), self._pool(pool))
+        nbest, rescorer = _checked_nbest(nbest), self._chosen_rescorer(rescorer)
+        task = functools.partial(job.beams, _listed(nbest, rescorer), bool(prune_history))
+        lists = self._map_batch(task, pool, logits_list, lengths)
+        return list(self._rescored(lists, rescorer, nbest)) if rescorer else lists
+
+    def _map_batch(self, task: Task[T], pool: Pool, logits_list: Batch, lengths: Lengths | None) -> list[T]:
+        pool = self._pool(pool)
+        return map_all(task, split_batch(logits_list, lengths, pool is None or isinstance(pool, int)), pool)
+
+    def _beams_many(
+        self, job: Job, iterable: Iterable[Logits], workers: Pool, nbest: int, rescorer: Rescorer | None = None
+    ) -> Iterator[list[Hypothesis]]:
+        """`decode_beams` for a source of any length."""
+        rescorer = self._chosen_rescorer(rescorer)
+        task = functools.partial(job.beams, _listed(nbest, rescorer), False)
+        lists: Iterator[Any] = map_lazily(task, lazy_chunks(iterable), self._pool(workers))
+        return self._rescored(lists, rescorer, nbest) if rescorer else lists
+
+    def _rescored(self, lists: Iterable[Any], rescorer: Rescorer, nbest: int | None) -> Iterator[list[Any]]:
+        """The neural model runs in this process, on some utterances at a time."""
+        previous, alpha = "", self.alpha
+        for chunk in lazy_chunks(lists, first_size=_RESCORED_TOGETHER):
+            for hypotheses in rescorer._rescore(chunk, self._engine.orthography, alpha, previous):
+                yield hypotheses[:nbest]
+            previous = chunk[-1][0].text
 
     def decode_many(
         self,
@@ -324,6 +270,7 @@ class Decoder:
         hotword_weight: float | None = None,
         lm_start_state: object = None,
         pattern: str | re.Pattern[str] | None = None,
+        rescorer: Rescorer | None = None,
     ) -> Iterator[str]:
         """`decode` a source of any length, lazily and in bounded memory.
 
@@ -331,6 +278,7 @@ class Decoder:
             iterable: the matrices. It is read a little ahead, so it must not reuse one buffer.
             workers: as the `pool` of `decode_batch`.
             progress: whether to show a progress bar.
+            rescorer: as for `decode`.
             beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern:
                 as for `decode`.
 
@@ -342,7 +290,10 @@ class Decoder:
             'THE OLD'
         """
         job = self._job(options_among(locals()))
-        texts = map_lazily(job.texts, lazy_chunks(iterable), self._pool(workers))
+        if rescorer or self._rescorer:
+            texts: Iterator[str] = (found[0].text for found in self._beams_many(job, iterable, workers, 1, rescorer))
+        else:
+            texts = map_lazily(job.texts, lazy_chunks(iterable), self._pool(workers))
         if not progress:
             return texts
         from tqdm import tqdm
@@ -358,23 +309,26 @@ class Decoder:
         hotword_weight: float | None = None,
         lm_start_state: object = None,
         pattern: str | re.Pattern[str] | None = None,
+        *,
+        endpoint_frames: int | None = None,
     ) -> Stream:
         """Start an utterance that is fed in chunks. It keeps the weights that the decoder has now.
 
         Args:
             beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern:
                 as for `decode`.
+            endpoint_frames: after a silence of so many frames, `feed` hands over a finished segment and goes on.
 
         Returns:
             A stream. Any way of cutting the frames into chunks gives the result of `decode_beams`.
 
         Example:
             >>> stream = decoder.stream()
-            >>> stream.feed(logits[:30])
+            >>> _ = stream.feed(logits[:30])
             >>> stream.finish()[0].text
             'THE OLD'
         """
-        return Stream(self._engine, self._config(options_among(locals())))
+        return Stream(self._engine, self._job(options_among(locals())).config_after, endpoint_frames)
 
     def align(
         self,
@@ -425,128 +379,10 @@ class Decoder:
         """
         return align_transcript(self._engine, logits, text)
 
-    def reset_params(
-        self,
-        alpha: float | None = None,
-        beta: float | None = None,
-        unk_score_offset: float | None = None,
-        lm_score_boundary: bool | None = None,
-    ) -> None:
-        """Change the language model's weights in place. Searches under way keep the old ones.
 
-        Args:
-            alpha, beta, unk_score_offset, lm_score_boundary: as for `build_decoder`. One that is None stays as it is.
-
-        Example:
-            >>> decoder.reset_params(alpha=0.7)
-        """
-        weights = {"alpha": alpha, "beta": beta, "unk_score_offset": unk_score_offset}
-        FusionWeights().updated(**weights, score_boundary=lm_score_boundary)  # checked even if there is no model
-        if self._model:
-            self._model.reset_params(**weights, score_boundary=lm_score_boundary)
-
-    def with_params(
-        self,
-        alpha: float | None = None,
-        beta: float | None = None,
-        unk_score_offset: float | None = None,
-        lm_score_boundary: bool | None = None,
-    ) -> Self:
-        """Make a decoder with other weights. It shares this one's tables, so it costs next to nothing.
-
-        Args:
-            alpha, beta, unk_score_offset, lm_score_boundary: as for `build_decoder`. One that is None stays as it is.
-
-        Returns:
-            The new decoder. This one is not changed.
-
-        Example:
-            >>> decoder.with_params(alpha=0.7).alpha
-            0.7
-        """
-        other = copy.copy(self)
-        other._model = copy.copy(self._model)
-        other.reset_params(alpha, beta, unk_score_offset, lm_score_boundary)
-        return other
-
-    def with_options(
-        self,
-        *,
-        beam_width: int | None = None,
-        beam_prune_logp: float | None = None,
-        token_min_logp: float | None = None,
-        hotwords: HotwordList | None = None,
-        hotword_weight: float | None = None,
-        lm_start_state: object = None,
-        pattern: str | re.Pattern[str] | None = None,
-    ) -> Self:
-        """Make a decoder with other default search options. They are saved with it, and a call's own come first.
-
-        Args:
-            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern:
-                as for `decode`. One that is None stays as it is.
-
-        Returns:
-            The new decoder. This one is not changed.
-
-        Example:
-            >>> decoder.with_options(beam_width=100, hotwords=["Okonkwo"]).options.beam_width
-            100
-        """
-        other = self.with_params()
-        other._options = self._job(options_among(locals())).options
-        return other
-
-    def save_to_dir(self, filepath: str | os.PathLike[str]) -> None:
-        """Write the labels, language model, weights, lexicon and options, in pyctcdecode's folder layout.
-
-        Args:
-            filepath: the folder. An earlier save there is replaced, or left whole if this one fails.
-
-        Example:
-            >>> decoder.save_to_dir("saved")
-        """
-        engine = self._engine
-        parts = saved_decoder.DecoderParts(engine.alphabet, self._model, engine.lexicon, engine.lm_unit, self._options)
-        saved_decoder.save_decoder(parts, bool(engine.tables.scores_tokens), Path(filepath).expanduser())
-
-    @classmethod
-    def load_from_dir(cls, filepath: str | os.PathLike[str], unigram_encoding: str | None = None) -> Self:
-        """Open a folder that `save_to_dir` or pyctcdecode wrote.
-
-        Args:
-            filepath: the folder.
-            unigram_encoding: that of its unigrams.txt, if it is not UTF-8.
-
-        Returns:
-            The decoder.
-
-        Example:
-            >>> decoder.with_params(alpha=0.7).save_to_dir("saved")
-            >>> Decoder.load_from_dir("saved").alpha
-            0.7
-        """
-        parts = saved_decoder.load_decoder(Path(filepath).expanduser(), unigram_encoding, cls._model_class)
-        decoder = cls(parts.alphabet, parts.language_model, lexicon=parts.lexicon, lm_unit=parts.lm_unit)
-        decoder._options = parts.options
-        return decoder
-
-    @classmethod
-    def load_from_hf_hub(cls, model_id: str, cache_dir: str | None = None, **download_options: object) -> Self:
-        """Download and open the decoder of a "with LM" model. It needs the extra `hub`.
-
-        Args:
-            model_id: the model's name on the Hugging Face Hub.
-            cache_dir: where to keep the files, if not in the Hub's usual cache.
-            download_options: further arguments of `huggingface_hub.snapshot_download`, such as `revision`.
-
-        Returns:
-            The decoder.
-
-        Example:
-            >>> Decoder.load_from_hf_hub("patrickvonplaten/wav2vec2-base-100h-with-lm")  # doctest: +SKIP
-        """
-        return cls.load_from_dir(saved_decoder.download_decoder(model_id, cache_dir=cache_dir, **download_options))
+def _listed(nbest: int | None, rescorer: Rescorer | None) -> int | None:
+    """How many texts the search must list."""
+    return rescorer.nbest if rescorer else nbest
 
 
 def _checked_nbest(nbest: int | None) -> int | None:

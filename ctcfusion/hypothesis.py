@@ -1,6 +1,7 @@
 """What a search returns."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import copy
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -104,6 +105,7 @@ class Hypothesis:
         lm_part: the language model's weighted score, with the cost of unknown words.
         word_bonus: beta times the number of words.
         hotword_bonus: the bonuses of the hotwords in the text.
+        neural_part: a rescorer's weighted score. It is 0 where no rescorer was needed.
         groups: by name, what each named group of the pattern matched.
 
     Example:
@@ -120,7 +122,8 @@ class Hypothesis:
     lm_part: float = 0.0
     word_bonus: float = 0.0
     hotword_bonus: float = 0.0
-    groups: Mapping[str, Group] = field(default_factory=Groups, repr=False, compare=False)
+    groups: Groups = field(default_factory=Groups, repr=False, compare=False)
+    neural_part: float = 0.0
     _confidences: list[float] = field(default_factory=list, repr=False, compare=False)
     _labels: TimedLabels = field(default=TimedLabels(), repr=False, compare=False)
 
@@ -176,6 +179,28 @@ def _new(kind: type, **fields: Any) -> Any:
     hypothesis: Any = object.__new__(kind)
     hypothesis.__dict__.update(fields)
     return hypothesis
+
+
+def changed(hypothesis: Hypothesis, **fields: Any) -> Any:
+    return _new(type(hypothesis), **vars(hypothesis) | fields)
+
+
+def delayed(hypothesis: Hypothesis, frames: int) -> Hypothesis:
+    """With all its times later by so many frames."""
+    if not frames:
+        return hypothesis
+    runs = [run.copy() for run in hypothesis._labels.runs]
+    for run in runs:
+        run["start"] += frames
+        run["stop"] += frames
+    groups = copy.copy(hypothesis.groups)
+    groups.update({name: Group(group, group.start + frames, group.end + frames) for name, group in groups.items()})
+    return changed(
+        hypothesis,
+        text_frames=[(word, (start + frames, end + frames)) for word, (start, end) in hypothesis.text_frames],
+        groups=groups,
+        _labels=hypothesis._labels._replace(runs=tuple(runs)),
+    )
 
 
 def new_hypothesis(words: WordRun, scores: Scores, last_lm_state: object, columns: int, groups: Groups) -> Hypothesis:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import NamedTuple, TypeAlias
 
 from rapidfuzz.distance import Levenshtein
@@ -126,6 +126,17 @@ def _pairs(texts: Texts, references: Texts) -> list[tuple[str, str]]:
     if strays := [text for text in (*written, *wanted) if not isinstance(text, str)]:
         raise TypeError(f"texts and references must be strings, not {type(strays[0]).__name__}")
     return list(zip(written, wanted, strict=True))
+
+
+def checked_references(references: Iterable[str], logits_list: object, normaliser: Normaliser = normalise) -> list[str]:
+    listed = [] if isinstance(references, str | dict) else list(references)
+    if isinstance(references, str | dict) or not all(isinstance(reference, str) for reference in listed):
+        raise TypeError("references must be a list of strings, one for each logits matrix")
+    if isinstance(logits_list, Sized) and len(logits_list) != len(listed):
+        raise ValueError(f"There are {len(logits_list)} logits matrices but {len(listed)} references")
+    if not any(normaliser(reference) for reference in listed):
+        raise ValueError("The references have no words")
+    return listed
 
 
 def confusions(texts: Iterable[str], references: Iterable[str]) -> Counter[tuple[str, str]]:

@@ -7,13 +7,13 @@ from ctcfusion.runtime.jobs import Job
 _ROUNDING = 1e-3  # of scores
 
 
-def is_search_error(job: Job, logits: Logits, text: str, reference: str) -> bool:
+def is_search_error(job: Job, logits: Logits, reference: str) -> bool:
     """Whether the reference scores better than the text that the search found.
 
     If it does not, or cannot be written at all, no search would have given it: the models are to blame.
     """
     try:
         wanted = align_text(job, logits, reference)
-        return wanted.lm_score > align_text(job, logits, text).lm_score + _ROUNDING
+        return wanted.lm_score > align_text(job, logits, job.engine.best_text(logits, job.config)).lm_score + _ROUNDING
     except ValueError:
         return False

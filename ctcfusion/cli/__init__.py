@@ -7,9 +7,13 @@ from typing import Any
 import click
 
 from ctcfusion import __version__
+from ctcfusion.cli.align import align
 from ctcfusion.cli.convert import convert
-from ctcfusion.cli.decode import decode
+from ctcfusion.cli.decode import decode, transcribe
+from ctcfusion.cli.emit import emit
 from ctcfusion.cli.evaluate import evaluate
+from ctcfusion.cli.info import info
+from ctcfusion.cli.train import train
 from ctcfusion.cli.tune import tune
 
 
@@ -27,7 +31,9 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, commands=[decode, tune, evaluate, convert], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands,
+    commands=[transcribe, emit, decode, align, train, tune, evaluate, info, convert],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)
 def main() -> None:
@@ -35,10 +41,11 @@ def main() -> None:
 
     \b
     Examples:
+      ctcfusion train text.txt --labels vocab.json -o model.bin
+      ctcfusion transcribe talk.mp3 --model facebook/wav2vec2-base-960h --lm model.bin -o talk.vtt
       ctcfusion tune dev.npz dev.tsv --labels vocab.json --lm model.arpa --save tuned
       ctcfusion decode test.npz --decoder tuned
       ctcfusion eval test.npz test.tsv --decoder tuned
-      ctcfusion convert model.arpa.gz model.bin
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

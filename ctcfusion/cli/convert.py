@@ -4,12 +4,17 @@ from pathlib import Path
 
 import click
 
-from ctcfusion.cli import shared
+from ctcfusion.cli.options import PATH
+from ctcfusion.cli.outputs import check_output
+
+
+def names_arpa(path: Path) -> bool:
+    return ".arpa" in map(str.lower, path.suffixes[-2:]) and path.suffix.lower() not in (".bin", ".binary")
 
 
 @click.command()
-@click.argument("arpa", type=shared.PATH)
-@click.argument("binary", type=shared.PATH)
+@click.argument("arpa", type=PATH)
+@click.argument("binary", type=PATH)
 def convert(arpa: Path, binary: Path) -> None:
     """Turn ARPA, compressed or not, into a KenLM probing BINARY, which opens at once.
 
@@ -19,7 +24,7 @@ def convert(arpa: Path, binary: Path) -> None:
     """
     from ctcfusion import LanguageModel
 
-    shared.refuse_overwriting(binary, arpa)
-    if ".arpa" in map(str.lower, binary.suffixes[-2:]) and binary.suffix.lower() not in (".bin", ".binary"):
+    check_output(binary, arpa)
+    if names_arpa(binary):
         raise click.UsageError(f"{binary} is named as an ARPA file; the binary to write comes second")
     LanguageModel(arpa).save_binary(binary)

@@ -5,42 +5,31 @@ from typing import Any
 
 import click
 
-from ctcfusion.cli import shared
+from ctcfusion.cli.inputs import matched_references, naming_utterances, open_job, with_progress
+from ctcfusion.cli.options import PATH, decoder_options, weight_options
 
 
 @click.command("eval")
-@click.argument("emissions", type=shared.PATH)
-@click.argument("references", type=shared.PATH)
-@shared.decoder_options()
+@click.argument("emissions", type=PATH)
+@click.argument("references", type=PATH)
+@decoder_options
+@weight_options
 @click.option("--top", type=click.IntRange(min=0), default=10, show_default=True, help="Errors listed of each kind.")
-def evaluate(emissions: Path, references: Path, top: int, **options: Any) -> None:
-    """Print the WER, the CER and the commonest errors on EMISSIONS.
+@click.option("--worst", type=click.IntRange(min=0), default=5, show_default=True, help="Utterances shown in full.")
+def evaluate(emissions: Path, references: Path, top: int, worst: int, **options: Any) -> None:
+    """Print the WER and CER on EMISSIONS, or on audio with --model, and explain the errors.
 
-    REFERENCES is TSV, CSV, a Kaldi text file or a NeMo manifest. Case and punctuation do not count.
+    REFERENCES is TSV, CSV, JSON Lines, or a Kaldi or sclite text file. Case and punctuation do not count.
 
     \b
     Examples:
       ctcfusion eval test.npz test.tsv --decoder tuned
       ctcfusion eval logits/ manifest.jsonl --labels tokens.txt --lm model.bin --alpha 0.3
     """
-    from ctcfusion.formats.emissions import EmissionFiles
-    from ctcfusion.metrics import confusions, error_counts, normalise
+    import ctcfusion
 
-    files = EmissionFiles(emissions)
-    wanted = [normalise(text) for text in shared.matched_references(references, files)]
-    if not any(wanted):
-        raise ValueError(f"The references in {references} have no words")
-    decoder = shared.open_decoder(options)
-    with shared.naming_utterances(files):
-        texts = decoder.decode_many(files.values(), options["workers"], **shared.search_options(options))
-        written = [normalise(text) for text in shared.with_progress(texts, len(files))]
-    click.echo(f"{len(files)} utterances: {error_counts(written, wanted, str)}")
-    errors = confusions(written, wanted).most_common()
-    kinds = {
-        "Substitutions (reference -> transcript)": [(f"{a} -> {b}", count) for (a, b), count in errors if a and b],
-        "Deletions": [(a, count) for (a, b), count in errors if not b],
-        "Insertions": [(b, count) for (a, b), count in errors if not a],
-    }
-    for title, rows in kinds.items():
-        if rows[:top]:
-            click.echo("\n".join(["", title, *(f"{count:6}  {words}" for words, count in rows[:top])]))
+    utterances, decoder = open_job([emissions], options)
+    wanted, logits = matched_references(references, utterances), with_progress(utterances.values(), len(utterances))
+    with naming_utterances(utterances):
+        report = ctcfusion.evaluate(decoder, logits, wanted, list(utterances), options["workers"])
+    click.echo(report.describe(top, worst))

@@ -5,7 +5,9 @@ from typing import Any, Literal
 
 import click
 
-from ctcfusion.cli import shared
+from ctcfusion.cli.inputs import matched_references, naming_utterances, open_job
+from ctcfusion.cli.options import PATH, decoder_options, frame_option
+from ctcfusion.cli.outputs import check_folder, check_output
 from ctcfusion.tuning.grid import AXES
 
 _AXES = [f"{name}s" for name in AXES]
@@ -37,21 +39,22 @@ def _axis_options(command: Any) -> Any:
 
 
 @click.command()
-@click.argument("emissions", type=shared.PATH)
-@click.argument("references", type=shared.PATH)
-@shared.decoder_options(with_weights=False)
+@click.argument("emissions", type=PATH)
+@click.argument("references", type=PATH)
+@decoder_options
+@frame_option
 @_axis_options
 @click.option(
     "--metric", type=click.Choice(["wer", "cer"], case_sensitive=False), default="wer", help="The rate to minimise."
 )
-@click.option("--save", type=shared.PATH, help="A folder for the tuned decoder.")
-@click.option("--csv", type=shared.PATH, help="A file for the table of all points.")
-@click.option("--json", type=shared.PATH, help="A file for the whole result.")
-@click.option("--plot", type=shared.PATH, help="A .png, .svg or .pdf file for the heat map.")
+@click.option("--save", type=PATH, help="A folder for the tuned decoder.")
+@click.option("--csv", type=PATH, help="A file for the table of all points.")
+@click.option("--json", type=PATH, help="A file for the whole result.")
+@click.option("--plot", type=PATH, help="A .png, .svg or .pdf file for the heat map.")
 def tune(emissions: Path, references: Path, metric: Literal["wer", "cer"], save: Path | None, **options: Any) -> None:
-    """Find the alpha and beta that give the fewest errors on EMISSIONS.
+    """Find the alpha and beta that give the fewest errors on EMISSIONS, or on audio with --model.
 
-    REFERENCES is TSV, CSV, a Kaldi text file or a NeMo manifest. Alphas or betas that are not given are
+    REFERENCES is as for eval. Alphas or betas that are not given are
     searched for.
 
     \b
@@ -60,20 +63,17 @@ def tune(emissions: Path, references: Path, metric: Literal["wer", "cer"], save:
       ctcfusion tune dev.npz dev.tsv --decoder tuned --alphas 0.1:1:10 --betas=-1,0,1 --plot grid.png
     """
     import ctcfusion
-    from ctcfusion.formats.emissions import EmissionFiles
 
     reports = {name: options.pop(name) for name in ("csv", "json", "plot")}
-    for report in filter(None, reports.values()):  # found out now, and not after the search
-        shared.refuse_overwriting(report, emissions, references, *options.values())
-        if not report.resolve().parent.is_dir():
-            raise FileNotFoundError(f"Cannot write {report}: there is no folder {report.parent}")
-    if reports["plot"]:
+    for report in reports.values():
+        check_output(report, emissions, references, *options.values())
+    check_folder(save)
+    if reports["plot"]:  # a missing package should show now, and not after the search
         import ctcfusion.tuning.heat_map
-    files = EmissionFiles(emissions)
-    wanted, decoder = shared.matched_references(references, files), shared.open_decoder(options)
-    arguments = {axis: options[axis] for axis in _AXES} | shared.search_options(options)
-    with shared.naming_utterances(files):
-        result = ctcfusion.tune(decoder, files.values(), wanted, metric=metric, pool=options["workers"], **arguments)
+    utterances, decoder = open_job([emissions], options)
+    wanted, axes = matched_references(references, utterances), {axis: options[axis] for axis in _AXES}
+    with naming_utterances(utterances):
+        result = ctcfusion.tune(decoder, utterances.values(), wanted, metric=metric, pool=options["workers"], **axes)
     click.echo(result)
     if save:
         result.tuned_decoder().save_to_dir(save)

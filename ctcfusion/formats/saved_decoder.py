@@ -13,6 +13,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ctcfusion.extras import import_extra
 from ctcfusion.files.text import read_json, read_text
 from ctcfusion.files.transaction import Files, begin_change, committed_files, replace_files, text_writer
 from ctcfusion.lm.folder import earlier_files, find_model, model_writers, read_model, require
@@ -20,6 +21,7 @@ from ctcfusion.lm.language_model import LanguageModel
 from ctcfusion.lm.mixtures import LinearMixture, MultiLanguageModel
 from ctcfusion.lm.weights import WEIGHT_NAMES
 from ctcfusion.options import NO_OPTIONS, SearchOptions, checked
+from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.tables.units import LMUnit
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.hotwords import Hotword
@@ -40,7 +42,9 @@ class DecoderParts(NamedTuple):
     language_model: LanguageModel | MultiLanguageModel | None
     lexicon: Lexicon | None
     lm_unit: LMUnit
-    options: SearchOptions
+    options: SearchOptions = NO_OPTIONS
+    rescorer: Rescorer | None = None
+    frame_duration: float | None = None
 
 
 def load_decoder(folder: Path, encoding: str | None, model_class: type[LanguageModel]) -> DecoderParts:
@@ -60,6 +64,8 @@ def load_decoder(folder: Path, encoding: str | None, model_class: type[LanguageM
         Lexicon(**extras["lexicon"]) if extras.get("lexicon") else None,
         extras.get("lm_unit", "auto"),
         options,
+        _read_rescorer(extras["rescorer"]) if extras.get("rescorer") else None,
+        extras.get("frame_duration"),
     )
 
 
@@ -87,6 +93,12 @@ def _read_options(saved: dict[str, Any]) -> SearchOptions:
     return checked(SearchOptions(**options)) if saved else NO_OPTIONS
 
 
+def _read_rescorer(saved: dict[str, Any]) -> Rescorer:
+    if not isinstance(saved.get("model"), str):
+        raise ValueError(f"The rescorer in {EXTRAS_FILE} must give its model by name")
+    return Rescorer(**saved)
+
+
 def _written_options(options: SearchOptions) -> dict[str, Any]:
     if options.lm_start_state is not None:
         raise ValueError("A decoder whose options hold an lm_start_state cannot be saved; pass that to each call")
@@ -99,10 +111,7 @@ def _written_options(options: SearchOptions) -> dict[str, Any]:
 
 
 def download_decoder(model_id: str, **options: Any) -> str:
-    try:
-        from huggingface_hub import snapshot_download
-    except ImportError as error:
-        raise ImportError("load_from_hf_hub needs huggingface-hub, which the 'hub' extra installs") from error
+    snapshot_download = import_extra("huggingface_hub", "hub", "load_from_hf_hub").snapshot_download
     wanted = [ALPHABET_FILE, EXTRAS_FILE, f"{MODEL_FOLDER}*/*"]
     # Hugging Face's processor passes on its own arguments, and patterns that miss what only we save.
     own = {name: value for name, value in options.items() if name not in _PROCESSOR_ARGUMENTS}
@@ -110,8 +119,12 @@ def download_decoder(model_id: str, **options: Any) -> str:
 
 
 def save_decoder(parts: DecoderParts, scores_tokens: bool, folder: Path) -> None:
-    alphabet, model, lexicon, lm_unit, options = parts
-    written_options = _written_options(options)
+    alphabet, model, lexicon, lm_unit, options, rescorer, frame_duration = parts
+    settings = {
+        "options": _written_options(options),
+        "rescorer": rescorer and rescorer._settings(),
+        "frame_duration": frame_duration,
+    }
     files = begin_change(folder)
     earlier = _earlier_save(files)
     writers = {ALPHABET_FILE: text_writer(alphabet.dumps())}
@@ -122,7 +135,7 @@ def save_decoder(parts: DecoderParts, scores_tokens: bool, folder: Path) -> None
         writers |= own
     obsolete = earlier - set(names)
     has_strangers = any(name.startswith(f"{MODEL_FOLDER}/") for name in files.keys() - earlier - set(names))
-    if lexicon or len(names) > 1 or scores_tokens or lm_unit != "auto" or written_options or has_strangers:
+    if lexicon or len(names) > 1 or scores_tokens or lm_unit != "auto" or any(settings.values()) or has_strangers:
         extras = {
             "format": _FORMAT,
             "labels": alphabet.names,
@@ -132,7 +145,7 @@ def save_decoder(parts: DecoderParts, scores_tokens: bool, folder: Path) -> None
             "lm_unit": lm_unit,
             "lexicon": lexicon
             and {"words": lexicon.words, "spellings": lexicon.spellings, "patterns": lexicon.patterns},
-            "options": written_options,
+            **settings,
         }
         writers[EXTRAS_FILE] = text_writer(json.dumps(extras, default=float))
     replace_files(folder, writers, obsolete)

@@ -1,91 +1,161 @@
-"""The formats in which hypotheses are written."""
+"""The formats in which results are written."""
 
 import json
+import os
 import re
-import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias, get_args
+from urllib.parse import quote
 
+from ctcfusion.alignment.transcript import AlignedTranscript
+from ctcfusion.decoder import Decoder
+from ctcfusion.files.atomic import atomic_write
+from ctcfusion.formats.endings import SUBTITLES, Format, format_of
+from ctcfusion.formats.subtitles import as_subtitles
 from ctcfusion.hypothesis import Hypothesis, Word
 from ctcfusion.text.scripts import is_unspaced
 
-_LINE_WIDTH, _CUE_LINES, _CUE_SECONDS, _PAUSE_SECONDS, _LINGER_SECONDS = 42, 2, 7.0, 0.7, 0.5
+Result: TypeAlias = Hypothesis | Sequence[Hypothesis] | AlignedTranscript
+
+_SCORES = ("lm_score", "logit_score", "lm_part", "word_bonus", "hotword_bonus", "neural_part", "confidence")
+_LONGEST_WORD = 8  # in a script without spaces, a longer one is a whole phrase
+
+
+def format_transcript(decoder: Decoder, result: Result, format: Format, name: str = "utterance") -> str:
+    """Write a result as text, JSON Lines, CTM or subtitles, with times in seconds.
+
+    Args:
+        decoder: the one that gave the result. All but "text" and "jsonl" need its `frame_duration`.
+        result: a hypothesis, the list that `decode_beams` gives, or what `align_transcript` gives.
+        format: "text", "jsonl", "ctm", "srt" or "vtt".
+        name: the utterance's id, in the first three.
+
+    Returns:
+        The content of such a file.
+
+    Example:
+        >>> timed = decoder.with_options(frame_duration=0.02)
+        >>> format_transcript(timed, timed.decode_beams(logits), "vtt").startswith("WEBVTT")
+        True
+    """
+    if format not in get_args(Format):
+        raise ValueError(f"format must be one of {', '.join(get_args(Format))}, not {format!r}")
+    found = [result] if isinstance(result, Hypothesis) else result
+    if not isinstance(found, AlignedTranscript) and not (found and isinstance(found[0], Hypothesis)):
+        raise TypeError("result must be what decode_beams, align or align_transcript gives")
+    duration = decoder.frame_duration
+    if format == "jsonl":
+        fields = _aligned_fields(found, duration) if isinstance(found, AlignedTranscript) else _nbest(found, duration)
+        return json.dumps({"id": name, **fields}, ensure_ascii=False) + "\n"
+    if format == "text":
+        return _timed_lines(found, duration) if isinstance(found, AlignedTranscript) else as_text(name, found[0].text)
+    if not duration:
+        raise ValueError(f"{format} needs the seconds that a frame covers: decoder.with_options(frame_duration=0.02)")
+    if isinstance(found, AlignedTranscript):
+        segments = [segment.words for segment in found.segments]
+    else:
+        segments = [_readable_words(found[0], decoder.alphabet.pieces) if format in SUBTITLES else found[0].words]
+    if format in SUBTITLES:
+        return as_subtitles(segments, format, duration)
+    return "".join(_ctm_line(ctm_id(name), word, duration) for words in segments for word in words)
+
+
+def save_transcript(decoder: Decoder, result: Result, path: str | os.PathLike[str], name: str | None = None) -> None:
+    """`format_transcript` into a file, which appears whole or not at all.
+
+    Args:
+        decoder, result: as for `format_transcript`.
+        path: its ending gives the format: .txt, .tsv, .jsonl, .ctm, .srt or .vtt.
+        name: the utterance's id. By default, the file's name.
+
+    Example:
+        >>> save_transcript(decoder.with_options(frame_duration=0.02), decoder.decode_beams(logits), "talk.srt")
+    """
+    text = format_transcript(decoder, result, format_of(Path(path)), name or Path(path).stem)
+    with atomic_write(path) as file:
+        file.write(text.encode())
 
 
 def as_text(name: str, text: str) -> str:
     return f"{' '.join(name.split())}\t{text}\n"
 
 
-def as_jsonl(name: str, hypotheses: Sequence[Hypothesis], frame_duration: float | None) -> str:
-    """Times are in frames, and also in seconds if the duration of a frame is known."""
+def ctm_id(name: str) -> str:
+    """Fields are split at spaces, and ;; starts a comment. The escapes keep different ids apart."""
+    return re.sub(r"[\s%]|^;", lambda sign: quote(sign[0]), name)
 
-    def word_fields(word: Word) -> dict:
-        fields = word._asdict() | {"confidence": round(word.confidence, 4)}
-        if frame_duration:
-            fields |= {f"{edge}_seconds": round(fields[edge] * frame_duration, 4) for edge in ("start", "end")}
-        return fields
 
-    scores = ("lm_score", "logit_score", "lm_part", "word_bonus", "hotword_bonus")
+def _ctm_line(name: str, word: Word, duration: float) -> str:
+    times = f"{word.start * duration:.3f} {(word.end - word.start) * duration:.3f}"
+    return f"{name} 1 {times} {'_'.join(word.text.split())} {word.confidence:.3f}\n"
+
+
+def _times(start: int | None, end: int | None, duration: float | None) -> dict[str, object]:
+    """In frames, and also in seconds if the duration of a frame is known."""
+    frames = {"start": start, "end": end}
+    seconds = {f"{edge}_seconds": frame and round(frame * (duration or 0), 4) for edge, frame in frames.items()}
+    return {**frames, **seconds} if duration else {**frames}
+
+
+def _word_fields(words: list[Word], duration: float | None) -> list[dict[str, object]]:
+    return [
+        {"text": word.text, **_times(word.start, word.end, duration), "confidence": round(word.confidence, 4)}
+        for word in words
+    ]
+
+
+def _nbest(hypotheses: Sequence[Hypothesis], duration: float | None) -> dict[str, object]:
     nbest = [
         {
             "text": each.text,
-            **{key: round(getattr(each, key), 4) for key in scores},
-            "words": [*map(word_fields, each.words)],
+            **{key: round(getattr(each, key), 4) for key in _SCORES},
+            **({"groups": each.groups} if each.groups else {}),
+            "words": _word_fields(each.words, duration),
         }
         for each in hypotheses
     ]
-    return json.dumps({"id": name, "text": hypotheses[0].text, "nbest": nbest}, ensure_ascii=False) + "\n"
+    return {"text": hypotheses[0].text, "nbest": nbest}
 
 
-def as_ctm(name: str, hypothesis: Hypothesis, frame_duration: float) -> str:
-    name = re.sub(r"\s+|^;(?=;)", "_", name)  # fields are split at spaces, and ;; starts a comment
+def _aligned_fields(aligned: AlignedTranscript, duration: float | None) -> dict[str, object]:
+    segments = [
+        {
+            "text": segment.text,
+            **_times(segment.start, segment.end, duration),
+            "confidence": round(segment.confidence, 4),
+            "words": _word_fields(segment.words, duration),
+        }
+        for segment in aligned.segments
+    ]
+    return {"segments": segments, "gaps": [_times(*gap, duration) for gap in aligned.gaps]}
+
+
+def _timed_lines(aligned: AlignedTranscript, duration: float | None) -> str:
+    """Start, end, confidence and text. A line that was not spoken has dashes for times."""
+
+    def time(frame: int | None) -> str:
+        return "-" if frame is None else f"{frame * duration:.2f}" if duration else str(frame)
+
     return "".join(
-        f"{name} 1 {word.start * frame_duration:.3f} {(word.end - word.start) * frame_duration:.3f} "
-        f"{word.text} {word.confidence:.3f}\n"
-        for word in hypothesis.words
+        f"{time(each.start)}\t{time(each.end)}\t{each.confidence:.2f}\t{' '.join(each.text.split())}\n"
+        for each in aligned.segments
     )
 
 
-def as_srt(hypothesis: Hypothesis, pieces: Sequence[str], frame_duration: float) -> str:
-    words, joiner = hypothesis.words, " "
-    if any(len(word.text) > _LINE_WIDTH // 2 and is_unspaced(word.text[0]) for word in words):
-        spans = zip(hypothesis.tokens, hypothesis.token_frames, strict=True)
-        by_label = [Word(pieces[token], start, end, 0.0) for token, (start, end) in spans]
-        if "".join(word.text for word in by_label).split() == hypothesis.text.split():
-            words, joiner = by_label, ""
-    cues, blocks = list(_cues(words, joiner, frame_duration)), []
-    for number, cue in enumerate(cues, 1):
-        following = cues[number][0].start * frame_duration if number < len(cues) else float("inf")
-        start, end = (cue[0].start * frame_duration, min(cue[-1].end * frame_duration + _LINGER_SECONDS, following))
-        # Players read < and { as markup; a word joiner after them shows them as they are.
-        text = re.sub(r"[<{]|--(?=>)", "\\g<0>\u2060", "\n".join(_lines(cue, joiner)))
-        blocks.append(f"{number}\n{_timestamp(start)} --> {_timestamp(end)}\n{text}\n\n")
-    return "".join(blocks)
-
-
-def _lines(cue: list[Word], joiner: str) -> list[str]:
-    text = joiner.join(word.text for word in cue).strip()
-    return textwrap.wrap(
-        text, _LINE_WIDTH if joiner else _LINE_WIDTH // 2, break_long_words=not joiner, break_on_hyphens=False
-    )
-
-
-def _cues(words: list[Word], joiner: str, frame_duration: float) -> Iterator[list[Word]]:
-    """A cue ends at a pause, or when it would be too long to read."""
-    cue: list[Word] = []
-    for word in words:
-        if cue and (
-            (word.start - cue[-1].end) * frame_duration >= _PAUSE_SECONDS
-            or (word.end - cue[0].start) * frame_duration > _CUE_SECONDS
-            or len(_lines([*cue, word], joiner)) > _CUE_LINES
-        ):
-            yield cue
-            cue = []
-        if cue or word.text.strip():
-            cue.append(word)
-    if cue:
-        yield cue
-
-
-def _timestamp(seconds: float) -> str:
-    whole, milliseconds = divmod(round(seconds * 1000), 1000)
-    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02},{milliseconds:03}"
+def _readable_words(hypothesis: Hypothesis, pieces: Sequence[str]) -> list[Word]:
+    """Text without spaces may be one long word. Then a subtitle may end after any of its characters."""
+    words = hypothesis.words
+    if not any(len(word.text) > _LONGEST_WORD and is_unspaced(word.text[0]) for word in words):
+        return words
+    parts: list[Word] = []
+    text = ""
+    for token, (start, end) in zip(hypothesis.tokens, hypothesis.token_frames, strict=True):
+        piece = pieces[token]
+        seam = text[-1:] + piece[:1]
+        if parts and seam.isascii() and " " not in seam:  # within a word in Latin letters
+            parts[-1] = parts[-1]._replace(text=parts[-1].text + piece.strip(), end=end)
+        elif piece.strip():
+            parts.append(Word(piece.strip(), start, end, 0.0))
+        text += piece
+    return parts if text.split() == hypothesis.text.split() else words

@@ -175,7 +175,7 @@ class BeamSearchDecoderCTC(Decoder):
         scorer = hotword_scorer or HotwordScorer()
         options = SearchOptions(beam_width, beam_prune_logp, token_min_logp, scorer.hotwords, scorer.weight)
         progress = progress_of(beams) or Progress(
-            Stream(self._engine, self._config(options), _COMMIT_INTERVAL), options
+            Stream(self._engine, self._job(options).config_after, commit_interval=_COMMIT_INTERVAL), options
         )
         stream = progress.stream
         if options != progress.options:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ctcfusion.jit import Array, ReadOnly, f4, float32, kernel, u2
 from ctcfusion.jit.memory import f4_of_bits
+from ctcfusion.runtime.top_k import expand, is_top_k
 from ctcfusion.search.scan.rows import LARGEST_SUM
 
 _MOST_ADDED_LABELS = 4  # that tokenizers add to a vocabulary file
@@ -22,8 +23,8 @@ class Tensor(Protocol):
     def detach(self) -> "Tensor": ...
 
 
-Logits: TypeAlias = ArrayLike | Tensor
-"""Logits, log-probabilities or probabilities of shape (frames, labels)."""
+Logits: TypeAlias = ArrayLike | Tensor | tuple[ArrayLike | Tensor, ArrayLike | Tensor]
+"""Logits, log-probabilities or probabilities of shape (frames, labels), or the values and indices of their top k."""
 Batch: TypeAlias = Iterable[Logits] | ArrayLike | Tensor
 Lengths: TypeAlias = ArrayLike | Tensor
 
@@ -58,7 +59,10 @@ def to_numpy(values: Any) -> np.ndarray:
 
 def as_matrix(logits: Any, widths: range) -> np.ndarray:
     """`widths` are the numbers of columns that it may have."""
-    matrix = logits if type(logits) is np.ndarray else to_numpy(logits)
+    if type(logits) is np.ndarray:
+        matrix = logits
+    else:
+        matrix = _from_top_k(logits, widths[-1]) if is_top_k(logits) else to_numpy(logits)
     if matrix.dtype is not _FLOAT32 and matrix.dtype.kind not in "fiu" and "float" not in matrix.dtype.name:
         raise LogitsTypeError(f"logits must be an array of real numbers, not {type(logits).__name__} of {matrix.dtype}")
     if matrix.ndim == 2 and matrix.shape[1] in widths:
@@ -68,6 +72,16 @@ def as_matrix(logits: Any, widths: range) -> np.ndarray:
     if matrix.shape == (0,):
         return matrix.reshape(0, widths[-1])
     raise LogitsValueError(_shape_fault(matrix.shape, widths[-1]))
+
+
+def _from_top_k(pair: Any, labels: int) -> np.ndarray:
+    values, indices = map(to_numpy, pair)
+    if values.shape != indices.shape or not values.shape[-1]:
+        raise LogitsValueError(f"top-k values and indices must have one shape, not {values.shape} and {indices.shape}")
+    if indices.size and not 0 <= indices.min() <= indices.max() < labels:
+        raise LogitsValueError(f"top-k indices run from {indices.min()} to {indices.max()}; there are {labels} labels")
+    count = values.shape[-1]
+    return expand(values.reshape(-1, count), indices.reshape(-1, count), labels).reshape(*values.shape[:-1], labels)
 
 
 def _shape_fault(shape: tuple[int, ...], labels: int) -> str:
@@ -150,11 +164,19 @@ def widen(halves: ReadOnly[u2], values: Array[f4]) -> None:
         values[at] = f4_of_bits(magnitude | special | (halves[at] & 0x8000) << 16) * float32(2.0**112)
 
 
-def split_batch(logits_list: Any, lengths: Any = None) -> list[Any]:
-    """The utterances of a list or a padded array, each cut to its length."""
-    if not isinstance(logits_list, Iterable):
+def split_batch(logits_list: Any, lengths: Any = None, stays_here: bool = False) -> list[Any]:
+    """The utterances of a list or a padded array, each cut to its length.
+
+    If the work `stays_here`, in this process, a large tensor on a GPU is left there. Each thread then copies its own
+    utterances, without their padding, while the others search.
+    """
+    if not hasattr(logits_list, "__iter__"):
         raise TypeError(f"A batch must be a list or array, not {logits_list!r}; it comes after the pool, or None")
-    if hasattr(logits_list, "shape"):
+    if is_top_k(logits_list) and logits_list[0].ndim == 3:
+        logits_list = zip(*map(to_numpy, logits_list), strict=True)
+    elif stays_here and getattr(logits_list, "is_cuda", False) and logits_list.ndim == 3:
+        to_numpy(logits_list[:1, :1])  # waits for the caller's stream to have computed it
+    elif hasattr(logits_list, "shape"):
         logits_list = to_numpy(logits_list)
         if logits_list.ndim != 3 and logits_list.dtype != object and logits_list.size:
             raise ValueError(f"A batch must have the shape (utterances, frames, labels), not {logits_list.shape}")
@@ -169,10 +191,14 @@ def split_batch(logits_list: Any, lengths: Any = None) -> list[Any]:
         counts.dtype.kind not in "iuf" or (counts % 1).any() or (counts.dtype.kind == "f" and counts.max() == 1)
     ):
         raise ValueError(f"lengths must be whole numbers of frames, not {counts[:4].tolist()}")
-    for index, count in enumerate(counts.astype(int).tolist()):
-        frames = to_numpy(utterances[index])
-        frames = frames[0] if frames.ndim == 3 and len(frames) == 1 else frames
-        if not 0 <= count <= len(frames):
-            raise ValueError(f"lengths[{index}] is {count}, but utterance {index} has {len(frames)} frames")
-        utterances[index] = frames[:count]
-    return utterances
+    return [_cut(utterances[index], count, index) for index, count in enumerate(counts.astype(int).tolist())]
+
+
+def _cut(logits: Any, count: int, index: int) -> Any:
+    if is_top_k(logits):
+        return tuple(_cut(part, count, index) for part in logits)
+    frames = logits if hasattr(logits, "detach") else to_numpy(logits)
+    frames = frames[0] if frames.ndim == 3 and len(frames) == 1 else frames
+    if not 0 <= count <= len(frames):
+        raise ValueError(f"lengths[{index}] is {count}, but utterance {index} has {len(frames)} frames")
+    return frames[:count]

@@ -30,6 +30,7 @@ from ctcfusion.text.lexicon import Lexicon
 from ctcfusion.text.scripts import is_mark
 
 _MEMO_ROWS = 1 << 12  # the answers of some dozens of utterances, within the second-level cache
+_STREAM_MEMO_ROWS = 1 << 8
 
 
 class Engine:
@@ -91,13 +92,13 @@ class Engine:
         """A model in Python need not be thread-safe, so it gets several threads only on request."""
         return 1 if pool is None and self.tables.asks_python else pool
 
-    def take_workspace(self, stop: threading.Event | None = None) -> Workspace:
-        """Give it back when done, but not after an exception."""
+    def take_workspace(self, stop: threading.Event | None = None, is_lent_for_long: bool = False) -> Workspace:
+        """Give it back when done, but not after an exception. Thousands may be lent for long, so those are small."""
         try:
             workspace = self._idle.pop()
         except IndexError:
             python_models = PythonModels(self.sources, self.assembly.entry_names) if self.tables.asks_python else None
-            workspace = Workspace(self.tables, python_models, _MEMO_ROWS)
+            workspace = Workspace(self.tables, python_models, _STREAM_MEMO_ROWS if is_lent_for_long else _MEMO_ROWS)
         workspace.stop = stop
         return workspace
 
@@ -117,7 +118,7 @@ class Engine:
     def best_texts(self, batch: Sequence[Logits], config: SearchConfig, stop: threading.Event | None) -> Iterable[str]:
         """In one go where that can be done. One by one, it also shows which utterance has a fault."""
         with contextlib.suppress(LogitsError):
-            matrices = [as_matrix(logits, self.widths) for logits in batch]
+            batch = matrices = [as_matrix(logits, self.widths) for logits in batch]
             if matrices and all(map(is_ready, matrices)) and not self.tables.asks_python:
                 workspace = self.take_workspace(stop)
                 texts = workspace.best_texts(matrices, [config])

@@ -26,6 +26,12 @@ class Job:
     def config(self) -> SearchConfig:
         return self.engine.config(self.weights, self.options)
 
+    def config_after(self, lm_state: object) -> SearchConfig:
+        """For a text that continues another; with None, `config`."""
+        if lm_state is None:
+            return self.config
+        return self.engine.config(self.weights, self.options._replace(lm_start_state=lm_state))
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "config"}
 

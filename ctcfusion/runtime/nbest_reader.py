@@ -20,7 +20,7 @@ WordFrames = tuple[str, tuple[int, int]]
 Scores = tuple[float, float, float, float, int]
 """The fields of `PathScores`."""
 
-_NO_LABELS = TimedLabel.zeros(0)
+NO_LABELS = TimedLabel.zeros(0)
 _FIRST_SIZE = 1024  # of the output's arrays, which double when full
 _LARGEST_KEPT = 1 << 16  # links, or labels of output
 
@@ -63,19 +63,23 @@ class NBestReader:
 
     def clear(self) -> None:
         self._committed = _NO_WORDS
-        self._open_word = _NO_LABELS  # the last committed word may go on, so its labels are left to each path
+        self._open_word = NO_LABELS  # the last committed word may go on, so its labels are left to each path
         self._unread: list[np.ndarray] = []
 
     def commit(self, search: Search, count: int) -> int:
         """Keep the first `count` labels of the best path for good. Returns the time of the one after."""
-        labels = _list_best(search, 1, False, _NO_LABELS).aligner.timed
+        labels = list_paths(search, 1, False, NO_LABELS).aligner.timed
         self._unread.append(labels[:count].copy())
         return int(labels["start"][count])
 
-    def list_best(self, search: Search, wanted: int, takes_detours: bool) -> list[tuple[WordRun, Scores]]:
+    def committed(self, tables: Tables) -> tuple[WordRun, np.ndarray]:
+        """The whole words that have left the lattice, and the labels after them that have too."""
         if self._unread:
-            self._read_committed(search.tables)
-        output = _list_best(search, wanted, takes_detours, self._open_word)
+            self._read_committed(tables)
+        return self._committed, self._open_word
+
+    def list_best(self, search: Search, wanted: int, takes_detours: bool) -> list[tuple[WordRun, Scores]]:
+        output = list_paths(search, wanted, takes_detours, self.committed(search.tables)[1])
         all_text = output.timed_text.text[: output.timed_text.size].tobytes()
         words = output.timed_text.words[: output.timed_text.word_count]
         spans, confidences = _spans(words), words["confidence"].tolist()
@@ -95,14 +99,19 @@ class NBestReader:
     def _read_committed(self, tables: Tables) -> None:
         labels = np.concatenate([self._open_word, *self._unread])
         text, words = read_words(tables, labels)
-        count = max(len(words) - 1, 0)
-        while count and words["stop"][count - 1] > words["start"][count]:  # one label is in both
-            count -= 1
-        cut = words["first_label"][count] if count else 0
+        count, cut = whole_words(words)
         whole = WordRun.from_words(" ".join(text.split(" ")[:count]), words[:count], labels[:cut])
         self._committed = self._committed.followed_by(whole)
         self._open_word = labels[cut:]
         self._unread = []
+
+
+def whole_words(words: np.ndarray) -> tuple[int, int]:
+    """How many of these `TimedWord`s have surely ended, and how many labels those have."""
+    count = max(len(words) - 1, 0)
+    while count and words["stop"][count - 1] > words["start"][count]:  # one label is in both
+        count -= 1
+    return count, int(words["first_label"][count]) if count else 0
 
 
 def read_words(tables: Tables, labels: np.ndarray) -> tuple[str, np.ndarray]:
@@ -152,7 +161,7 @@ def _new_nbest(search: Search) -> NBest:
         forks=Fork.zeros(longest),
     )
     return NBest(
-        opening=_NO_LABELS,
+        opening=NO_LABELS,
         paths=paths,
         aligner=new_aligner(search.tables, Arc.zeros(2 * longest + 2)),
         timed_text=_new_timed_text(),
@@ -170,7 +179,9 @@ def _fits(output: NBest, search: Search) -> bool:
     )
 
 
-def _list_best(search: Search, wanted: int, takes_detours: bool, opening: np.ndarray) -> NBest:
+def list_paths(
+    search: Search, wanted: int, takes_detours: bool, opening: np.ndarray, first_link: int = 0, first_frame: int = 0
+) -> NBest:
     """The kernel's output. It holds until this thread's next call."""
     output = vars(_of_thread).pop("output", None)  # an exception leaves it half used, so it is put back only after
     if output is None or not _fits(output, search):
@@ -178,6 +189,8 @@ def _list_best(search: Search, wanted: int, takes_detours: bool, opening: np.nda
     if opening is not output.opening:
         output.opening = opening
     output.aligner.blank = search.tables.blank
+    output.paths.first_link = first_link
+    output.first_frame = first_frame
     output.wanted = wanted
     output.takes_detours = takes_detours
     outcome = nbest.LISTED

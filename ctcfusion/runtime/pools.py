@@ -4,11 +4,13 @@ import functools
 import math
 import os
 import pickle
+import tempfile
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from ctcfusion import checks
@@ -37,6 +39,8 @@ _LARGEST_CHUNK = 256
 # What a chunk of a lazy source may hold: about a megabyte
 _LAZY_CHUNK_ITEMS = 32
 _LAZY_CHUNK_VALUES = 1 << 18
+
+_LARGE_PARCEL = 1 << 16  # bytes, which is what a pipe holds
 
 
 def cores() -> int:
@@ -100,13 +104,13 @@ def shrinking_chunks(items: Sequence[Any], smallest: int = _SMALLEST_CHUNK) -> I
         start += size
 
 
-def lazy_chunks(items: Iterable[Any]) -> Iterator[Sequence[Any]]:
+def lazy_chunks(items: Iterable[Any], first_size: int = 1) -> Iterator[Sequence[Any]]:
     """Chunks of bounded memory. The first are small, so that the first results come soon.
 
     If the source fails, the items that it gave come before its error.
     """
     chunk: list[Any] = []
-    values, size = 0, 1
+    values, size = 0, first_size
     try:
         for item in items:
             chunk.append(item)
@@ -161,6 +165,25 @@ def _unpack(parcel: bytes, *args: Any) -> Any:
     return pickle.loads(parcel)(*args)
 
 
+def _local_parcel(task: Task, stack: ExitStack) -> Task:
+    """For processes on this machine. A large task, as with a lexicon, goes through a file that each reads once."""
+    parcel = pickle.dumps(task)
+    if len(parcel) < _LARGE_PARCEL:
+        return functools.partial(_unpack, parcel)
+    path = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)), "task")
+    path.write_bytes(parcel)
+    return functools.partial(_unpack_file, path)
+
+
+def _unpack_file(path: Path, *args: Any) -> Any:
+    return _read_task(path)(*args)
+
+
+@functools.lru_cache(maxsize=1)
+def _read_task(path: Path) -> Task:
+    return pickle.loads(path.read_bytes())
+
+
 class _Mapper:
     """Submits to a pool that has only `map`. Chunks wait until a result is asked for, and then go in one call."""
 
@@ -188,8 +211,11 @@ def _run_arguments(arguments: tuple) -> list:
 def _open(pool: Any, stack: ExitStack) -> tuple[Callable[..., Any], int]:
     """A function that submits (task, first, chunk), and how many workers there may be."""
     unknown_size = _CHUNKS_PER_WORKER * cores()
+    packed = functools.cache(functools.partial(_local_parcel, stack=stack))
     if isinstance(pool, ProcessPoolExecutor):
-        return lambda task, *chunk: pool.submit(_run_chunk, _Parcel(task), *chunk), unknown_size
+        return lambda task, *chunk: pool.submit(_run_chunk, packed(task), *chunk), unknown_size
+    if type(pool).__module__ == "multiprocessing.pool" and type(pool).__name__ == "Pool":
+        return lambda task, *chunk: pool.apply_async(_run_chunk, (packed(task), *chunk)), unknown_size
     if hasattr(pool, "submit"):
         submit = pool.get_executor(pure=False).submit if hasattr(pool, "get_executor") else pool.submit
         return functools.partial(submit, _run_chunk), unknown_size

@@ -75,6 +75,7 @@ class Workspace:
         self._set_candidates(_FIRST_SIZE // 4)
         self.memo = MemoStore(self.search, python_models, memo_rows)
         self.reader = NBestReader()
+        self.bookmark = 0  # a link that keeps its meaning when the lattice is compacted, or else becomes 0
         self.is_oversized = False
         self.stop: threading.Event | None = None  # set from another thread, it ends a long search
         self._config: SearchConfig | None = None
@@ -91,6 +92,7 @@ class Workspace:
         search.commit_interval = commit_interval
         if detailed:
             self.reader.clear()
+            self.bookmark = 0
         if self.memo.python_models:
             self.memo.restart(config.python_start)
 
@@ -245,6 +247,7 @@ class Workspace:
         for beam in beams:
             beam["link"] = numbers[beam["link"]]
         search.transcript.stable_link = numbers[search.transcript.stable_link]
+        self.bookmark = int(numbers[self.bookmark])
         search.link_limit = COMMIT_INTERVAL + 2 * lattice.count
 
     def _drop_frames_before(self, time: int) -> None:

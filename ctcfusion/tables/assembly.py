@@ -70,6 +70,17 @@ class Assembly:
             entries[node] = label + 1
         return trie, alike
 
+    def unknown_words(self, words: list[str]) -> list[str]:
+        """Those that the lexicon lacks, or that all the word-level models do."""
+        key, is_unknown = self.vocabulary.speller.caseless_keys, np.zeros(len(words), bool)
+        listed = WordList.from_strings(words)
+        if self.tables.scores_words:
+            is_unknown = np.all([source.word_ids(listed, key) < 0 for source in self.sources], axis=0)
+        if self.lexicon:
+            known = set(self.vocabulary.words.converted(key).strings())
+            is_unknown |= np.array([word not in known for word in listed.converted(key).strings()], bool)
+        return list(itertools.compress(words, is_unknown))
+
     @property
     def description(self) -> list[str]:
         reading = "scored by token" if self.tables.scores_tokens else "scored by word"

@@ -93,7 +93,7 @@ class CTCDecoder:
             raise ValueError("Call decode_begin() first")
         if self._stream is None:
             engine = self._setup.engine(columns)
-            self._stream = Stream(engine, self._setup.config(engine))
+            self._stream = Stream(engine, lambda _: self._setup.config(engine))
         return self._stream
 
     def decode_step(self, emissions: Logits) -> None:

@@ -24,6 +24,10 @@ OUTCOME = np.dtype([*((name, np.int32) for name in ErrorCounts._fields), ("cost"
 """The errors of one text, and its cost under the metric."""
 
 
+def total_errors(outcomes: np.ndarray) -> ErrorCounts:
+    return ErrorCounts(*(int(outcomes[name].sum()) for name in ErrorCounts._fields))
+
+
 @dataclass(frozen=True)
 class Judge:
     metric: str | Metric
@@ -76,7 +80,7 @@ class Corpus:
             for matrix, reference, (greedy_text, plain_text) in zip(kept, references, baselines, strict=True)
         ]
 
-    def _judged(self, utterance: Utterance, texts: Sequence[str]) -> np.ndarray:
+    def judged(self, utterance: Utterance, texts: Sequence[str]) -> np.ndarray:
         distinct = {text: place for place, text in enumerate(dict.fromkeys(texts))}
         for text in distinct.keys() - utterance.outcomes.keys():
             utterance.outcomes[text] = self.judge.outcome(text, utterance)
@@ -84,7 +88,7 @@ class Corpus:
 
     def baselines(self) -> np.ndarray:
         """Outcomes of shape (2, utterances): greedy, then without the language model."""
-        return np.stack([self._judged(each, [each.greedy_text, each.plain_text]) for each in self.utterances], axis=1)
+        return np.stack([self.judged(each, [each.greedy_text, each.plain_text]) for each in self.utterances], axis=1)
 
     def outcomes(self, jobs: list[Job], progress: tqdm) -> np.ndarray:
         """Of shape (jobs, utterances)."""
@@ -92,7 +96,7 @@ class Corpus:
         columns = []
         found = self.map(functools.partial(_search, jobs), [utterance.matrix for utterance in self.utterances])
         for utterance, texts in zip(self.utterances, found, strict=True):
-            columns.append(self._judged(utterance, texts))
+            columns.append(self.judged(utterance, texts))
             progress.update(len(jobs))
         return np.stack(columns, axis=1)
 

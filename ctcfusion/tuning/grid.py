@@ -18,6 +18,7 @@ class Point:
     beam_width: int | None
     beam_prune_logp: float | None
     token_min_logp: float | None
+    mixture_weight: float | None  # the share of the last model
 
     def settings(self, names: Sequence[str]) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names}
@@ -25,8 +26,8 @@ class Point:
 
 AXES = tuple(field.name for field in dataclasses.fields(Point))
 WEIGHT_AXES = ("alpha", "beta", "unk_score_offset")
-OPTION_AXES = tuple(name for name in AXES if name not in WEIGHT_AXES)
 PRUNING_AXES = ("beam_width", "beam_prune_logp", "token_min_logp")
+OPTION_AXES = ("hotword_weight", *PRUNING_AXES)
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Free:
 FREE_ALPHA = Free(0.5, (0.3, 0.1, 0.05), least=0.0)
 FREE_BETA = Free(0.75, (1.5, 0.5, 0.25))
 FREE_OFFSET = Free(0.0, (2.0, 1.0, 0.5), most=0.0)  # it starts at the model's own
+FREE_SHARE = Free(0.5, (0.3, 0.15, 0.05), least=0.02, most=0.98)  # and this at the mixture's own
 
 Axes = Mapping[str, Sequence | Free]
 

@@ -8,10 +8,13 @@ import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from ctcfusion import checks
 from ctcfusion.decoder import Decoder
 from ctcfusion.files.atomic import atomic_write
+from ctcfusion.lm.mixtures import MultiLanguageModel
 from ctcfusion.metrics import ErrorCounts
 from ctcfusion.tuning.grid import AXES, OPTION_AXES, WEIGHT_AXES, Point
+from ctcfusion.tuning.rescoring import RescoringResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,6 +47,15 @@ class GridRow(Point):
         return self.errors.cer
 
 
+def decoder_at(decoder: Decoder, point: Point) -> Decoder:
+    decoder = decoder.with_params(**point.settings(WEIGHT_AXES)).with_options(**point.settings(OPTION_AXES))
+    if point.mixture_weight is not None and isinstance(decoder._model, MultiLanguageModel):
+        share, others = checks.number("mixture_weight", point.mixture_weight, 0, 1), decoder._model.weights[:-1]
+        rest = [(1 - share) * (own / sum(others) if any(others) else 1 / len(others)) for own in others]
+        decoder._model = decoder._model.with_weights([*rest, share])
+    return decoder
+
+
 def _row_fields(row: GridRow) -> dict[str, object]:
     # JSON has no infinity, and float() reads the string back.
     settings = {name: str(value) if value == -math.inf else value for name, value in row.settings(AXES).items()}
@@ -72,6 +84,7 @@ class TuningResult:
             the text found. A wider search can mend those, and only better models the others.
         unknown_word_rate: the share of reference words that a word-level model lacks.
         edges: the weights whose best value lies on an edge of the given grid.
+        rescoring: with a rescorer, its best weights and whether it gains. The other figures are the first pass's.
     """
 
     best: GridRow
@@ -86,6 +99,7 @@ class TuningResult:
     unknown_word_rate: float | None
     edges: list[str]
     _decoder: Decoder = field(compare=False)
+    rescoring: RescoringResult | None = None
 
     @property
     def alpha(self) -> float:
@@ -99,13 +113,13 @@ class TuningResult:
 
     @property
     def wer(self) -> float:
-        """That of `best`."""
-        return self.best.wer
+        """That of `tuned_decoder`."""
+        return (self.rescoring or self.best).errors.wer
 
     @property
     def cer(self) -> float:
-        """That of `best`."""
-        return self.best.cer
+        """That of `tuned_decoder`."""
+        return (self.rescoring or self.best).errors.cer
 
     @property
     def options(self) -> dict[str, float | None]:
@@ -113,14 +127,15 @@ class TuningResult:
         return self.best.settings(OPTION_AXES)
 
     def tuned_decoder(self) -> Decoder:
-        """A copy of the decoder with the best weights, and with the search options and hotwords of the tuning.
+        """A copy of the decoder with the best weights, and with the search options, hotwords and rescorer of the tuning.
 
         Example:
             >>> error_counts(result.tuned_decoder().decode_batch(None, utterances), references).wer == result.wer
             True
         """
-        decoder = self._decoder.with_params(**self.best.settings(WEIGHT_AXES))
-        return decoder.with_options(**self.best.settings(OPTION_AXES))
+        return decoder_at(self._decoder, self.best).with_options(
+            rescorer=self.rescoring.rescorer if self.rescoring else None
+        )
 
     def __repr__(self) -> str:
         return f"TuningResult(alpha={self.alpha:g}, beta={self.beta:g}, wer={self.wer:.4f}, {len(self.grid)} points)"
@@ -153,6 +168,12 @@ class TuningResult:
             "Unknown to LM": self.unknown_word_rate is not None and f"{self.unknown_word_rate:.2%} of reference words",
             "Warning": self.edges and f"the best {' and '.join(self.edges)} is on the edge of the grid; extend it",
         }
+        if second := self.rescoring:
+            findings |= {
+                "Rescorer": ", ".join(f"{name} {value:g}" for name, value in second.weights._asdict().items()),
+                "Rescored": second.errors,
+                "Its gain": f"cross-validated, {self._gain_in_words(second.gain, second.gain_interval)}",
+            }
         return [f"{title + ':':17}{value}" for title, value in findings.items() if value]
 
     def _gain_in_words(self, gain: float, interval: tuple[float, float]) -> str:
@@ -204,6 +225,9 @@ class TuningResult:
             **{name: getattr(self, name) for name in figures},
             "grid": list(map(_row_fields, self.grid)),
         }
+        if second := self.rescoring:
+            gain = {"gain": second.gain, "gain_interval": second.gain_interval}
+            content["rescoring"] = {**second.weights._asdict(), **_error_fields(second.errors), **gain}
         return _written(json.dumps(content, indent=1, default=float) + "\n", path)
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":

@@ -8,11 +8,9 @@ import numpy as np
 
 from ctcfusion.alignment.blame import is_search_error
 from ctcfusion.decoder import Decoder
-from ctcfusion.metrics import ErrorCounts
 from ctcfusion.runtime.jobs import Job
-from ctcfusion.text.word_list import WordList
 from ctcfusion.tuning import statistics
-from ctcfusion.tuning.corpus import Corpus
+from ctcfusion.tuning.corpus import Corpus, total_errors
 from ctcfusion.tuning.grid import Point
 from ctcfusion.tuning.result import GridRow, TuningResult
 
@@ -31,7 +29,7 @@ def summarise(
     costs = np.vstack([without_lm["cost"], outcomes["cost"]])
     gain, *distances = statistics.gain_intervals(costs, tried[best]["cost"], sizes, seed).tolist()
     rows = {
-        point: GridRow(**vars(point), errors=_total(own), cost=_mean_cost(own, sizes), ties_with_best=low <= 0)
+        point: GridRow(**vars(point), errors=total_errors(own), cost=_mean_cost(own, sizes), ties_with_best=low <= 0)
         for (point, own), (low, _) in zip(tried.items(), distances, strict=True)
     }
     held_out = statistics.cross_validated(outcomes["cost"], seed)
@@ -40,20 +38,16 @@ def summarise(
         best=rows[best],
         grid=list(rows.values()),
         metric=metric if isinstance(metric, str) else "cost",
-        greedy=_total(greedy),
-        without_lm=_total(without_lm),
+        greedy=total_errors(greedy),
+        without_lm=total_errors(without_lm),
         gain=_mean_cost(without_lm, sizes) - rows[best].cost,
         gain_interval=tuple(gain),
-        cross_validated=None if held_out is None else _total(outcomes[held_out, np.arange(len(sizes))]),
+        cross_validated=None if held_out is None else total_errors(outcomes[held_out, np.arange(len(sizes))]),
         search_errors=_search_errors(corpus, best_job, tried[best]),
         unknown_word_rate=_unknown_word_rate(best_job, [utterance.written for utterance in corpus.utterances]),
         edges=edges,
         _decoder=decoder,
     )
-
-
-def _total(outcomes: np.ndarray) -> ErrorCounts:
-    return ErrorCounts(*(int(outcomes[name].sum()) for name in ErrorCounts._fields))
 
 
 def _mean_cost(outcomes: np.ndarray, sizes: np.ndarray) -> float:
@@ -69,12 +63,11 @@ def _search_errors(corpus: Corpus, job: Job, outcomes: np.ndarray) -> int:
 
 def _blame(job: Job, batch: Sequence[tuple[np.ndarray, str]], stop: threading.Event | None) -> Iterator[bool]:
     for matrix, reference in batch:
-        yield is_search_error(job, matrix, job.engine.best_text(matrix, job.config, stop), reference)
+        yield is_search_error(job, matrix, reference)
 
 
 def _unknown_word_rate(job: Job, references: list[str]) -> float | None:
     if not job.engine.tables.scores_words:
         return None
-    key = job.engine.assembly.vocabulary.speller.caseless_keys
-    words = WordList.from_strings(" ".join(references).split())
-    return float(np.all([source.word_ids(words, key) < 0 for source in job.engine.sources], axis=0).mean())
+    words = " ".join(references).split()
+    return len(job.engine.assembly.unknown_words(words)) / len(words)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence, Sized
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -12,17 +12,21 @@ from tqdm import tqdm
 
 from ctcfusion import checks
 from ctcfusion.decoder import Decoder
-from ctcfusion.metrics import normalise
-from ctcfusion.options import SearchOptions, options_among, with_defaults
+from ctcfusion.lm.mixtures import LinearMixture, MultiLanguageModel
+from ctcfusion.metrics import checked_references, normalise
+from ctcfusion.options import NO_OPTIONS, options_among
+from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.runtime.emissions import Batch, Lengths, split_batch
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.runtime.jobs import Job
 from ctcfusion.runtime.pools import Pool
+from ctcfusion.runtime.top_k import is_top_k
 from ctcfusion.text.hotwords import HotwordList
 from ctcfusion.tuning import grid
 from ctcfusion.tuning.corpus import Corpus, Judge, Metric
 from ctcfusion.tuning.grid import OPTION_AXES, WEIGHT_AXES, Axes, Point
-from ctcfusion.tuning.result import TuningResult
+from ctcfusion.tuning.rescoring import tune_rescorer
+from ctcfusion.tuning.result import TuningResult, decoder_at
 from ctcfusion.tuning.summary import summarise
 
 
@@ -38,6 +42,8 @@ def tune(
     beam_widths: Iterable[int] | None = None,
     beam_prune_logps: Iterable[float] | None = None,
     token_min_logps: Iterable[float] | None = None,
+    mixture_weights: Iterable[float] | None = None,
+    rescorer: Rescorer | None = None,
     metric: Literal["wer", "cer"] | Metric = "wer",
     normaliser: Callable[[str], str] = normalise,
     lengths: Lengths | None = None,
@@ -61,6 +67,9 @@ def tune(
         alphas, betas: the values to try. One that is left out is searched for, coarse to fine.
         unk_score_offsets: the same. It is searched for only if `alphas` and `betas` are left out too.
         hotword_weights, beam_widths, beam_prune_logps, token_min_logps: further axes of the grid.
+        mixture_weights: shares to try for the last model of a mixture; the others keep their proportions. For
+            `mix_language_models`, they are searched for if `alphas` and `betas` are left out too.
+        rescorer: its weights are searched for at the best point. By default, the decoder's own.
         metric: what to minimise: "wer", "cer", or the mean of a function `metric(text, reference)` over the
             utterances. The function gets both as they are written.
         normaliser: applied to texts and references before their errors are counted.
@@ -81,12 +90,13 @@ def tune(
     """
     if not callable(metric) and metric not in ("wer", "cer"):
         raise ValueError(f"metric must be 'wer', 'cer' or a function of a text and its reference, not {metric!r}")
-    references = _checked_references(references, logits_list, normaliser)
-    fixed = options_among(locals())
-    decoder = decoder.with_options(**fixed._asdict())
-    given = Point(alphas, betas, unk_score_offsets, hotword_weights, beam_widths, beam_prune_logps, token_min_logps)  # type: ignore[arg-type]
-    axes = _axes(decoder, vars(given))
-    matrices: Any = logits_list if lengths is None else split_batch(logits_list, lengths)
+    is_whole = lengths is not None or is_top_k(logits_list)
+    matrices: Any = split_batch(logits_list, lengths) if is_whole else logits_list
+    references = checked_references(references, matrices, normaliser)
+    arguments = locals()
+    fixed, given = options_among(arguments), {name: arguments[f"{name}s"] for name in grid.AXES}
+    decoder = decoder.with_options(**fixed._asdict(), rescorer=rescorer)
+    axes = _axes(decoder, given)
     pool = decoder._engine.default_pool(pool)
     corpus = Corpus(
         matrices, references, _without_model(decoder), Judge(metric, normaliser, decoder._engine.orthography), pool
@@ -100,23 +110,16 @@ def tune(
             return [tried[point]["cost"].sum() for point in points]
 
         best = grid.explore(axes, costs_at)
-    return summarise(decoder, job_at(decoder, best), corpus, tried, best, grid.edges(axes, best), seed)
+    job = job_at(decoder, best)
+    result = summarise(decoder, job, corpus, tried, best, grid.edges(axes, best), seed)
+    if not decoder.rescorer:
+        return result
+    alpha = best.alpha if decoder.language_model else None
+    return dataclasses.replace(result, rescoring=tune_rescorer(decoder.rescorer, job, alpha, corpus, seed))
 
 
 def job_at(decoder: Decoder, point: Point) -> Job:
-    weights = tuple(own.updated(**point.settings(WEIGHT_AXES)) for own in decoder._weights)
-    return Job(decoder._engine, weights, with_defaults(SearchOptions(**point.settings(OPTION_AXES)), decoder._options))
-
-
-def _checked_references(references: Iterable[str], logits_list: Any, normaliser: Callable[[str], str]) -> list[str]:
-    listed = [] if isinstance(references, str | dict) else list(references)
-    if isinstance(references, str | dict) or not all(isinstance(reference, str) for reference in listed):
-        raise TypeError("references must be a list of strings, one for each logits matrix")
-    if isinstance(logits_list, Sized) and len(logits_list) != len(listed):
-        raise ValueError(f"There are {len(logits_list)} logits matrices but {len(listed)} references")
-    if not any(normaliser(reference) for reference in listed):
-        raise ValueError("The references have no words")
-    return listed
+    return decoder_at(decoder, point)._job(NO_OPTIONS)
 
 
 def _axes(decoder: Decoder, given: dict[str, Any]) -> Axes:
@@ -126,13 +129,19 @@ def _axes(decoder: Decoder, given: dict[str, Any]) -> Axes:
     axes: dict[str, Sequence | grid.Free] = {"alpha": grid.FREE_ALPHA, "beta": grid.FREE_BETA}
     axes["unk_score_offset"] = [offset]
     axes |= {name: [getattr(decoder._options, name)] for name in OPTION_AXES}
-    if offset is not None and decoder._engine.tables.knows_words and all(given[name] is None for name in WEIGHT_AXES):
+    axes["mixture_weight"] = [None]
+    model, has_no_grid = decoder.language_model, all(given[name] is None for name in WEIGHT_AXES)
+    if isinstance(model, LinearMixture) and has_no_grid:
+        axes["mixture_weight"] = dataclasses.replace(grid.FREE_SHARE, start=model.weights[-1])
+    if given["mixture_weight"] is not None and not isinstance(model, MultiLanguageModel):
+        raise ValueError("mixture_weights need a mixture of language models")
+    if offset is not None and decoder._engine.tables.knows_words and has_no_grid:
         axes["unk_score_offset"] = dataclasses.replace(grid.FREE_OFFSET, start=offset, most=max(offset, 0.0))
     axes |= {name: _checked_values(name, values) for name, values in given.items() if values is not None}
     if given["hotword_weight"] is not None and not decoder._options.hotwords:
         raise ValueError("hotword_weights need hotwords=")
     if decoder.language_model is None:
-        if all(given[name] is None for name in OPTION_AXES):
+        if all(given[name] is None for name in OPTION_AXES) and not decoder.rescorer:
             raise ValueError("The decoder has no language model, so alpha and beta would change nothing")
         axes |= {"alpha": [0.0], "beta": [0.0]}
     elif decoder.with_params(alpha=0)._weights == decoder.with_params(alpha=1)._weights:

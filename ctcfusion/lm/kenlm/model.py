@@ -55,6 +55,7 @@ class NgramModel:
         self.layout, end = locate(header, data)
         self._table_bytes = data[:end]
         self.order = max(order for order, count in enumerate(header.counts, 1) if count)
+        self.counts = list(header.counts[: self.order])
         self.history_size = len(header.counts) - 1
         self.words: WordList | None = None
         if header.has_strings:

@@ -14,7 +14,7 @@ import numpy as np
 from ctcfusion.jit import Array, Record, f4, i4, inline, int64, kernel, u1
 from ctcfusion.jit.memory import load_f4, load_u8, store_u8
 from ctcfusion.lm.kenlm.filling import AHEAD, find_weights, prefetch_weights
-from ctcfusion.lm.kenlm.layout import Header, Ngrams
+from ctcfusion.lm.kenlm.layout import Ngrams
 from ctcfusion.lm.kenlm.model import NgramModel
 from ctcfusion.lm.training.corpus import Corpus
 from ctcfusion.runtime.pools import map_lazily
@@ -109,7 +109,7 @@ class TrainedModel(NgramModel):
     def arpa_blocks(self) -> Iterator[Any]:
         if self._corpus is None:
             raise ValueError("Only the process that trained a model can save it as ARPA; save_binary works here")
-        counts = Header.from_bytes(self._table_bytes).counts[: self.order]
+        counts = self.counts
         yield "".join(["\\data\\\n", *(f"ngram {order}={count}\n" for order, count in enumerate(counts, 1))]).encode()
         for order in range(1, self.order + 1):
             yield f"\n\\{order}-grams:\n".encode()

@@ -43,6 +43,7 @@ class NBest(Struct):
     wanted: int
     takes_detours: int  # otherwise only the prefixes of the beam are listed
     opening: Array[TimedLabel]  # committed labels of a word that the paths continue
+    first_frame: int  # the one after the label of `Paths.first_link`
     paths: Paths
     aligner: Aligner  # its `timed` holds the labels of all the texts
     timed_text: TimedText
@@ -101,7 +102,7 @@ def _align(nbest: NBest, search: Search, first: int) -> bool:
         aligner.absent = absent
         aligner.threshold = threshold
         viterbi.begin(aligner)
-        if viterbi.advance(aligner, search.frames, 0, search.cursor) < search.cursor:
+        if viterbi.advance(aligner, search.frames, nbest.first_frame, search.cursor) < search.cursor:
             return False
         winner = viterbi.conclude(aligner, 2 * length)[0]
         if winner != NO_CELL:

@@ -46,6 +46,8 @@ class Paths(Struct):
     heap_size: int
     finalists: Array[i4]  # best first
 
+    first_link: int  # paths are followed back only to this link, which all of them share
+
     # The current path
     links: Array[i4]  # those that have labels, last first
     length: int
@@ -131,7 +133,7 @@ def follow(paths: Paths, search: Search, index: int, scores: PathScores) -> None
     paths.length = 0
     paths.fork_count = 0
     at = prefix.link
-    while at:
+    while at > paths.first_link:
         link = search.lattice.links[at]
         following = link.parent
         if link.label != JOIN:

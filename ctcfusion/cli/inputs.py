@@ -1,0 +1,80 @@
+"""The utterances and references that commands read."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from ctcfusion.cli.options import Options, open_acoustic_model, open_decoder
+
+if TYPE_CHECKING:
+    from ctcfusion import AcousticModel, Decoder
+
+T = TypeVar("T")
+Utterances = Mapping[str, Any]
+
+
+class _AudioFiles(Utterances):
+    """Logits by id, computed when they are asked for."""
+
+    def __init__(self, paths: dict[str, Path], acoustic: "AcousticModel") -> None:
+        self._paths = paths
+        self._acoustic = acoustic
+
+    def __getitem__(self, name: str) -> Any:
+        return self._acoustic.emit(self._paths[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+
+def open_utterances(paths: Sequence[Path], options: Options) -> tuple[Utterances, "AcousticModel | None"]:
+    """Emissions, or with --model, audio."""
+    from ctcfusion.acoustic.audio import AUDIO_SUFFIXES, find_audio
+    from ctcfusion.formats.emissions import EmissionFiles, holds_emissions
+
+    is_audio = options["model"] or any(file.suffix.lower() in AUDIO_SUFFIXES for file in (*paths, *paths[0].glob("*")))
+    if len(paths) == 1 and (holds_emissions(paths[0]) or not is_audio):
+        return EmissionFiles(paths[0]), open_acoustic_model(options)
+    audio, acoustic = find_audio(paths), open_acoustic_model(options)
+    if acoustic is None:
+        raise click.UsageError("Audio needs --model")
+    return _AudioFiles(audio, acoustic), acoustic
+
+
+def open_job(paths: Sequence[Path], options: Options) -> tuple[Utterances, "Decoder"]:
+    utterances, acoustic = open_utterances(paths, options)
+    return utterances, open_decoder(options, acoustic)
+
+
+def matched_references(path: Path, utterances: Utterances) -> list[str]:
+    from ctcfusion.formats.references import name_some, read_references
+
+    references = read_references(path, list(utterances))
+    if references.unused:
+        click.echo(f"No emissions for {name_some(references.unused)} in {path}; left out.", err=True)
+    return [references.texts[name] for name in utterances]
+
+
+@contextlib.contextmanager
+def naming_utterances(names: Iterable[str]) -> Iterator[None]:
+    """The library counts utterances; here they have ids."""
+    from ctcfusion.runtime.emissions import LogitsError
+
+    try:
+        yield
+    except LogitsError as error:
+        if isinstance(error.utterance, int):
+            error.utterance = list(names)[error.utterance]
+        raise
+
+
+def with_progress(items: Iterable[T], total: int) -> Iterator[T]:
+    from tqdm import tqdm
+
+    return iter(tqdm(items, total=total, unit=" utterances", delay=1, disable=None))

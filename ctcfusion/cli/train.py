@@ -1,0 +1,64 @@
+"""`ctcfusion train`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ctcfusion.cli.convert import names_arpa
+from ctcfusion.cli.options import PATH, given, reading_options
+from ctcfusion.cli.outputs import check_output
+
+
+class _TrainCommand(click.Command):
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        """`--prune 0 0 1`, as lmplz takes it, is one value."""
+        joined: list[str] = []
+        for argument in args:
+            if joined[-2:-1] == ["--prune"] and argument.isdecimal():
+                joined[-1] += f" {argument}"
+            else:
+                joined.append(argument)
+        return super().parse_args(context, joined)
+
+
+def _counts(text: str) -> list[int]:
+    return [int(count) for count in text.replace(",", " ").split()]
+
+
+@click.command(cls=_TrainCommand)
+@click.argument("text", type=PATH, nargs=-1, required=True)
+@click.option("-o", "--output", type=PATH, required=True, help="A KenLM binary, or ARPA if it ends in .arpa(.gz).")
+@click.option("--order", type=int, default=4, show_default=True, help="The length of the longest n-grams.")
+@click.option("--prune", type=_counts, metavar="COUNTS", help="For each order, the highest count left out: 0 0 1.")
+@click.option("--labels", type=PATH, help="The CTC model's labels. Raw text is then written as they would write it.")
+@reading_options
+@click.option("--unit", type=click.Choice(["word", "token"]), default="word", help="Token: characters or word pieces.")
+@click.option("--memory", help="For the work, beside the finished model, such as 2G. By default 500M.")
+@click.option("--workers", type=click.IntRange(min=1), help="Threads. By default, one for each core.")
+def train(text: tuple[Path, ...], output: Path, order: int, labels: Path | None, **options: Any) -> None:
+    """Train an n-gram model on TEXT: files, compressed or not, with a sentence on each line, or - for standard input.
+
+    \b
+    Examples:
+      ctcfusion train manual.txt emails.txt.gz --labels vocab.json -o model.bin
+      ctcfusion train corpus.txt --order 5 --prune 0 0 1 -o model.arpa.gz
+    """
+    from ctcfusion import Alphabet, train_language_model
+
+    check_output(output, text, labels)
+    reading = given(options, "blank", "space", "style", "language")
+    if reading and not labels:
+        raise click.UsageError(f"--{min(reading)} has no effect without --labels")
+    for path in text:  # a mistyped name should not show only after the other files have been read
+        if path != Path("-"):
+            path.stat()
+    model = train_language_model(
+        (item for path in text for item in (sys.stdin if path == Path("-") else [path])),  # type: ignore[arg-type]
+        order,
+        labels=labels and Alphabet.build_alphabet(labels, **reading),
+        pool=options["workers"],
+        **given(options, "prune", "unit", "memory"),
+    )
+    (model.save_arpa if names_arpa(output) else model.save_binary)(output)

@@ -1,0 +1,171 @@
+"""`evaluate`: how many errors a decoder makes, and why."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rapidfuzz.distance import Levenshtein
+
+from ctcfusion.alignment.blame import is_search_error
+from ctcfusion.decoder import Decoder
+from ctcfusion.lm.language_model import LanguageModel
+from ctcfusion.lm.mixtures import LinearMixture
+from ctcfusion.metrics import (
+    ErrorCounts,
+    as_labels_write,
+    checked_references,
+    comparable,
+    confusions,
+    count_pair,
+    total_counts,
+)
+from ctcfusion.options import NO_OPTIONS
+from ctcfusion.runtime.emissions import Batch, split_batch
+from ctcfusion.runtime.pools import Pool
+
+_SHOWN = 10
+_WORST_SHOWN = 5
+_WIDTH = 100  # of an aligned difference
+
+
+class UtteranceErrors(NamedTuple):
+    """One utterance of an `ErrorReport`. Printing it shows its words aligned.
+
+    Attributes:
+        name: its id, or its place in the list.
+        text, reference: both normalised.
+        errors: of the one against the other.
+        is_search_error: whether the reference scores better than the text, so that a wider search could find it.
+    """
+
+    name: str
+    text: str
+    reference: str
+    errors: ErrorCounts
+    is_search_error: bool
+
+    def __str__(self) -> str:
+        wanted, written = self.reference.split(), self.text.split()
+        lines, rows = [], ["said:   ", "written:", "        "]
+        for step in Levenshtein.opcodes(wanted, written):
+            sides = wanted[step.src_start : step.src_end], written[step.dest_start : step.dest_end]
+            mark = {"equal": "", "replace": "S", "delete": "D", "insert": "I"}[step.tag]
+            for said, wrote in itertools.zip_longest(*sides, fillvalue="*"):
+                width = max(len(said), len(wrote))
+                if len(rows[0]) + width >= _WIDTH:
+                    lines += rows
+                    rows = [row[:8] for row in rows]
+                rows = [f"{row} {cell:{width}}" for row, cell in zip(rows, (said, wrote, mark), strict=True)]
+        cause = "the search's" if self.is_search_error else "the models'"
+        title = f"{self.name}: {self.errors.word_errors} errors in {self.errors.words} words, {cause}"
+        return "\n".join([title, *(f"  {line}".rstrip() for line in lines + rows if line.strip())])
+
+
+@dataclass(frozen=True, repr=False)
+class ErrorReport:
+    """What `evaluate` found. Printing it gives a report.
+
+    Attributes:
+        errors: over all utterances.
+        utterances: each of them, the worst first.
+        unknown_words: how often each word of the references occurs that the language model or lexicon lacks.
+        perplexity: that of a word-level language model on the references.
+    """
+
+    errors: ErrorCounts
+    utterances: list[UtteranceErrors]
+    unknown_words: Counter[str]
+    perplexity: float | None
+
+    @property
+    def search_errors(self) -> int:
+        """The word errors in utterances whose reference scores better than the text found."""
+        return sum(each.errors.word_errors for each in self.utterances if each.is_search_error)
+
+    @property
+    def model_errors(self) -> int:
+        """The other word errors. No search can mend them, and only better models or weights can."""
+        return self.errors.word_errors - self.search_errors
+
+    def __repr__(self) -> str:
+        return f"<ErrorReport: {len(self.utterances)} utterances, {self.errors}>"
+
+    def __str__(self) -> str:
+        return self.describe()
+
+    def describe(self, top: int = _SHOWN, worst: int = _WORST_SHOWN) -> str:
+        """Put the report into words.
+
+        Args:
+            top: how many errors of each kind, and unknown words, to list.
+            worst: how many utterances to show.
+
+        Returns:
+            The text that printing gives.
+
+        Example:
+            >>> "WER" in evaluate(decoder, utterances, references).describe(top=3, worst=1)
+            True
+        """
+        lines = [
+            f"{len(self.utterances)} utterances: {self.errors}",
+            f"{self.search_errors} word errors are the search's, and {self.model_errors} the models'.",
+        ]
+        if self.perplexity is not None:
+            lines.append(f"The language model's perplexity on the references is {self.perplexity:,.1f}.")
+        errors = confusions(*zip(*((each.text, each.reference) for each in self.utterances), strict=True)).most_common()
+        unknown = f"Unknown words ({self.unknown_words.total() / self.errors.words:.2%} of the references)"
+        lists = {
+            "Substitutions (reference -> transcript)": [(f"{a} -> {b}", count) for (a, b), count in errors if a and b],
+            "Deletions": [(a, count) for (a, b), count in errors if not b],
+            "Insertions": [(b, count) for (a, b), count in errors if not a],
+            unknown: self.unknown_words.most_common(),
+        }
+        for title, rows in lists.items():
+            lines += ["", title, *(f"{count:6}  {words}" for words, count in rows[:top])] if rows[:top] else []
+        shown = [str(each) for each in self.utterances[:worst] if each.errors.word_errors]
+        return "\n".join([*lines, *(["", "Worst utterances", *shown] if shown else [])])
+
+
+def evaluate(
+    decoder: Decoder, logits_list: Batch, references: Iterable[str], names: Sequence[str] = (), pool: Pool = None
+) -> ErrorReport:
+    """Decode a test set, and explain the errors. Case and punctuation do not count.
+
+    Args:
+        decoder: with its own options; see `Decoder.with_options`.
+        logits_list: a matrix for each utterance. They are read once, so this may be a generator.
+        references: what was said in each.
+        names: their ids, for the report.
+        pool: as for `Decoder.decode_batch`.
+
+    Returns:
+        The counts, each utterance's differences, the unknown words, and whose fault the errors are.
+
+    Example:
+        >>> report = evaluate(decoder, utterances, references)
+        >>> report.search_errors + report.model_errors == report.errors.word_errors
+        True
+    """
+    batch = split_batch(logits_list) if hasattr(logits_list, "shape") or isinstance(logits_list, tuple) else logits_list
+    references, job = checked_references(references, batch), decoder._job(NO_OPTIONS)
+    ahead, matrices = itertools.tee(batch)  # type: ignore[arg-type]
+    utterances, orthography = [], job.engine.orthography
+    names = names or [str(place) for place in range(len(references))]
+    for text, logits, reference, name in zip(
+        decoder.decode_many(ahead, pool), matrices, references, names, strict=True
+    ):
+        pair = comparable(as_labels_write(text, orthography), as_labels_write(reference, orthography))
+        errors = count_pair(*pair)
+        is_search = bool(errors.word_errors) and is_search_error(job, logits, reference)
+        utterances.append(UtteranceErrors(name, *pair, errors, is_search))
+    said = [each.reference for each in utterances]
+    model = decoder.language_model if job.engine.tables.scores_words else None
+    return ErrorReport(
+        total_counts(each.errors for each in utterances),
+        sorted(utterances, key=lambda each: -each.errors.word_errors),
+        Counter(job.engine.assembly.unknown_words(" ".join(said).split())),
+        model.perplexity(said) if isinstance(model, LanguageModel | LinearMixture) else None,
+    )

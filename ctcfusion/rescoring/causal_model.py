@@ -1,0 +1,170 @@
+"""Scoring token trees with a Hugging Face causal language model.
+
+Several trees lie end to end in one row, without padding. The attention mask lets a token see only its ancestors,
+and its position is its depth.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ctcfusion.extras import import_extra
+from ctcfusion.rescoring.token_tree import Edge, TokenTree
+from ctcfusion.text.scripts import APOSTROPHES, is_mark
+
+torch = import_extra("torch", "models", "Rescorer")
+
+_ROW_TOKENS = {"cpu": 384, "other": 2048}  # more costs more in attention than it saves in calls
+_LOGIT_ROWS = 128  # at a time, since each is as long as the vocabulary
+_AGREEMENT = 0.05  # nats, between a tree and its texts alone
+
+
+def open_model(model: Any, tokenizer: Any, device: str | None) -> tuple[Any, Any]:
+    """Weights are read only from safetensors, and no code that comes with a model is run."""
+    transformers = import_extra("transformers", "models", "Rescorer")
+    name = model if isinstance(model, str) else model.name_or_path
+    if tokenizer is None and not name:
+        raise ValueError("This model does not say where it came from; give its tokenizer as tokenizer=")
+    if tokenizer is None:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    if isinstance(model, str):
+        options = {"trust_remote_code": False, "use_safetensors": True, "dtype": torch.float32}
+        model = transformers.AutoModelForCausalLM.from_pretrained(name, **options)
+        device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    return (model.to(device) if device else model), tokenizer
+
+
+class CausalModel:
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        self._model = model
+        self._tokenizer = tokenizer
+        self._start = next(
+            (token for token in (tokenizer.bos_token_id, tokenizer.eos_token_id) if token is not None), 0
+        )
+        self._longest = getattr(model.config, "max_position_embeddings", None) or 1 << 20
+        self._texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+        self._marks: dict[frozenset[str], Any] = {}
+        self._takes_trees = self._agrees_on_a_tree()
+
+    def _agrees_on_a_tree(self) -> bool:
+        """Recurrent models, and those that take positions from the mask, must be given each text by itself."""
+        texts = [[1, 2, 3], [4, 2, 5]]
+        try:
+            together = self._score_trees([TokenTree([self._start], texts, None)], None)[0]
+        except (RuntimeError, ValueError, TypeError, IndexError):
+            return False
+        return np.allclose(together, [self._score_alone([self._start], text, None) for text in texts], atol=_AGREEMENT)
+
+    def score(
+        self, groups: Sequence[tuple[str, Sequence[str]]], written: frozenset[str] | None, memory: int | None
+    ) -> list[list[float]]:
+        """The log-probabilities of each group's texts after its prompt.
+
+        With the characters that can be `written`, other punctuation is free: what the model gives it is shared
+        among the remaining tokens. Any punctuation may then end the text.
+        """
+        marks = None if written is None else self._free_marks(written)
+        encoded = [self._encode(prompt, texts) for prompt, texts in groups]
+        if not self._takes_trees:
+            return [[self._score_alone(prompt, text, marks) for text in texts] for prompt, texts in encoded]
+        trees = [TokenTree(prompt, texts, memory) for prompt, texts in encoded]
+        return [scores for row in self._rows(trees) for scores in self._score_trees(row, marks)]
+
+    def _encode(self, prompt: str, texts: Sequence[str]) -> tuple[list[int], list[list[int]]]:
+        """Texts are tokenised together with the prompt, since a tokenizer may treat the start of a text apart."""
+        joined = [f"{prompt} {text}".strip() for text in texts]
+        own, *whole = self._tokenizer([prompt, *joined], add_special_tokens=False)["input_ids"]
+        shared = min(sum(1 for _ in itertools.takewhile(bool, map(int.__eq__, own, ids))) for ids in whole)
+        room = self._longest - 1 - (max(map(len, whole)) - shared)
+        if room < 0:
+            raise ValueError(f"A text is longer than the neural model's {self._longest} tokens; decode shorter parts")
+        return [self._start, *own[max(shared - room, 0) : shared]], [ids[shared:] for ids in whole]
+
+    def _free_marks(self, written: frozenset[str]) -> Any:
+        """Of shape (tokens, 2): whether each is punctuation that cannot be written, and whether it ends a text."""
+        if written not in self._marks:
+            is_end = [_is_punctuation(text) for text in self._texts]
+            is_end[self._tokenizer.eos_token_id or self._start] = True
+            is_free = [ends and written.isdisjoint(text) for ends, text in zip(is_end, self._texts, strict=True)]
+            self._marks[written] = torch.tensor([is_free, is_end], dtype=torch.float32, device=self._model.device).T
+        return self._marks[written]
+
+    def _rows(self, trees: list[TokenTree]) -> Iterator[list[TokenTree]]:
+        most = _ROW_TOKENS["cpu" if self._model.device.type == "cpu" else "other"]
+        row: list[TokenTree] = []
+        for tree in trees:
+            if row and sum(map(len, row)) + len(tree) > min(most, self._longest):
+                yield row
+                row = []
+            row.append(tree)
+        yield from filter(None, [row])
+
+    def _score_alone(self, prompt: list[int], text: list[int], marks: Any) -> float:
+        tree = TokenTree(prompt, [text], None)
+        return self._sum_paths([tree], self._logits(input_ids=tree.tokens), marks)[0][0]
+
+    def _score_trees(self, trees: list[TokenTree], marks: Any) -> list[list[float]]:
+        sees = np.eye(sum(map(len, trees)), dtype=bool)
+        for first, tree in zip(itertools.accumulate(map(len, trees), initial=0), trees, strict=False):
+            for node, parent in enumerate(tree.parents[1:], first + 1):
+                sees[node] |= sees[first + parent]
+        mask = torch.zeros(sees.shape, dtype=self._model.dtype)
+        mask.masked_fill_(torch.from_numpy(~sees), torch.finfo(mask.dtype).min)
+        logits = self._logits(
+            input_ids=[token for tree in trees for token in tree.tokens],
+            position_ids=[depth for tree in trees for depth in tree.depths],
+            attention_mask=mask[None],
+        )
+        return self._sum_paths(trees, logits, marks)
+
+    def _logits(self, **row: Any) -> Any:
+        inputs = {name: torch.as_tensor(value, device=self._model.device)[None] for name, value in row.items()}
+        was_training = self._model.training
+        try:
+            with torch.inference_mode():
+                return self._model.eval()(**inputs, use_cache=False).logits[0]
+        finally:
+            self._model.train(was_training)
+
+    def _sum_paths(self, trees: list[TokenTree], logits: Any, marks: Any) -> list[list[float]]:
+        firsts = list(itertools.accumulate(map(len, trees), initial=0))
+        edges = list(
+            {
+                Edge(first + node, token)
+                for first, tree in zip(firsts, trees, strict=False)
+                for path in tree.paths
+                for node, token in path
+            }
+        )
+        totals, endings = _normalisers(logits, marks)
+        chosen = logits[[edge.node for edge in edges], [edge.token for edge in edges]].tolist()
+        scores = {edge: logit - totals[edge.node] for edge, logit in zip(edges, chosen, strict=True)}
+        return [
+            [
+                sum(scores[Edge(first + node, token)] for node, token in path) + endings[first + end]
+                for path, end in zip(tree.paths, tree.ends, strict=True)
+            ]
+            for first, tree in zip(firsts, trees, strict=False)
+        ]
+
+
+def _normalisers(logits: Any, marks: Any) -> tuple[list[float], list[float]]:
+    """For each node, what to take from a token's logit, and the log-probability that the text ends there."""
+    if marks is None:
+        return logits.float().logsumexp(1).tolist(), [0.0] * len(logits)
+    totals, endings = [], []
+    for block in logits.split(_LOGIT_ROWS):
+        best = block.amax(1, keepdim=True).float()
+        weights = (block - best).exp_()
+        whole = weights.sum(1)
+        free, ending = (weights[:, : len(marks)] @ marks[: weights.shape[1]]).T
+        totals += ((whole - free).maximum(whole * 1e-4).log() + best[:, 0]).tolist()
+        endings += (ending / whole).clamp_min(1e-12).log().tolist()
+    return totals, endings
+
+
+def _is_punctuation(text: str) -> bool:
+    signs = "".join(text.split())
+    return all(is_mark(sign) or sign in APOSTROPHES for sign in signs) and (any(map(is_mark, signs)) or "\n" in text)
