@@ -6,34 +6,62 @@ from pathlib import Path
 
 import click
 
-from benchmarks import confidence, curve, features, shapes, starting, tuning
+from benchmarks import (
+    confidence,
+    curve,
+    features,
+    hotwords,
+    hugging_face,
+    orders,
+    search_errors,
+    shapes,
+    starting,
+    training,
+    transcripts,
+    tuning,
+)
 from benchmarks.sets import DataSet
 from ctcfusion import LanguageModel, precompile
 
 SMALL_LM = Path(__file__).parent.parent / "data" / "books3-small.arpa.gz"
-PARTS = ("defaults", "curve", "costs", "hotwords", "confidence", "long", "shapes", "tuning", "start", "arpa")
+ANY_DATA = ("defaults", "curve", "costs", "long", "shapes", "tuning", "start", "arpa")
+FULL_DATA = (
+    "search-errors",
+    "small-models",
+    "orders",
+    "hotwords",
+    "confidence",
+    "transcripts",
+    "processor",
+    "training",
+    "rescoring",
+)
+RESCORERS = ("HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M")
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=FOLDER)
 @click.option("--lm", type=FILE, help="A probing binary. By default, the sample model.")
 @click.option("--arpa", type=FILE, help="The same model as ARPA text, to time loading it.")
 @click.option("--layout", type=FILE, multiple=True, help="The same model in another binary layout.")
-@click.option("--only", type=click.Choice(PARTS), multiple=True)
+@click.option("--kenlm", type=FOLDER, default=".", help="The folder of lmplz and build_binary.")
+@click.option("--only", type=click.Choice(ANY_DATA + FULL_DATA), multiple=True)
 @click.option("--chart", type=click.Path(path_type=Path), default="wer-against-time.png", show_default=True)
 @click.option("--page", type=FILE, help="A Markdown file whose marked tables are to be replaced.")
-def main(folder, lm, arpa, layout, only, chart, page):
+def main(folder, lm, arpa, layout, kenlm, only, chart, page):
     """Measure on the sets in FOLDER. Most tables use the largest set with character labels."""
     precompile()
     with tempfile.TemporaryDirectory() as scratch:
         small = Path(scratch, "books3-small.bin")
         LanguageModel(SMALL_LM).save_binary(small)
-        data_sets = [DataSet(path, lm or small) for path in folder.glob("*.npz")]
+        coffee = orders.Orders(folder / "wav2vec2-coffee.npz", lm or small)
+        data_sets = [DataSet(path, coffee.lm) for path in folder.glob("*.npz") if path != coffee.path]
         data_sets.sort(key=lambda data: (data.alphabet.is_bpe, -len(data.references)))
         if not data_sets:
             raise click.UsageError(f"{folder} has no .npz files")
-        first = data_sets[0]
+        first, accent = data_sets[0], DataSet(folder / "wav2vec2-accent.npz", coffee.lm)
         largest_of_each_kind = list({data.alphabet.is_bpe: data for data in reversed(data_sets)}.values())[::-1]
         rows = functools.cache(
             lambda data: curve.measure(
@@ -45,19 +73,31 @@ def main(folder, lm, arpa, layout, only, chart, page):
             curve.draw(rows(first), f"{first.name} with {first.lm.name}", chart)
             return curve.curve_table(rows(first))
 
+        def rescore():
+            from benchmarks.rescoring import rescoring
+
+            return rescoring(data_sets, RESCORERS)
+
         parts = {
             "defaults": lambda: curve.defaults_table({data.name: rows(data) for data in data_sets}),
             "curve": draw_curve,
             "costs": lambda: features.costs(first, layout, small),
-            "hotwords": lambda: features.hotwords(first),
-            "confidence": lambda: confidence.confidence(data_sets),
             "long": lambda: features.long_input(first),
             "shapes": lambda: shapes.shapes(largest_of_each_kind),
             "tuning": lambda: tuning.tuning(first),
             "start": lambda: starting.first_transcript(first),
             "arpa": lambda: starting.arpa_loading(arpa or SMALL_LM),
+            "search-errors": lambda: search_errors.search_errors(*largest_of_each_kind, accent, coffee, small),
+            "small-models": lambda: search_errors.small_models(first),
+            "orders": lambda: orders.orders(coffee, first),
+            "hotwords": lambda: hotwords.biasing(largest_of_each_kind),
+            "confidence": lambda: confidence.confidence(data_sets, coffee, small),
+            "transcripts": lambda: transcripts.transcripts(*largest_of_each_kind),
+            "processor": lambda: hugging_face.processor(first),
+            "training": lambda: training.training(folder / "books-text.txt.xz", kenlm),
+            "rescoring": rescore,
         }
-        for name in only or PARTS:
+        for name in only or ANY_DATA + FULL_DATA * coffee.path.exists():
             text = parts[name]()
             click.echo(f"\n## {name}\n\n{text}")
             if page:

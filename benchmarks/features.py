@@ -4,10 +4,9 @@ import tracemalloc
 
 import numpy as np
 
-from benchmarks.contenders import peer_decoder
-from benchmarks.timing import figure, own_process, race, table, timed
-from ctcfusion import Decoder, LanguageModel, MultiLanguageModel, build_decoder
-from ctcfusion.metrics import confusions, normalise
+from benchmarks.timing import figure, race, table
+from ctcfusion import build_decoder, mix_language_models
+from ctcfusion.runtime.top_k import top_k
 
 CHUNK = 8
 FRAMES_AN_HOUR = 180_000
@@ -45,16 +44,16 @@ def costs(data, other_layouts, second_lm):
     def each(decode, inputs=matrices):
         return lambda: [decode(matrix) for matrix in inputs]
 
-    models = [LanguageModel(path, None, *data.weights) for path in (data.lm, second_lm)]
     runs = {
         "`decode`": each(decoder.decode),
         "`decode_greedy`": each(decoder.decode_greedy),
         "No language model": each(build_decoder(data.labels).decode),
         **{f"`{path.name}`": each(data.decoder(path).decode) for path in other_layouts},
-        f"Mixed with `{second_lm.name}`": each(Decoder(data.alphabet, MultiLanguageModel(models)).decode),
+        f"Mixed with `{second_lm.name}`": each(data.decoder(mix_language_models([data.lm, second_lm])).decode),
         "The model as a Python object": each(data.decoder(InPython(data.lm), unigrams=data.words).decode),
         "Lexicon of the model's words": each(data.decoder(lexicon=data.words).decode),
         "float16 input": each(decoder.decode, [matrix.astype(np.float16) for matrix in matrices]),
+        "The top 16 of each frame": each(decoder.decode, [top_k(matrix, 16) for matrix in matrices]),
         "10-best with word times": each(lambda matrix: ten_best(decoder, matrix)),
         f"Stream, {CHUNK} frames and `partial()` a time": each(lambda matrix: stream(decoder, matrix)),
         "`decode_batch`, one thread": lambda: decoder.decode_batch(1, matrices),
@@ -73,37 +72,6 @@ def costs(data, other_layouts, second_lm):
     notes = f"A chunk of the stream costs {extra / chunks * 1e6:.1f} µs more than offline. "
     notes += f"The 10-best lists hold {listed:.1f} texts on average."
     return f"{table(['Call', 'WER %', 'µs an utterance', 'Times `decode`'], rows)}\n\n{notes}"
-
-
-def _peer_with_hotwords(data, hotwords):
-    decoder = peer_decoder("ctc_beam_decoder", data)
-    return timed(lambda: [decoder.decode(matrix, hotwords=hotwords, hotword_weight=5.0) for matrix in data.matrices])
-
-
-def hotwords(data):
-    decoder, (listed, irrelevant) = data.decoder(), data.hotwords()
-    lists = {
-        "None": None,
-        f"{len(listed)} spoken words": listed,
-        "Those and 10,000 others": listed + irrelevant,
-        "The 10,000 alone": irrelevant,
-    }
-    results = race(
-        {
-            name: lambda words=words: [decoder.decode(m, hotwords=words) for m in data.matrices]
-            for name, words in lists.items()
-        }
-    )
-    with own_process() as worker:
-        results["ctc-beam-decoder, the spoken words"] = worker.submit(_peer_with_hotwords, data, listed).result()
-    rows, wanted = [], {normalise(word) for word in listed}
-    for name, (time, texts) in results.items():
-        errors = confusions(map(normalise, texts), map(normalise, data.references))
-        on_listed = sum(count for (word, _), count in errors.items() if word in wanted)
-        rows.append(
-            [name, f"{data.wer(texts):.2f}", on_listed, errors.total() - on_listed, figure(time / results["None"][0])]
-        )
-    return table(["Hotwords", "WER %", "Errors on the spoken list", "Other errors", "Times `decode`"], rows)
 
 
 def long_input(data):

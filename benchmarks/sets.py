@@ -40,11 +40,19 @@ class DataSet:
             logits = [np.ascontiguousarray(archive[name], np.float32) for name in archive.files]
         return [rows - np.logaddexp.reduce(rows, axis=1, keepdims=True) for rows in logits]
 
+    @property
+    def frame_duration(self):
+        return 0.08 if self.alphabet.is_bpe else 0.02
+
+    @functools.cached_property
+    def names(self):
+        with np.load(self.path) as archive:
+            return archive.files
+
     @functools.cached_property
     def references(self):
-        with np.load(self.path) as archive:
-            texts = read_references(self.path.with_name("transcripts.tsv"), archive.files).texts
-            return [texts[name] for name in archive.files]
+        texts = read_references(self.path.with_name("transcripts.tsv"), self.names).texts
+        return [texts[name] for name in self.names]
 
     @functools.cached_property
     def words(self):
@@ -58,17 +66,20 @@ class DataSet:
         convert = str.upper if self.words[0].isupper() else str.lower
         return [label if label.startswith("<") else convert(label) for label in self.labels]
 
-    def hotwords(self):
-        """The reference words outside the model's 5,000 likeliest, and 10,000 of its other rare words."""
+    def near_misses(self):
+        """10,000 of the model's rare words that are not spoken. Many are misspellings of common ones."""
         spoken, rare = set(" ".join(self.references).split()), self.words[5000:]
         others = [word for word in rare if word not in spoken and word.isalpha() and word.isascii()]
-        return sorted(spoken - set(self.words[:5000])), np.random.default_rng(0).permutation(others)[:10_000].tolist()
+        return np.random.default_rng(0).permutation(others)[:10_000].tolist()
 
     def decoder(self, lm=None, **options):
         return build_decoder(self.labels, lm or self.lm, *self.weights, **options)
 
     def wer(self, texts):
         return 100 * error_counts(texts, self.references).wer
+
+    def quality(self, texts):
+        return f"WER {self.wer(texts):.2f}"
 
     def __reduce__(self):
         return DataSet, (self.path, self.lm)

@@ -13,7 +13,6 @@ from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
 from ctcfusion.options import MAX_BEAM_WIDTH, SearchOptions, options_among
 from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.runtime.emissions import Batch, Lengths, Logits, split_batch
-from ctcfusion.runtime.jobs import Job
 from ctcfusion.runtime.pools import Pool, Task, lazy_chunks, map_all, map_lazily
 from ctcfusion.stream import Stream
 from ctcfusion.text.hotwords import HotwordList
@@ -154,7 +153,8 @@ class Decoder(DecoderSettings):
             'OLD'
         """
         options = options_among(locals())
-        config, nbest, rescorer = self._config(options), _checked_nbest(nbest), self._chosen_rescorer(rescorer)
+        nbest, rescorer = _checked_nbest(nbest), self._chosen_rescorer(rescorer)
+        config = self._config(options, rescorer)
         found = self._engine.best_hypotheses(logits, config, _listed(nbest, rescorer), bool(prune_history))
         return next(self._rescored([found], rescorer, nbest)) if rescorer else found
 
@@ -230,8 +230,8 @@ class Decoder(DecoderSettings):
             >>> [found[0].text for found in decoder.decode_beams_batch(None, [logits[:30]], nbest=2)]
             ['THE OLD']
         """
-        job = self._job(options_among(locals()))
         nbest, rescorer = _checked_nbest(nbest), self._chosen_rescorer(rescorer)
+        job = self._job(options_among(locals()), rescorer)
         task = functools.partial(job.beams, _listed(nbest, rescorer), bool(prune_history))
         lists = self._map_batch(task, pool, logits_list, lengths)
         return list(self._rescored(lists, rescorer, nbest)) if rescorer else lists
@@ -241,11 +241,16 @@ class Decoder(DecoderSettings):
         return map_all(task, split_batch(logits_list, lengths, pool is None or isinstance(pool, int)), pool)
 
     def _beams_many(
-        self, job: Job, iterable: Iterable[Logits], workers: Pool, nbest: int, rescorer: Rescorer | None = None
+        self,
+        options: SearchOptions,
+        iterable: Iterable[Logits],
+        workers: Pool,
+        nbest: int,
+        rescorer: Rescorer | None = None,
     ) -> Iterator[list[Hypothesis]]:
         """`decode_beams` for a source of any length."""
         rescorer = self._chosen_rescorer(rescorer)
-        task = functools.partial(job.beams, _listed(nbest, rescorer), False)
+        task = functools.partial(self._job(options, rescorer).beams, _listed(nbest, rescorer), False)
         lists: Iterator[Any] = map_lazily(task, lazy_chunks(iterable), self._pool(workers))
         return self._rescored(lists, rescorer, nbest) if rescorer else lists
 
@@ -291,7 +296,8 @@ class Decoder(DecoderSettings):
         """
         job = self._job(options_among(locals()))
         if rescorer or self._rescorer:
-            texts: Iterator[str] = (found[0].text for found in self._beams_many(job, iterable, workers, 1, rescorer))
+            lists = self._beams_many(job.options, iterable, workers, 1, rescorer)
+            texts: Iterator[str] = (hypotheses[0].text for hypotheses in lists)
         else:
             texts = map_lazily(job.texts, lazy_chunks(iterable), self._pool(workers))
         if not progress:

@@ -126,6 +126,7 @@ class Hypothesis:
     neural_part: float = 0.0
     _confidences: list[float] = field(default_factory=list, repr=False, compare=False)
     _labels: TimedLabels = field(default=TimedLabels(), repr=False, compare=False)
+    _is_constrained: bool = field(default=False, repr=False, compare=False)
 
     _TUPLE: ClassVar[tuple[str, ...]] = ("text", "last_lm_state", "text_frames", "logit_score", "lm_score")
 
@@ -138,7 +139,7 @@ class Hypothesis:
     @property
     def confidence(self) -> float:
         """An estimate of the probability that the whole text is right."""
-        return logistic(TEXT_COEFFICIENTS, text_features(self._confidences, self._labels.runs))
+        return logistic(TEXT_COEFFICIENTS, text_features(self._confidences, self._labels.runs, self._is_constrained))
 
     @property
     def tokens(self) -> list[int]:
@@ -203,7 +204,9 @@ def delayed(hypothesis: Hypothesis, frames: int) -> Hypothesis:
     )
 
 
-def new_hypothesis(words: WordRun, scores: Scores, last_lm_state: object, columns: int, groups: Groups) -> Hypothesis:
+def new_hypothesis(
+    words: WordRun, scores: Scores, last_lm_state: object, columns: int, groups: Groups, is_constrained: bool
+) -> Hypothesis:
     total, lm_part, word_bonus, hotword_bonus, _ = scores
     return _new(
         Hypothesis,
@@ -218,4 +221,5 @@ def new_hypothesis(words: WordRun, scores: Scores, last_lm_state: object, column
         groups=groups,
         _confidences=words.confidences,
         _labels=TimedLabels(words.labels, columns),
+        _is_constrained=is_constrained,
     )

@@ -134,3 +134,16 @@ def random_logits(seed, length, labels, spread=2.0):
 def read_arpa(path):
     rows = [line.split("\t") for line in path.read_text("utf-8").splitlines() if "\t" in line]
     return Backoff({tuple(row[1].split()): (float(row[0]), float([*row, 0][2])) for row in rows})
+
+
+LETTERS = ["", " ", *"abcdefghijklmnopqrstuvwxyz"]
+
+
+def said(text, labels=LETTERS):
+    """Each character or frame of the text, with a blank after it."""
+    return frames(labels, *(column for character in text for column in (character, "-")))
+
+
+def doubtful(text, place, other, labels=LETTERS):
+    """`said`, but at one place another label has .6 against the text's .4."""
+    return said([*text[:place], {text[place]: 0.4, other: 0.6}, *text[place + 1 :]], labels)

@@ -12,10 +12,16 @@ from click.testing import CliRunner
 from conftest import DATA
 from safetensors.numpy import save_file
 
-from ctcfusion import Decoder, build_decoder, error_counts
+from ctcfusion import (
+    Decoder,
+    Hotword,
+    build_decoder,
+    error_counts,
+    format_transcript,
+    mix_language_models,
+    train_language_model,
+)
 from ctcfusion.cli import main
-from ctcfusion.formats.references import read_references
-from ctcfusion.formats.transcripts import as_srt
 
 SAMPLE, REFERENCES, LABELS = DATA / "wav2vec2-sample.npz", DATA / "transcripts.tsv", DATA / "wav2vec2-labels.json"
 
@@ -25,7 +31,11 @@ def run(speech, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(command, *args, fails=False):
-        model = ["--labels", LABELS, "--lm", speech.lm] if command != "convert" and "--decoder" not in args else []
+        model = (
+            ["--labels", LABELS, "--lm", speech.lm]
+            if command in ("decode", "eval", "tune") and "--decoder" not in args
+            else []
+        )
         result = CliRunner().invoke(main, map(str, [command, *model, *args]), catch_exceptions=False)
         assert bool(result.exit_code) == fails, result.output
         return result
@@ -48,9 +58,11 @@ def test_all_containers_of_emissions(run, speech, tmp_path):
 def test_output_formats(run, decoder, speech, tmp_path):
     (tmp_path / "hot.txt").write_text("west\t2\n\nthe old\n")
     common = SAMPLE, "--beta", 1, "--frame-duration", 0.02, "--hotwords", "hot.txt"
-    found = decoder.decode_beams(speech.logits[0], nbest=2, hotwords={"west": 2, "the old": 5})
+    found = decoder.decode_beams(speech.logits[0], nbest=2, hotwords=[Hotword("WEST", weight=2), "the old"])
     first = json.loads(run("decode", *common, "--format", "jsonl", "--nbest", 2).stdout.splitlines()[0])
-    assert [(h["text"], h["hotword_bonus"]) for h in first["nbest"]] == [(h.text, h.hotword_bonus) for h in found]
+    assert [(h["text"], h["hotword_bonus"]) for h in first["nbest"]] == [
+        (h.text, round(h.hotword_bonus, 4)) for h in found
+    ]
     word = found[0].words[0]
     assert first["nbest"][0]["words"][0]["end_seconds"] == pytest.approx(word.end * 0.02)
     run("decode", *common, "-o", "out.ctm")
@@ -62,7 +74,10 @@ def test_output_formats(run, decoder, speech, tmp_path):
 
 def test_subtitles_are_short_ordered_and_complete(decoder, speech):
     best = decoder.decode_beams(np.vstack(speech.logits), nbest=1)[0]
-    cues = [cue.splitlines() for cue in as_srt(best, decoder.alphabet.pieces, 0.02).strip().split("\n\n")]
+    cues = [
+        cue.splitlines()
+        for cue in format_transcript(decoder.with_options(frame_duration=0.02), best, "srt").strip().split("\n\n")
+    ]
     times = [time for cue in cues for time in cue[1].split(" --> ")]
     assert times == sorted(times)
     assert " ".join(line for cue in cues for line in cue[2:]) == best.text
@@ -70,8 +85,8 @@ def test_subtitles_are_short_ordered_and_complete(decoder, speech):
 
 
 def test_subtitles_without_spaces():
-    decoder = build_decoder(["山", "水", ""])
-    srt = as_srt(decoder.decode_beams(np.eye(3)[[0, 2, 1, 2] * 50])[0], decoder.alphabet.pieces, 0.02)
+    decoder = build_decoder(["山", "水", ""]).with_options(frame_duration=0.02)
+    srt = format_transcript(decoder, decoder.decode_beams(np.eye(3)[[0, 2, 1, 2] * 50]), "srt")
     assert ("".join(re.findall("[山水]", srt)), srt.count("-->")) == ("山水" * 50, 3)
 
 
@@ -107,12 +122,18 @@ def test_convert(run, speech, tmp_path):
         (["decode", "pickled.npy"], "pickled.npy.*not a plain array"),
         (["decode", "kept.txt"], "must be .npy"),
         (["decode", "nan.npz", "-o", "kept.txt"], "second: .*frame 0"),
-        (["decode", "nan.npz", "-o", "nan.npz"], "overwritten"),
+        (["decode", "nan.npz", "-o", "nan.npz", "--format", "text"], "overwritten"),
         (["decode", SAMPLE, "--beam-width", 0], "beam_width"),
         (["decode", SAMPLE, "--alpha", "much"], "--alpha"),
         (["decode", SAMPLE, "--format", "ctm"], "--frame-duration"),
         (["eval", "nan.npz", REFERENCES], "no reference for 'first', 'second'.*'sample-00'"),
         (["tune", SAMPLE, REFERENCES, "--csv", "absent/grid.csv"], "no folder"),
+        (["decode", SAMPLE, "-o", "out.docx"], "names no format"),
+        (["decode", ".", "-o", "pickled.npy", "--format", "text"], "overwritten"),
+        (["decode", DATA / "audio"], "needs --model"),
+        (["decode", SAMPLE, "--hotword-weight", 3], "no effect"),
+        (["tune", SAMPLE, REFERENCES, "--save", "kept.txt"], "kept.txt is a file"),
+        (["train", "kept.txt", "-o", "kept.txt"], "overwritten"),
         (["convert", "kept.txt", "out.bin"], "kept.txt.*neither"),
     ],
 )
@@ -134,58 +155,58 @@ def test_help_has_examples_and_needs_no_numba():
     assert printed.endswith("False\n")
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        'a1\tHello, "you\nb2\tthere\n',
-        '\ufeffMy set\r\n\r\nID\tText\r\nb2\tthere\t\r\n\t\r\nA1\tHello, "you\r\n',
-        'a1 Hello, "you\nb2\tthere\nc3 not decoded\n',
-        'id,text\na1,"Hello, ""you"\nb2,there\n',
-        '[\n {"id": "a1",\n "text": "Hello, \\"you"},\n {"id": "b2", "text": "there"}\n]',
-        'sep=;\n"Hello, ""you";a1\nthere;b2\n',
-        'path|speaker|sentence\nclips/a1.mp3|x|Hello, "you\nclips/b2.mp3|y|there\n',
-        '{"audio_filepath": "C:\\\\x\\\\a1.wav", "text": "Hello, \\"you"}\n\n{"id": "b2", "text": "there"}\n',
-    ],
-)
-def test_reference_files(tmp_path, content):
-    (tmp_path / "references").write_text(content, "utf-8", newline="")
-    assert read_references(tmp_path / "references", ["a1", "b2"]).texts == {"a1": 'Hello, "you', "b2": "there"}
+def test_other_model_keeps_the_rest_of_a_saved_decoder(run, speech, tmp_path):
+    words = " ".join(speech.references[:3]).split()
+    build_decoder(speech.labels, speech.lm, 2, -1, lexicon=words).with_options(beam_width=3).save_to_dir("saved")
+    (tmp_path / "text.txt").write_text("\n".join(speech.references[:20]))
+    run("train", "text.txt", "--order", 3, "--prune", 0, 0, 1, "-o", "other.arpa.gz")
+    expected = build_decoder(speech.labels, "other.arpa.gz", 2, -1, lexicon=words, unk_score_offset=-4)
+    found = run("decode", SAMPLE, "--decoder", "saved", "--lm", "other.arpa.gz").stdout
+    assert re.findall("\t(.*)", found) == expected.decode_batch(None, speech.logits, beam_width=3)
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        ("a1,Hello, you\n", "Line 1.*quotes"),
-        ("a1\tx\na1\ty\n", "Line 2.*second"),
-        ("a1\t7\tHello\n", "header"),
-        ("", "'a1'"),
-    ],
-)
-def test_ambiguous_reference_files(tmp_path, content, cause):
-    (tmp_path / "references").write_text(content)
-    with pytest.raises(ValueError, match=cause):
-        read_references(tmp_path / "references", ["a1"])
+def test_two_models_are_mixed(run, speech):
+    train_language_model(speech.references).save_binary("own.bin")
+    expected = build_decoder(speech.labels, mix_language_models([speech.lm, "own.bin"])).decode_batch(
+        None, speech.logits
+    )
+    assert re.findall("\t(.*)", run("decode", SAMPLE, "--lm", "own.bin").stdout) == expected
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        '["<blk>", "▁a", "7"]',
-        '\ufeff{"7": 2, "▁a": 1, "<blk>": 0}',
-        "<blk>\r\n\r\n▁a \r\n7\r\n\r\n",
-        "token id\n<blk> 0\n7\t2\n\n▁a  1\n",
-        "<blk>\t0\n▁a\t-1.5\n7\t-2\n",
-    ],
-)
-def test_label_files(tmp_path, content):
-    (tmp_path / "labels").write_text(content, "utf-8", newline="")
-    assert build_decoder(tmp_path / "labels").alphabet.names == ["<blk>", "▁a", "7"]
+def test_outputs_keep_what_is_there(run, speech, tmp_path):
+    (tmp_path / "private.txt").touch(0o600)
+    run("decode", SAMPLE, "-o", "private.txt")
+    assert (tmp_path / "private.txt").stat().st_mode & 0o777 == 0o600
+    with open("log", "a") as log:
+        print("earlier", file=log, flush=True)
+        command = [sys.executable, "-m", "ctcfusion", "decode", SAMPLE, "--labels", LABELS, "-o", "/dev/stdout"]
+        subprocess.run(command, stdout=log, check=True)
+    assert (tmp_path / "log").read_text().startswith("earlier\nsample-00\t")
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"), [("\na\nb\n", "Line 1.*<blank>"), ("| 902\nE 511\n", "counts"), ("My labels\na\n", "Line 1")]
-)
-def test_ambiguous_label_files(tmp_path, content, cause):
-    (tmp_path / "labels").write_text(content)
-    with pytest.raises(ValueError, match=cause):
-        build_decoder(tmp_path / "labels")
+def test_ctm_is_sorted_and_its_ids_distinct(run, speech):
+    np.savez("ids.npz", **dict.fromkeys(["utt2", "utt10", "a_b", "a b"], speech.logits[0]))
+    lines = run("decode", "ids.npz", "--format", "ctm", "--frame-duration", 0.02).stdout.splitlines()
+    assert list(dict.fromkeys(line.split()[0] for line in lines)) == ["a%20b", "a_b", "utt10", "utt2"]
+
+
+def test_users_text_stays_text_in_subtitles(run, speech, tmp_path):
+    np.save("one.npy", speech.logits[0])
+    (tmp_path / "text.txt").write_text(speech.references[0].replace("OLD", r"<b> {\an8} OLD & -->"))
+    for name in ("out.vtt", "out.srt"):
+        run("align", "one.npy", "text.txt", "--labels", LABELS, "--frame-duration", 0.02, "-o", name)
+    vtt, srt = ((tmp_path / name).read_text("utf-8") for name in ("out.vtt", "out.srt"))
+    assert vtt.startswith("WEBVTT")
+    assert r"&lt;b&gt; {\an8} OLD &amp; --&gt;" in vtt.replace("\u2060", "")
+    assert (r"<b> {\an8} OLD & -->" in srt.replace("\u2060", ""), "<b>" in srt) == (True, False)
+
+
+def test_info(run, speech, tmp_path):
+    (tmp_path / "text.txt").write_text("He said xyzzy.")
+    assert "blank '<pad>' in column 0" in run("info", LABELS).stdout
+    assert re.search(
+        "3-gram.*by word.*1 unknown words",
+        run("info", speech.lm, "--labels", LABELS, "--text", "text.txt").stdout,
+        re.S,
+    )
+    assert run("info", SAMPLE).stdout.startswith("40 utterances")

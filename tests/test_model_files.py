@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from oracle import Backoff, knowing, random_logits, read_arpa
+from oracle import LETTERS, LN10, Backoff, knowing, random_logits, read_arpa, said
 
 from ctcfusion import Alphabet, Decoder, LanguageModel, build_decoder
 from ctcfusion.lm.kenlm import arpa as arpa_reader
@@ -232,3 +232,32 @@ def test_truncated(tmp_path, content, share):
 def test_missing_file(tmp_path):
     with pytest.raises(OSError, match="absent"):
         LanguageModel(tmp_path / "absent.arpa")
+
+
+def test_one_model_under_any_name(arpa, tmp_path):
+    path = arpa(knowing("cat", "cot"))
+    (tmp_path / "m.arpa.gz").write_bytes(gzip.compress(path.read_bytes()))
+    (tmp_path / "text").write_bytes(path.read_bytes())
+    for name in ("m.bin", "binary"):
+        LanguageModel(path).save_binary(tmp_path / name)
+    results = [build_decoder(LETTERS, each).decode_beams(random_logits(0, 9, LETTERS)) for each in tmp_path.iterdir()]
+    assert results == [results[0]] * 5
+
+
+def test_unigram_without_back_off(tmp_path):
+    (tmp_path / "m").write_text(knowing("a", "b").arpa().replace("\ta\t-0.1", "\ta"))
+    best = build_decoder(LETTERS, tmp_path / "m", alpha=1, beta=0).decode_beams(said("a"))[0]
+    assert best.lm_part == pytest.approx(LN10 * (-0.1 - 1 - 1))
+
+
+@pytest.mark.parametrize("kind", ["iARPA", "qARPA"])
+def test_irstlm_formats_are_named(tmp_path, kind):
+    (tmp_path / "model").write_text(f"{kind}\n\n{knowing('a').arpa()}")
+    with pytest.raises(ValueError, match="compile-lm"):
+        LanguageModel(tmp_path / "model")
+
+
+def test_trie_with_a_repeated_word():
+    """From `build_binary trie model.arpa`, which has </s> twice. The score is the kenlm package's."""
+    decoder = build_decoder(LETTERS, Path(__file__).parent / "repeated-end" / "trie.bin", 1 / LN10, 0)
+    assert decoder.decode_beams(said("he said"))[0].lm_part == pytest.approx(-2.4, abs=1e-5)

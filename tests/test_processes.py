@@ -89,3 +89,34 @@ def test_ctrl_c_stops_a_search_of_many_minutes(call):
             assert "KeyboardInterrupt" in process.communicate(timeout=10)[1]
         finally:
             process.kill()
+
+
+def test_zeroed_block_in_the_cache_heals(install, tmp_path):
+    outcome(install())
+    for file in tmp_path.rglob("*.nbc"):
+        content = file.read_bytes()
+        file.write_bytes(content[:1000] + bytes(512) + content[1512:])
+    assert [outcome(install()) for _ in range(2)] == [("True", True), ("True", False)]
+
+
+def test_disabled_jit_is_named(install):
+    assert "cannot run with NUMBA_DISABLE_JIT" in install(NUMBA_DISABLE_JIT="1").communicate()[1]
+
+
+FORKING = """
+import os, sys, threading, time, ctcfusion
+def call():
+    return ctcfusion.build_decoder(["", " ", *"abcdé"], sys.argv[1]).decode([[0, 0, 9, 0, 0, 0, 0]])
+first = threading.Thread(target=call)
+first.start()
+while first.is_alive():
+    time.sleep(0.03)
+    if os.fork() == 0:
+        os._exit(call() != "a")
+    assert os.wait()[1] == 0
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
+def test_fork_during_the_first_call():
+    assert subprocess.run([sys.executable, "-c", FORKING, BINARY], timeout=120).returncode == 0

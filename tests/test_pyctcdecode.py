@@ -3,10 +3,11 @@
 import dataclasses
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from oracle import NO_PRUNING, Backoff, frames, random_logits
+from oracle import LETTERS, NO_PRUNING, Backoff, doubtful, frames, knowing, random_logits, said
 
 import ctcfusion
 from ctcfusion import Alphabet, BeamSearchDecoderCTC, HotwordScorer, build_ctcdecoder, error_counts
@@ -105,7 +106,7 @@ def test_forced_word_and_new_hotwords():
     beams, *caches = decoder.get_starting_state()
     beams = decoder.partial_decode_beams(frames(labels, "a"), *caches, beams, 0, **NO_PRUNING, force_next_word=True)
     assert (beams[0].text, beams[0].partial_word) == ("a", "")
-    chunk, scorer = frames(labels, {"a": 0.9, "b": 0.1}), HotwordScorer.build_scorer(["b"])
+    chunk, scorer = frames(labels, {"a": 0.9, "b": 0.1}), HotwordScorer.build_scorer(["b"], 5)
     beams = decoder.partial_decode_beams(chunk, *caches, beams, 1, **NO_PRUNING, hotword_scorer=scorer, is_end=True)
     assert [(beam.text, beam.text_frames) for beam in beams] == [(text, [(0, 1), (1, 2)]) for text in ("a b", "a a")]
     assert beams[0].lm_score == pytest.approx(np.log(0.1) + 5)
@@ -118,3 +119,43 @@ def test_neither_torch_nor_a_peer_is_imported():
         "print(sys.modules.keys() & {'torch', 'kenlm', 'pyctcdecode', 'flashlight', 'matplotlib'})"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("labels", "blank"), [(["[PAD]", "a", "<pad>"], 0), (["▁a", "_", "b", "▁b"], 4), (["-", "a", "b"], 3)]
+)
+def test_blank_is_found_by_pyctcdecodes_rule(labels, blank):
+    assert build_ctcdecoder(labels).alphabet.blank == blank
+
+
+def test_partial_beams_after_the_end_and_used_twice():
+    decoder = build_ctcdecoder(LETTERS)
+    start, *caches = decoder.get_starting_state()
+    first = decoder.partial_decode_beams(said("bugs bun"), *caches, start, 100)
+    ended = decoder.partial_decode_beams(said("ny"), *caches, first, 116, is_end=True)
+    assert (ended[0].text, ended[0].text_frames[0]) == ("bugs bunny", (100, 107))
+    assert decoder.partial_decode_beams(said("hi"), *caches, ended, 0, is_end=True)[0].text == "hi"
+    with pytest.raises(ValueError, match="beams"):
+        decoder.partial_decode_beams(said("ny"), *caches, first, 116)
+
+
+def test_kenlm_subclasses_and_look_alikes_are_called(arpa):
+    kenlm, path = pytest.importorskip("kenlm"), str(arpa(knowing("cat", "cot")))
+
+    class Biased(kenlm.Model):
+        def BaseScore(self, before, word, after):
+            return super().BaseScore(before, word, after) + 2 * (word == "cat")
+
+    model = Biased(path)
+    alike = SimpleNamespace(**{name: getattr(model, name) for name in ("BaseScore", "BeginSentenceWrite", "order")})
+    texts = [
+        build_ctcdecoder(LETTERS, each).decode(doubtful("cat", 1, "o")) for each in (kenlm.Model(path), model, alike)
+    ]
+    assert texts == ["cot", "cat", "cat"]
+
+
+def test_submodules(arpa):
+    from ctcfusion.pyctcdecode import alphabet, constants, decoder, language_model
+
+    assert language_model.load_unigram_set_from_arpa(str(arpa(knowing("cat")))) >= {"cat"}
+    assert (decoder.OutputBeam, alphabet.BPE_TOKEN, constants.DEFAULT_ALPHA) == (ctcfusion.Hypothesis, "▁", 0.5)

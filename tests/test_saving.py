@@ -3,13 +3,25 @@
 import json
 import os
 import pickle
+import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from oracle import Backoff, knowing, random_logits
+from oracle import Backoff, knowing, random_logits, said
 
-from ctcfusion import Alphabet, Decoder, LanguageModel, MultiLanguageModel, build_decoder
+from ctcfusion import (
+    Alphabet,
+    Decoder,
+    Hotword,
+    LanguageModel,
+    MultiLanguageModel,
+    Rescorer,
+    build_decoder,
+    mix_language_models,
+)
 from ctcfusion.files import transaction
 
 LABELS = ["", " ", "a", "b"]
@@ -63,6 +75,24 @@ def test_format_1_still_opens(arpa):
         Alphabet.build_alphabet(["-", "|", "AH", "B"]), models, lexicon={"a": "AH |", "b": "B", "ab": "AH B"}
     )
     assert behaviour(Decoder.load_from_dir(RELEASED / "format-1")) == behaviour(same)
+
+
+def format_2(arpa):
+    mixture = mix_language_models([arpa(MODEL), arpa(knowing("bb"))], [1, 3])
+    hotwords = ["ab", Hotword("B.A.", sounds_like=["b a"], weight=2)]
+    decoder = build_decoder(LABELS, mixture, 0.7, lexicon=["a", "ab", re.compile("b+")])
+    return decoder.with_options(beam_width=9, hotwords=hotwords, pattern="a.*", frame_duration=0.04)
+
+
+def test_format_2_still_opens(arpa):
+    """The folder was written by release 0.2 and must never be made again."""
+    saved, same = Decoder.load_from_dir(RELEASED / "format-2"), format_2(arpa)
+    assert (saved.options, saved.frame_duration) == (same.options, 0.04)
+    assert repr(saved.rescorer) == "Rescorer('some/model', weight=0.3)"
+    logits = random_logits(3, 12, LABELS)
+    assert saved.decode_beams(logits, rescorer=Rescorer(lambda texts: [0] * len(texts))) == same.decode_beams(
+        logits, rescorer=Rescorer(lambda texts: [0] * len(texts))
+    )
 
 
 def test_later_format_is_refused(tmp_path):
@@ -166,3 +196,16 @@ def test_pickle_notices_another_model_at_its_path(arpa):
     knowing("a").write(path)
     with pytest.raises(ValueError, match="not the file that the decoder was built from"):
         pickle.loads(pickled)
+
+
+def test_saving_twice_beside_a_readme_under_the_c_locale(arpa, tmp_path):
+    labels, folder = ["", " ", "é", "t"], tmp_path / "saved"
+    decoder = build_decoder(labels, arpa(knowing("été")))
+    decoder.save_to_dir(folder)
+    for place in (folder, folder / "language_model"):
+        (place / "README.md").write_text("mine")
+    code = "import sys, ctcfusion; ctcfusion.Decoder.load_from_dir(sys.argv[1]).save_to_dir(sys.argv[1])"
+    c_locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    subprocess.run([sys.executable, "-c", code, folder], env=os.environ | c_locale, check=True)
+    assert Decoder.load_from_dir(folder).decode_beams(said("été", labels)) == decoder.decode_beams(said("été", labels))
+    assert [path.read_text() for path in folder.rglob("README.md")] == ["mine"] * 2

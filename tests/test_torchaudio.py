@@ -146,3 +146,19 @@ def test_real_speech(speech, decoder, tmp_path):
     found = ctc_decoder(tmp_path / "lexicon", speech.labels, speech.lm, blank_token="<pad>")(speech.logits)
     greedy = error_counts(map(decoder.decode_greedy, speech.logits), speech.references)
     assert error_counts([" ".join(best[0].words) for best in found], speech.references).wer < greedy.wer
+
+
+@pytest.mark.parametrize("log_add", [False, True])
+def test_blank_as_the_silence_token(log_add):
+    decoder = ctc_decoder(None, ["-", "a", "b"], blank_token="-", sil_token="-", log_add=log_add)
+    best = decoder(np.where(np.eye(3), 0, -50).astype("f4")[None, [0, 1, 0, 0, 2, 0]])[0][0]
+    assert (best.tokens.tolist(), best.timesteps.tolist(), best.score) == ([1, 2], [2, 5], pytest.approx(0, abs=1e-6))
+    assert isinstance(decoder.lm, CTCDecoderLM)
+
+
+def test_files_as_pylaia_has_them(tmp_path):
+    (tmp_path / "tokens").write_text("<ctc>\n<space>\na\n\u3000\n", "utf-8")
+    (tmp_path / "lexicon").write_text("<ctc> <ctc>\n<space> <space>\na a\n\u3000 \u3000\n", "utf-8")
+    decoder = ctc_decoder(str(tmp_path / "lexicon"), str(tmp_path / "tokens"), blank_token="<ctc>", sil_token="<space>")
+    one_column_more = np.where(np.eye(5), 0, -50).astype("f4")[None, [2, 0, 3, 0]]
+    assert decoder(one_column_more)[0][0].words == ["a", "\u3000"]

@@ -6,8 +6,9 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
+from oracle import LETTERS, said
 
-from ctcfusion import build_decoder, error_counts, tune
+from ctcfusion import Decoder, build_decoder, error_counts, evaluate, tune
 from ctcfusion.metrics import confusions, normalise
 from ctcfusion.tuning import grid, statistics
 
@@ -46,7 +47,6 @@ def test_report(decoder, speech, tmp_path):
     assert result.greedy == error_counts(map(decoder.decode_greedy, speech.logits), speech.references)
     assert result.without_lm == error_counts(map(build_decoder(speech.labels).decode, speech.logits), speech.references)
     assert result.gain_interval[0] < result.without_lm.cer - result.cer < result.gain_interval[1]
-    assert result.cross_validated.cer >= result.cer
     assert result.unknown_word_rate == pytest.approx(1 / 492)
     assert "alpha" in result.edges
     assert f"{result.cer:.2%}" in str(result)
@@ -96,3 +96,50 @@ def test_faults(decoder, speech):
         tune(decoder, speech.logits[:1], ["..."])
     with pytest.raises(ValueError, match=r"utterance 1.*transposed"):
         tune(decoder, [speech.logits[0], speech.logits[1].T], ["a", "b"])
+
+
+def test_cross_validation_never_lets_an_utterance_choose_its_own_point():
+    """Each point is perfect for one utterance and the worst for the others, but for one that is fair for all."""
+    costs = np.vstack([3 - 30 * np.eye(5), np.full(5, 2)])
+    chosen = statistics.cross_validated(costs, 0)
+    assert (chosen != np.arange(5)).all()
+    assert costs[chosen, np.arange(5)].sum() > costs.sum(axis=1).min()
+
+
+def test_ties_with_best(decoder, speech):
+    result = tune(decoder, speech.logits, speech.references, [0.5, 0.501, 6], [1])
+    assert [row.ties_with_best for row in result.grid] == [True, True, False]
+
+
+def test_function_as_metric(decoder, speech):
+    result = tune(decoder, speech.logits, speech.references, [0.5], [-20, 1], metric=lambda text, _: text.count(" "))
+    assert (result.beta, result.metric) == (-20, "cost")
+
+
+def test_what_is_found_stays_with_the_decoder(decoder, speech, tmp_path):
+    result = tune(decoder, speech.logits, speech.references, beam_width=2, hotwords=["walnut"])
+    result.tuned_decoder().save_to_dir(tmp_path)
+    texts = Decoder.load_from_dir(tmp_path).decode_batch(None, speech.logits)
+    assert error_counts(texts, speech.references) == result.best.errors
+    assert len({row.unk_score_offset for row in result.grid}) > 2
+
+
+def test_errors_are_explained(decoder, speech):
+    narrow, wide = (
+        evaluate(decoder.with_options(beam_width=width), speech.logits, speech.references) for width in (1, 100)
+    )
+    assert narrow.search_errors > 5 * wide.search_errors
+    assert (
+        narrow.search_errors == tune(decoder, speech.logits, speech.references, [0.5], [1], beam_width=1).search_errors
+    )
+    assert wide.errors == error_counts(decoder.decode_batch(None, speech.logits, beam_width=100), speech.references)
+    assert (wide.unknown_words.total(), wide.perplexity) == (1, decoder.language_model.perplexity(speech.references))
+
+
+def test_aligned_differences():
+    (worst,) = evaluate(build_decoder(LETTERS), [said("the bat sat down")], ["The cat sat."], ["one"]).utterances
+    assert str(worst).splitlines()[1:] == [
+        "  said:    the cat sat *",
+        "  written: the bat sat down",
+        "               S       I",
+    ]

@@ -38,14 +38,18 @@ _HIGHEST_PRICE = 7.0  # for a word piece; above _UNLIKELIEST, blanks would take 
 _GAP_BETWEEN_LINES = 6.0  # for starting it there
 _GAP_BETWEEN_WORDS = 25.0  # more than a chance match of one short word gains
 _MISSPELLED_WORD = 8.0, 1.3  # for starting it, and the factor on its price, which keeps it from taking long speech
+_ABBREVIATION = 3.0, 1.05  # the same for a word such as Mr., which is likely to be said otherwise
 _UNSPELLABLE_WORD = 1.0, 1.02
 _THRESHOLD = 120.0  # a dozen wrong words in a row
 
+_GAP = -1  # in place of a line's number
+_LEAST_LONE_CONFIDENCE = 0.5
 _CONFIDENCE_WINDOW = 4  # words
 _MOST_UNSPELLABLE = 0.8  # as a share of the words, where there are more than a few
 _FEW_WORDS = 20
 
 _NOTE = re.compile(r"\[[^\[\]]*\]|<[^<>]*>")  # such as [Applause], which is not speech
+_SHORT_FORM = re.compile(r"\W*(?:[A-Z]?[b-df-hj-np-tv-xz]{1,4}|Prof|etc)\.\W*")
 # A word with the punctuation around it. In a script without spaces, each character is one.
 _WORD = re.compile(rf"{_NOTE.pattern}[^\w\s]*|[^\w\s\[<]*[{UNSPACED}][^\w\s\[<]*|[^\s{UNSPACED}]+")
 
@@ -119,7 +123,25 @@ def align_transcript(engine: Engine, logits: Logits, text: str | Iterable[str]) 
     fits = _word_fits(labels[is_word], graph.word_positions, engine.tables.closing_label)
     by_line = itertools.groupby(zip(tokens, fits, strict=True), lambda pair: pair[0].line)
     segments = [_segment(lines[line], list(pairs), [start for start, _ in gaps]) for line, pairs in by_line]
-    return AlignedTranscript(segments, gaps)
+    return _without_chance_matches(segments, gaps)
+
+
+def _without_chance_matches(segments: list[Segment], gaps: list[tuple[int, int]]) -> AlignedTranscript:
+    """A line that fits badly, with unknown speech on both sides, has only found some sounds like its own."""
+    spoken = [(segment.start, segment.end, at) for at, segment in enumerate(segments) if segment.start is not None]
+    kept: list[tuple] = []
+    for stretch in sorted([*spoken, *((start, end, _GAP) for start, end in gaps)]):
+        kept.append(stretch)
+        before, line, after = [None, None, *(at for *_, at in kept[-3:])][-3:]
+        if (
+            before == after == _GAP
+            and line is not None
+            and line != _GAP
+            and segments[line].confidence < _LEAST_LONE_CONFIDENCE
+        ):
+            segments[line] = Segment(segments[line].text, None, None, 0.0, [])
+            kept[-3:] = [(kept[-3][0], stretch[1], _GAP)]
+    return AlignedTranscript(segments, [(start, end) for start, end, at in kept if at == _GAP])
 
 
 def _lines(text: str | Iterable[str]) -> list[str]:
@@ -160,7 +182,8 @@ def _graph(engine: Engine, tokens: list[_Token]) -> Graph:
             text += to_bytes(token.spelled or "") + b" "
             gap = _GAP_BETWEEN_LINES if start == line_starts[-1] else _GAP_BETWEEN_WORDS
             extras.append((start, start, wildcard, NO_WORD, gap, 1.0))
-            price = _MISSPELLED_WORD if token.spelled else _UNSPELLABLE_WORD
+            price = _ABBREVIATION if _SHORT_FORM.fullmatch(token.text) else _MISSPELLED_WORD
+            price = price if token.spelled else _UNSPELLABLE_WORD
             extras.append((start, len(text), wildcard, len(text) - 1, *price))
     extras.append((len(text), len(text), wildcard, NO_WORD, _GAP_BETWEEN_LINES, 1.0))
     positions = text_positions(bytes(text))

@@ -60,7 +60,7 @@ def _write_transcripts(paths: tuple[Path, ...], options: Options) -> None:
     if output.format == "text":
         blocks: Any = map(as_text, names, decoder.decode_many(logits, options["workers"]))
     else:
-        lists = decoder._beams_many(decoder._job(NO_OPTIONS), logits, options["workers"], options["nbest"])
+        lists = decoder._beams_many(NO_OPTIONS, logits, options["workers"], options["nbest"])
         blocks = (
             format_transcript(decoder, found, output.format, name) for name, found in zip(names, lists, strict=True)
         )

@@ -51,12 +51,15 @@ def read_list(path: str | os.PathLike[str]) -> list[Row]:
     text, suffix = read_text(path), Path(path).suffix.lower()
     if suffix == ".json" or text.lstrip().startswith(('["', '{"', "[\n", "{\n")):
         return _from_json(parse_json(text, path), path)
-    rows = split_rows(text, _delimiter(text) if suffix == ".csv" or _is_quoted_csv(text) else "\t")
+    rows = split_rows(text, _delimiter(text) if suffix == ".csv" or _is_csv(text) else "\t")
     return _without_title(rows, path)
 
 
-def _is_quoted_csv(text: str) -> bool:
-    return re.search(r'(?m)^"[^"\n]*"[,;]', text) is not None or _SEPARATOR_LINE.match(text) is not None
+def _is_csv(text: str) -> bool:
+    """Whatever its name, as shown by a quoted cell, a line that names the delimiter, or a title row."""
+    first_cell, *others = re.split("[,;]", text.lstrip().partition("\n")[0])
+    has_title = others and (_TITLE.fullmatch(first_cell) or _TITLE_OR_ENTRY.fullmatch(first_cell))
+    return bool(has_title or re.search(r'(?m)^"[^"\n]*"[,;]', text) or _SEPARATOR_LINE.match(text))
 
 
 def _delimiter(text: str) -> str:

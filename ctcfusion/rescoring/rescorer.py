@@ -11,12 +11,19 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 from ctcfusion import checks
 from ctcfusion.hypothesis import Hypothesis, changed
+from ctcfusion.options import SearchOptions, with_defaults
 from ctcfusion.text.orthography import Orthography
 
 TextScorer: TypeAlias = Callable[[list[str]], Iterable[float]]
 """From texts to their log-probabilities, in nats."""
 
+# The best weights on read, accented and out-of-domain speech lie near these; see benchmarks/rescoring.py.
 _USUAL_ALPHA = 0.5
+_USUAL_WEIGHT = 0.8
+_USUAL_NGRAM_SHARE = 0.4
+
+# The default search prunes what cannot win by its own score, and a second pass can make a winner of that.
+_FIRST_PASS = SearchOptions(beam_width=128, beam_prune_logp=-14.0, token_min_logp=-14.0)
 _SENTENCE_START = re.compile(r"(?:^|[.!?] )\W*\w|\bi\b(?!-)")  # and the English pronoun
 
 
@@ -31,7 +38,7 @@ class RescoringWeights(NamedTuple):
     def suited_to(cls, alpha: float | None) -> "RescoringWeights":
         """An acoustic model that needs little help from the n-gram model needs as little from the neural one."""
         trust = (_USUAL_ALPHA if alpha is None else max(alpha, 0)) / _USUAL_ALPHA
-        return cls(0.8 * trust, 0.4, -1.0 * trust)
+        return cls(_USUAL_WEIGHT * min(trust**2, trust**0.5), _USUAL_NGRAM_SHARE, 0.0)
 
 
 class Rescorer:
@@ -68,7 +75,7 @@ class Rescorer:
         prompt: str = "",
         follows_on: bool = False,
         nbest: int = 32,
-        margin: float = 8.0,
+        margin: float = 10.0,
         memory: int | None = 4,
         device: str | None = None,
     ) -> None:
@@ -124,6 +131,10 @@ class Rescorer:
 
     def _weights(self, alpha: float | None) -> RescoringWeights:
         return RescoringWeights.suited_to(alpha)._replace(**self._given)
+
+    def _first_pass(self, options: SearchOptions, is_constrained: bool) -> SearchOptions:
+        """With a lexicon or a pattern, the search must stay free to widen by itself."""
+        return options if is_constrained else with_defaults(options, _FIRST_PASS)
 
     def _candidates(self, hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
         least = hypotheses[0].lm_score - self.margin

@@ -144,8 +144,8 @@ class Alphabet:
             f"{len(self):,} labels ({case}{'word pieces' if self._is_bpe else 'characters'})",
             f"blank {f'{name!r} ' if name else ''}in column {self.blank}",
         ]
-        if " " in self.pieces and not self._is_bpe:
-            parts.append(f"space {self.names[self.pieces.index(' ')]!r} in column {self.pieces.index(' ')}")
+        spaces = [column for column, piece in enumerate(self.pieces) if piece == " " and not self._is_bpe]
+        parts += [f"space {self.names[column]!r} in column {column}" for column in spaces]
         return ", ".join(parts if self._orthography.has_spaces else [*parts, "no space"])
 
     @cached_property

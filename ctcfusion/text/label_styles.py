@@ -132,7 +132,7 @@ def _from_wordpiece(name: str) -> str:
     """A piece without ## starts a word, unless its script has no spaces."""
     if name.startswith("##") and name[2:]:
         return name[2:]
-    return name if is_unspaced(name[0]) else WORD_START + name
+    return name if is_unspaced(name[0]) or name[0] == WORD_START else WORD_START + name
 
 
 def _from_subword_nmt(name: str) -> str:

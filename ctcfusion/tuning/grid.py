@@ -21,6 +21,7 @@ class Point:
     mixture_weight: float | None  # the share of the last model
 
     def settings(self, names: Sequence[str]) -> dict[str, Any]:
+        """The values of these axes, by name."""
         return {name: getattr(self, name) for name in names}
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ctcfusion.decoder import Decoder
 from ctcfusion.metrics import ErrorCounts
+from ctcfusion.options import NO_OPTIONS
 from ctcfusion.rescoring.rescorer import Rescorer, RescoringWeights
-from ctcfusion.runtime.jobs import Job
 from ctcfusion.tuning import statistics
 from ctcfusion.tuning.corpus import Corpus, total_errors
 
@@ -44,11 +45,12 @@ class RescoringResult:
         return self.gain_interval[0] > 0
 
 
-def tune_rescorer(rescorer: Rescorer, job: Job, alpha: float | None, corpus: Corpus, seed: int) -> RescoringResult:
+def tune_rescorer(rescorer: Rescorer, decoder: Decoder, corpus: Corpus, seed: int) -> RescoringResult:
+    job = decoder._job(NO_OPTIONS, rescorer)
     found = corpus.map(functools.partial(job.beams, rescorer.nbest, False), [each.matrix for each in corpus.utterances])
     lists = [rescorer._candidates(hypotheses) for hypotheses in found]
     product = itertools.product(_WEIGHTS, _NGRAM_SHARES if job.weights else (1.0,), _WORD_BONUSES)
-    grid = [_FIRST_PASS, rescorer._weights(alpha), *itertools.starmap(RescoringWeights, product)]
+    grid = [_FIRST_PASS, rescorer._weights(decoder.alpha), *itertools.starmap(RescoringWeights, product)]
     weights, columns = np.array(grid), []
     scored = zip(corpus.utterances, lists, rescorer._neural_scores(lists, job.engine.orthography), strict=True)
     for utterance, candidates, neural in scored:

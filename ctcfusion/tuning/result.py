@@ -127,7 +127,7 @@ class TuningResult:
         return self.best.settings(OPTION_AXES)
 
     def tuned_decoder(self) -> Decoder:
-        """A copy of the decoder with the best weights, and with the search options, hotwords and rescorer of the tuning.
+        """A copy of the decoder with the best weights, and with the options, hotwords and rescorer of the tuning.
 
         Example:
             >>> error_counts(result.tuned_decoder().decode_batch(None, utterances), references).wer == result.wer

@@ -110,12 +110,11 @@ def tune(
             return [tried[point]["cost"].sum() for point in points]
 
         best = grid.explore(axes, costs_at)
-    job = job_at(decoder, best)
-    result = summarise(decoder, job, corpus, tried, best, grid.edges(axes, best), seed)
+    result = summarise(decoder, job_at(decoder, best), corpus, tried, best, grid.edges(axes, best), seed)
     if not decoder.rescorer:
         return result
-    alpha = best.alpha if decoder.language_model else None
-    return dataclasses.replace(result, rescoring=tune_rescorer(decoder.rescorer, job, alpha, corpus, seed))
+    rescoring = tune_rescorer(decoder.rescorer, decoder_at(decoder, best), corpus, seed)
+    return dataclasses.replace(result, rescoring=rescoring)
 
 
 def job_at(decoder: Decoder, point: Point) -> Job:

@@ -20,6 +20,7 @@ Unit: TypeAlias = Literal["word", "token"]
 SPACE_TOKEN = "<space>"
 
 _BLOCK = 1 << 20  # characters
+_CUTS = ("\n", ". ", "。", " ")  # after which a block may end, the best first
 _SENTENCES_PER_BLOCK = 1 << 12
 _LONGEST_USUAL_WORD = 4  # characters; where runs are longer on average, text without spaces has not been segmented
 
@@ -58,8 +59,7 @@ def _file_blocks(path: os.PathLike[str]) -> Iterator[str]:
             while block := file.read(_BLOCK):
                 if "\0" in block:
                     raise ValueError("it has zero bytes")
-                end = block.rfind("\n") + 1 or block.rfind(". ") + 2 * (". " in block) or block.rfind(" ") + 1
-                end = end or block.rfind("。") + 1
+                end = next((block.rindex(cut) + len(cut) for cut in _CUTS if cut in block), 0)
                 yield rest + block[:end] if end else ""
                 rest = block[end:] if end else rest + block
         except Exception as error:  # each decompressor has errors of its own

@@ -23,6 +23,9 @@ from ctcfusion.search.status import FINISH_WORD
 _HEADROOM = 8.0  # the leader has rarely finished paying, and each step up costs another search of the stretch
 _WIDEST = 30.0  # past this, going back once more finds nothing new
 _MOST_THRESHOLD = 16.0  # that is added
+# A leader that is far into a wrong word of the lexicon has yet to pay for several letters, each as dear as those
+# that it has paid for. Its rivals have paid already, so the threshold is then this many times the widening.
+_LOST_THRESHOLD = 5.0
 _PLACES_PER_NAT = 3  # added to the beam
 _MOST_PLACES = 56
 _CALM_WORDS = 2
@@ -36,7 +39,9 @@ def set_widening(search: Search, widening: float) -> None:
     config = search.config
     search.widening = widening
     search.beam_width = config.beam_width + config.widens_beam * int64(min(_PLACES_PER_NAT * widening, _MOST_PLACES))
-    search.full_threshold = config.threshold + config.widens_threshold * min(widening, _MOST_THRESHOLD)
+    is_lost = search.tables.closed and widening >= _WIDEST
+    added = _LOST_THRESHOLD * widening if is_lost else min(widening, _MOST_THRESHOLD)
+    search.full_threshold = config.threshold + config.widens_threshold * added
     search.threshold = search.full_threshold
     search.floor = config.floor * math.exp(-widening * config.widens_floor)
 

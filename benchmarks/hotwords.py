@@ -1,0 +1,72 @@
+"""The deep-biasing protocol of Le and others (2021): each utterance has its rare words among N distractors."""
+
+import gzip
+import random
+
+from rapidfuzz.distance import Levenshtein
+
+from benchmarks.contenders import peer_decoder
+from benchmarks.timing import figure, own_process, race, table, timed
+
+SIZES = (100, 2000)
+
+
+def biasing_lists(data, size):
+    """For each utterance, its rare words and its whole list."""
+    common = set(data.path.with_name("common-words.txt").read_text().upper().split())
+    rare = gzip.decompress(data.path.with_name("rare-words.txt.gz").read_bytes()).decode().upper().split()
+    draw = random.Random(size)
+    own = [set(reference.upper().split()) - common for reference in data.references]
+    return own, [draw.sample(words := sorted(each) + draw.sample(rare, size), len(words)) for each in own]
+
+
+def error_rates(data, texts, rare_words):
+    """B-WER and U-WER."""
+    errors, words = [0, 0], [0, 0]
+    for text, reference, rare in zip(texts, data.references, rare_words, strict=True):
+        written, said = text.upper().split(), reference.upper().split()
+        for word in said:
+            words[word not in rare] += 1
+        for edit in Levenshtein.editops(said, written):
+            errors[(written[edit.dest_pos] if edit.tag == "insert" else said[edit.src_pos]) not in rare] += 1
+    return [f"{100 * wrong / count:.2f}" for wrong, count in zip(errors, words, strict=True)]
+
+
+def _with_lists(decoder, data, lists):
+    return [decoder.decode(matrix, hotwords=own) for matrix, own in zip(data.matrices, lists, strict=True)]
+
+
+def _peer(data, lists):
+    return timed(_with_lists, peer_decoder("ctc_beam_decoder", data), data, lists)
+
+
+def biasing(data_sets):
+    rows = []
+    for data in data_sets:
+        decoder, rare_words = data.decoder(), biasing_lists(data, 0)[0]
+        lists = {0: [None] * len(rare_words)} | {size: biasing_lists(data, size)[1] for size in SIZES}
+        results = race(
+            {size: lambda own=own, d=decoder, s=data: _with_lists(d, s, own) for size, own in lists.items()}, 3
+        )
+        with own_process() as worker:
+            for size, own in lists.items():
+                for name, (time, texts) in {
+                    "ctcfusion": results[size],
+                    "ctc-beam-decoder": worker.submit(_peer, data, own).result(),
+                }.items():
+                    rows.append(
+                        [
+                            data.name,
+                            size or "no list",
+                            name,
+                            *error_rates(data, texts, rare_words),
+                            figure(time / results[0][0]),
+                        ]
+                    )
+    header = ["Set", "Distractors", "Decoder", "B-WER %", "U-WER %", "Times our plain `decode`"]
+    data = data_sets[0]
+    plain, misled = (
+        data.wer(data.decoder().decode_batch(None, data.matrices, hotwords=own)) for own in (None, data.near_misses())
+    )
+    note = f"A list of 10,000 rare words, none of them spoken, takes the WER from {plain:.2f} to {misled:.2f}."
+    return f"{table(header, rows)}\n\n{note}"

@@ -1,0 +1,84 @@
+"""Regular expressions that the whole text must match."""
+
+import re
+
+import numpy as np
+import pytest
+from oracle import LETTERS, NO_PRUNING, Backoff, random_logits, said, text_scores
+
+from ctcfusion import build_decoder
+
+CHARACTERS, PIECES = ["", " ", "a", "b"], ["▁a", "b", "▁", "ab", ""]
+
+
+def random_expression(rng, depth=3):
+    if depth == 0:
+        return rng.choice(["a", "b", " ", "[ab]", ".", r"\w", "[^a]", "ab"])
+    left, right = (random_expression(rng, depth - 1) for _ in range(2))
+    forms = ["{}{}", "{}{}", "(?:{}|{})", "(?:{})*{}", "{}(?:{})?", "(?:{})+{}", "(?:{}){{1,2}}{}"]
+    return rng.choice(forms).format(left, right)
+
+
+@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("labels", [CHARACTERS, PIECES], ids=["characters", "pieces"])
+def test_equal_to_brute_force(arpa, labels, seed):
+    pattern, logits = random_expression(np.random.default_rng(seed), 2), random_logits(seed, 5, labels)
+    model = Backoff.random(["a", "b", "ab"], seed=seed) if seed % 2 else None
+    decoder = build_decoder(labels, model and arpa(model), lm_unit="word")
+    expected = {
+        text: p + (model.fused(text.split()) if model else 0)
+        for text, p in text_scores(logits, labels).items()
+        if re.fullmatch(pattern, text)
+    }
+    if not expected:
+        with pytest.raises(ValueError, match="pattern"):
+            decoder.decode(logits, pattern=pattern)
+        return
+    found = decoder.decode_beams(logits, pattern=pattern, **NO_PRUNING)
+    assert {h.text: h.lm_score for h in found} == pytest.approx(expected, abs=1e-4)
+    assert decoder.decode(logits, pattern=pattern) in expected
+
+
+def test_groups_with_their_frames():
+    decoder, logits = build_decoder([*map(str.upper, LETTERS)]), np.maximum(said("set hill to low"), -15)
+    pattern = r"set (?P<room>hall|attic) to (?P<level>low|high)(?P<polite> please)?"
+    best, stream = decoder.decode_beams(logits, pattern=pattern)[0], decoder.stream(pattern=pattern)
+    stream.feed(logits)
+    assert (best.text, best.groups, best.groups["polite"]) == (
+        "SET HALL TO LOW",
+        {"room": "HALL", "level": "LOW"},
+        None,
+    )
+    assert (best.groups["room"].start, best.groups["room"].end) == (8, 15)
+    assert stream.finish()[0] == best
+
+
+def test_free_text_is_scored_by_the_model(decoder, speech):
+    logits, wide = speech.logits[0], {"beam_width": 100, "beam_prune_logp": -25, "token_min_logp": -20}
+    assert decoder.decode_beams(logits, pattern="the old .*", **wide)[0].lm_part == pytest.approx(
+        decoder.decode_beams(logits, **wide)[0].lm_part
+    )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [
+        (r"(a)\1", "reference"),
+        ("a(?=b)", "look"),
+        ("room 7", "'7'"),
+        ("(a", "pattern"),
+        ("[ab]*a[ab]{40}", "states"),
+        ("a{50}", "too few"),
+    ],
+)
+def test_patterns_that_cannot_be_used(pattern, cause):
+    with pytest.raises(ValueError, match=cause):
+        build_decoder(LETTERS).decode(said("abc"), pattern=pattern)
+
+
+def test_lexicon_lets_a_pattern_through(tmp_path):
+    labels = [*LETTERS, *"0123456789"]
+    logits = np.maximum(said("in 1984 hi", labels), -9)
+    (tmp_path / "words").write_text("in\nhe\n/\\d+/\n")
+    for lexicon in (["in", "he", re.compile(r"\d+")], tmp_path / "words"):
+        assert build_decoder(labels, lexicon=lexicon).decode(logits) == "in 1984 he"

@@ -1,0 +1,110 @@
+"""The second pass, with functions and with tiny random models."""
+
+import math
+
+import numpy as np
+import pytest
+from oracle import LETTERS, doubtful, said
+
+from ctcfusion import Decoder, Rescorer, build_decoder, error_counts, tune
+from ctcfusion.rescoring.token_tree import TokenTree
+
+
+def knows(references, asked):
+    """A model that likes the references' words."""
+    words = {word for reference in references for word in reference.lower().split()}
+    return lambda texts: asked.extend(texts) or [-20.0 * len(set(text.lower().split()) - words) for text in texts]
+
+
+def test_every_call_takes_a_rescorer(decoder, speech):
+    rescorer = Rescorer(knows(speech.references, []))
+    texts = [decoder.decode(logits, rescorer=rescorer) for logits in speech.logits]
+    assert texts == decoder.decode_batch(None, speech.logits, rescorer=rescorer)
+    assert texts == list(decoder.with_options(rescorer=rescorer).decode_many(speech.logits))
+    assert texts == [
+        found[0].text for found in decoder.decode_beams_batch(2, speech.logits, nbest=1, rescorer=rescorer)
+    ]
+    plain = decoder.decode_batch(None, speech.logits)
+    assert error_counts(texts, speech.references).wer < 0.8 * error_counts(plain, speech.references).wer
+
+
+def test_scores_times_and_what_the_model_sees():
+    asked = []
+    rescorer = Rescorer(lambda texts: asked.extend(texts) or [-3.0 * ("cot" in text) for text in texts], 0.5, 1, 0.25)
+    decoder = build_decoder([*map(str.upper, LETTERS)])
+    best, second = decoder.decode_beams(doubtful("i see a cat", 9, "o"), rescorer=rescorer)
+    assert asked == ["I see a cot", "I see a cat"]
+    assert (best.text_frames[-1], second.neural_part) == (("CAT", (16, 21)), -1.5)
+    assert (best.lm_score, second.lm_score) == pytest.approx((math.log(0.4) + 1, math.log(0.6) - 0.5))
+    assert (decoder.decode(said("clear"), rescorer=rescorer), len(asked)) == ("CLEAR", 2)
+
+
+def test_prompt_and_previous_utterance():
+    asked = []
+    rescorer = Rescorer(knows([], asked), prompt="Pets.", follows_on=True)
+    build_decoder(LETTERS).decode_batch(None, [said("a dog"), doubtful("cat", 1, "o")], rescorer=rescorer)
+    assert asked == ["Pets. A dog. Cot", "Pets. A dog. Cat"]
+
+
+def test_tuning_scores_each_text_once(decoder, speech):
+    asked = []
+    result = tune(
+        decoder, speech.logits, speech.references, [0.5], [1], rescorer=Rescorer(knows(speech.references, asked))
+    )
+    assert len(asked) == len(set(asked))
+    assert result.rescoring.gain_is_real
+    assert (
+        result.best.wer
+        > result.wer
+        == error_counts(result.tuned_decoder().decode_batch(None, speech.logits), speech.references).wer
+    )
+    noise = Rescorer(lambda texts: np.random.default_rng(0).normal(size=len(texts)))
+    assert "may be noise" in str(tune(decoder, speech.logits, speech.references, [0.5], [1], rescorer=noise))
+
+
+def test_saving_keeps_the_name_and_loads_no_model(decoder, tmp_path):
+    decoder.with_options(rescorer=Rescorer("some/model", 0.3, prompt="Tea")).save_to_dir(tmp_path)
+    rescorer = Decoder.load_from_dir(tmp_path).rescorer
+    assert (repr(rescorer), rescorer.prompt) == ("Rescorer('some/model', weight=0.3)", "Tea")
+    with pytest.raises(ValueError, match="has a name"):
+        decoder.with_options(rescorer=Rescorer(len)).save_to_dir(tmp_path)
+
+
+def test_texts_that_meet_again_share_their_nodes():
+    texts = [[a, 3, 4, 5, b, 8, 9, 10] for a in (1, 2) for b in (6, 7)]
+    assert (len(TokenTree([0], texts, None)), len(TokenTree([0], texts, 2))) == (25, 13)
+
+
+@pytest.fixture(params=["gpt2", "llama", "bloom"])
+def tiny(request):
+    """Bloom takes positions from the mask, and so cannot be given trees."""
+    transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
+    from tokenizers import Tokenizer, models
+
+    vocabulary = {token: index for index, token in enumerate(["<e>", *" .,abcdefghijklmnopqrstuvwxyzACI"])}
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=Tokenizer(models.BPE(vocabulary, [])), eos_token="<e>"
+    )
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "initializer_range": 0.3}
+    config = transformers.AutoConfig.for_model(request.param, vocab_size=len(vocabulary), intermediate_size=32, **sizes)
+    torch.manual_seed(0)
+    return transformers.AutoModelForCausalLM.from_config(config).eval(), tokenizer
+
+
+def test_shared_prefixes_give_the_models_own_scores(tiny):
+    model, tokenizer = tiny
+    texts, expected = ["A cat sat", "A cat", "A cot sat on it", "I", "A cat sat"], []
+    for text in texts:
+        ids = tokenizer(f"<e>{text}", return_tensors="pt")["input_ids"]
+        expected.append(-model(ids, labels=ids).loss.item() * (ids.shape[1] - 1))
+    rescorer = Rescorer(model, tokenizer=tokenizer)
+    assert rescorer.score(texts) == pytest.approx(expected, abs=1e-3)
+    assert rescorer._model._causal._takes_trees == (model.config.model_type != "bloom")
+
+
+def test_utterances_in_one_row_do_not_see_each_other(tiny):
+    decoder = build_decoder(LETTERS).with_options(rescorer=Rescorer(tiny[0], tokenizer=tiny[1]))
+    batch = [doubtful("a cat sat", 3, "o"), doubtful("i am here", 2, "e")]
+    together = [h.neural_part for found in decoder.decode_beams_batch(None, batch) for h in found]
+    assert together == pytest.approx([h.neural_part for each in batch for h in decoder.decode_beams(each)], abs=1e-3)
+    assert max(together) < 0
