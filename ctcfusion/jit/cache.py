@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 from numba.core import serialize
 from numba.core.compiler import CompileResult
@@ -44,7 +45,7 @@ def load(name: str, context: Any) -> CompileResult | None:
 
 def save(name: str, result: CompileResult) -> None:
     """Keep the kernel in the first folder that can take it, or say why none can."""
-    pickled = serialize.dumps(result._reduce())
+    pickled = serialize.dumps(_without_bitcode(result))
     failures = []
     for path in _paths(name, result.target_context):
         try:
@@ -55,6 +56,16 @@ def save(name: str, result: CompileResult) -> None:
         except OSError as error:
             failures.append(f"{path.parent.parent}: {error.strerror}")
     _warn_once("; ".join(failures))
+
+
+def _without_bitcode(result: CompileResult) -> tuple:
+    """Numba would keep the bitcode too, for callers that a kernel never has. Parsing it is most of the loading time.
+
+    What stands in for it only names the function that Python calls.
+    """
+    (name, kind, (machine_code, _)), *rest = result._reduce()
+    stand_in = llvm.parse_assembly(f'define void @"{result.fndesc.llvm_cpython_wrapper_name}"() {{ ret void }}')
+    return (name, kind, (machine_code, stand_in.as_bitcode())), *rest
 
 
 @functools.cache

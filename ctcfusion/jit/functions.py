@@ -11,6 +11,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from ctcfusion.jit import cache
+from ctcfusion.jit.helpers import HelperCompiler
 from ctcfusion.jit.structs import argument_type
 from ctcfusion.locks import LOADING
 
@@ -21,18 +22,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Without Numba's runtime (_nrt) there are no reference counts. The "numpy" model does not test for division by zero.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
 _LOADERS: dict[Callable[..., Any], Callable[[], object]] = {}
 _DISPATCHERS: list[Any] = []  # they own the machine code
 
 
 def compiled(function: F) -> F:
     """A function that only compiled code calls."""
-    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    return numba.njit(function, **_HELPER_OPTIONS)
 
 
 def inline(function: F) -> F:
     """Like `compiled`, and merged into its callers, so that a name costs nothing."""
-    return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return numba.njit(function, forceinline=True, **_HELPER_OPTIONS)
 
 
 def shared(function: F) -> F:

@@ -22,7 +22,6 @@ _MARK_CODES = [chr(code) for code in range(1, 32) if chr(code) not in "\t\n"]  #
 _FILLER = "\x7f"
 _STRAY_CASE = 0.02  # the share of words in another case, such as I or [NOISE], in a vocabulary that is not cased
 _BREAK_BEFORE_SIGN = re.compile("\t([^\t \0]+)")
-_EDGE_SPACES = re.compile("^ +| *(\0) *")
 
 
 class SymbolFields(NamedTuple):
@@ -66,7 +65,9 @@ class Speller:
 
     def _written(self, words: str) -> str:
         written = self.orthography.write(words)
-        return _EDGE_SPACES.sub(r"\1", written) if " " in written else written
+        while " \0" in written or "\0 " in written:  # a regular expression would take longer than all the rest
+            written = written.replace(" \0", "\0").replace("\0 ", "\0")
+        return written.lstrip(" ")
 
     def hotword_keys(self, written: str) -> str:
         """Of text that has been through the orthography."""
