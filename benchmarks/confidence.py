@@ -8,7 +8,7 @@ from benchmarks.timing import table
 from ctcfusion import build_decoder
 from ctcfusion.metrics import normalise
 from ctcfusion.runtime.nbest_reader import read_words
-from ctcfusion.search.results.confidence import text_features, word_features
+from ctcfusion.search.results.confidence import word_features
 
 MOST_FORCED = 150  # utterances of a set that the vocabulary does not fit, so that they do not outweigh the rest
 
@@ -21,7 +21,7 @@ class Judged:
         records = np.concatenate([read_words(decoder._engine.tables, np.concatenate(h._labels.runs))[1] for h in found])
         self.word_features = np.array([word_features(record) for record in records.view(np.recarray)])
         self.word_confidences = records["confidence"]
-        self.text_features = np.array([text_features(h._confidences, h._labels.runs, h._is_constrained) for h in found])
+        self.text_features = np.array([h._text_features for h in found])
         self.text_confidences = np.array([h.confidence for h in found])
         if isinstance(data, Orders):
             self.right_texts = data.are_right([h.text for h in found])

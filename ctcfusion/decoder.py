@@ -3,19 +3,21 @@
 import functools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sized
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ctcfusion import checks
-from ctcfusion.alignment.known_text import align_text
-from ctcfusion.alignment.transcript import AlignedTranscript, align_transcript
 from ctcfusion.decoder_settings import DecoderSettings
 from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
+from ctcfusion.locks import LOADING
 from ctcfusion.options import MAX_BEAM_WIDTH, SearchOptions, options_among
 from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.runtime.emissions import Batch, Lengths, Logits, split_batch
 from ctcfusion.runtime.pools import Pool, Task, lazy_chunks, map_all, map_lazily
 from ctcfusion.stream import Stream
 from ctcfusion.text.hotwords import HotwordList
+
+if TYPE_CHECKING:
+    from ctcfusion.alignment.transcript import AlignedTranscript
 
 _RESCORED_TOGETHER = 32  # utterances
 
@@ -365,9 +367,12 @@ class Decoder(DecoderSettings):
             >>> decoder.align(logits[:50], "the old ferry").words[2].text
             'FERRY'
         """
+        with LOADING:  # alignment is not imported sooner, so that the first transcript need not wait for it
+            from ctcfusion.alignment.known_text import align_text
+
         return align_text(self._job(options_among(locals())), logits, text)
 
-    def align_transcript(self, logits: Logits, text: str | Iterable[str]) -> AlignedTranscript:
+    def align_transcript(self, logits: Logits, text: str | Iterable[str]) -> "AlignedTranscript":
         """Find the times of a real transcript, which may lack some speech and have lines that were never spoken.
 
         Args:
@@ -383,6 +388,9 @@ class Decoder(DecoderSettings):
             >>> [(segment.text, segment.start is not None) for segment in aligned.segments]
             [('Chapter One', False), ('The old ferry,', True)]
         """
+        with LOADING:
+            from ctcfusion.alignment.transcript import align_transcript
+
         return align_transcript(self._engine, logits, text)
 
 

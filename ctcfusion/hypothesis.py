@@ -1,13 +1,13 @@
 """What a search returns."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ctcfusion.runtime.nbest_reader import Scores, WordRun
+from ctcfusion.runtime.nbest_reader import SPAN, Scores, WordRun
 from ctcfusion.search.results.confidence import TEXT_COEFFICIENTS, logistic, text_features
 from ctcfusion.search.results.viterbi import TimedLabel
 
@@ -62,11 +62,10 @@ class Group(str):
 class Groups(dict[str, Group]):
     """The groups that took part in a match. Asking for another of the pattern's groups gives None, as in `re`."""
 
-    def __init__(self, names: Iterable[str] = ()) -> None:
-        self._names = set(names)
+    names: Collection[str] = ()
 
     def __missing__(self, name: str) -> None:
-        if name not in self._names:
+        if name not in self.names:
             raise KeyError(name)
 
 
@@ -124,7 +123,7 @@ class Hypothesis:
     hotword_bonus: float = 0.0
     groups: Groups = field(default_factory=Groups, repr=False, compare=False)
     neural_part: float = 0.0
-    _confidences: list[float] = field(default_factory=list, repr=False, compare=False)
+    _spans: np.ndarray = field(default_factory=lambda: np.zeros(0, SPAN), repr=False, compare=False)
     _labels: TimedLabels = field(default=TimedLabels(), repr=False, compare=False)
     _is_constrained: bool = field(default=False, repr=False, compare=False)
 
@@ -133,13 +132,26 @@ class Hypothesis:
     @property
     def words(self) -> list[Word]:
         """The words, each with its frames and confidence."""
-        pairs = zip(self.text_frames, self._confidences, strict=False)
-        return [tuple.__new__(Word, (text, start, end, confidence)) for (text, (start, end)), confidence in pairs]
+        pairs = zip(self.text.split(" "), self._spans.tolist(), strict=False)
+        return [tuple.__new__(Word, (text, start, end, confidence)) for text, (start, end, confidence) in pairs]
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            """`text_frames` is made when it is first read. Of a long list, most texts are never asked for it."""
+            if name != "text_frames":
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            pairs = zip(self.text.split(" "), self._spans.tolist(), strict=False)
+            return vars(self).setdefault(name, [(text, span[:2]) for text, span in pairs])
 
     @property
     def confidence(self) -> float:
         """An estimate of the probability that the whole text is right."""
-        return logistic(TEXT_COEFFICIENTS, text_features(self._confidences, self._labels.runs, self._is_constrained))
+        return logistic(TEXT_COEFFICIENTS, self._text_features)
+
+    @property
+    def _text_features(self) -> tuple[float, ...]:
+        return text_features(self._spans["confidence"].tolist(), self._labels.runs, self._is_constrained)
 
     @property
     def tokens(self) -> list[int]:
@@ -157,13 +169,13 @@ class Hypothesis:
         Example:
             >>> text, text_frames, logit_score, lm_score = decoder.decode_beams(logits)[0].get_mp_safe_beam()
         """
-        return _new(BatchHypothesis, **vars(self) | {"last_lm_state": None})
+        return _new(BatchHypothesis, vars(self) | {"last_lm_state": None})
 
     def __iter__(self) -> Iterator[Any]:
         return (getattr(self, name) for name in self._TUPLE)
 
     def __getitem__(self, index: int | slice) -> Any:
-        return tuple(self)[index]
+        return tuple(self)[index] if isinstance(index, slice) else getattr(self, self._TUPLE[index])
 
     def __len__(self) -> int:
         return len(self._TUPLE)
@@ -175,23 +187,23 @@ class BatchHypothesis(Hypothesis):
     _TUPLE = ("text", "text_frames", "logit_score", "lm_score")
 
 
-def _new(kind: type, **fields: Any) -> Any:
+def _new(kind: type, fields: dict[str, Any]) -> Any:
     """A frozen dataclass's own constructor takes longer than aligning the hypothesis does."""
     hypothesis: Any = object.__new__(kind)
-    hypothesis.__dict__.update(fields)
+    object.__setattr__(hypothesis, "__dict__", fields)
     return hypothesis
 
 
 def changed(hypothesis: Hypothesis, **fields: Any) -> Any:
-    return _new(type(hypothesis), **vars(hypothesis) | fields)
+    return _new(type(hypothesis), vars(hypothesis) | fields)
 
 
 def delayed(hypothesis: Hypothesis, frames: int) -> Hypothesis:
     """With all its times later by so many frames."""
     if not frames:
         return hypothesis
-    runs = [run.copy() for run in hypothesis._labels.runs]
-    for run in runs:
+    spans, *runs = [run.copy() for run in (hypothesis._spans, *hypothesis._labels.runs)]
+    for run in (spans, *runs):
         run["start"] += frames
         run["stop"] += frames
     groups = copy.copy(hypothesis.groups)
@@ -200,6 +212,7 @@ def delayed(hypothesis: Hypothesis, frames: int) -> Hypothesis:
         hypothesis,
         text_frames=[(word, (start + frames, end + frames)) for word, (start, end) in hypothesis.text_frames],
         groups=groups,
+        _spans=spans,
         _labels=hypothesis._labels._replace(runs=tuple(runs)),
     )
 
@@ -208,18 +221,17 @@ def new_hypothesis(
     words: WordRun, scores: Scores, last_lm_state: object, columns: int, groups: Groups, is_constrained: bool
 ) -> Hypothesis:
     total, lm_part, word_bonus, hotword_bonus, _ = scores
-    return _new(
-        Hypothesis,
-        text=words.text,
-        last_lm_state=last_lm_state,
-        text_frames=words.text_frames,
-        logit_score=total - lm_part - word_bonus - hotword_bonus,
-        lm_score=total,
-        lm_part=lm_part,
-        word_bonus=word_bonus,
-        hotword_bonus=hotword_bonus,
-        groups=groups,
-        _confidences=words.confidences,
-        _labels=TimedLabels(words.labels, columns),
-        _is_constrained=is_constrained,
-    )
+    fields = {
+        "text": words.text,
+        "last_lm_state": last_lm_state,
+        "logit_score": total - lm_part - word_bonus - hotword_bonus,
+        "lm_score": total,
+        "lm_part": lm_part,
+        "word_bonus": word_bonus,
+        "hotword_bonus": hotword_bonus,
+        "groups": groups,
+        "_spans": words.spans,
+        "_labels": TimedLabels(words.labels, columns),
+        "_is_constrained": is_constrained,
+    }
+    return _new(Hypothesis, fields)

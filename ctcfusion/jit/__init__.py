@@ -1,9 +1,9 @@
 """The package's one door to Numba: how functions are compiled and what data they share with Python."""
 
-from ctcfusion.jit.functions import compiled, inline, kernel, preload, shared
+from ctcfusion.jit.functions import compiled, inline, kernel, preload
 from ctcfusion.jit.structs import Array, ReadOnly, Record, Struct, f4, f8, float32, i4, i8, int64, struct, u1, u2, u8
 
 __all__ = [
     "Array", "ReadOnly", "Record", "Struct", "compiled", "f4", "f8", "float32", "i4", "i8", "inline", "int64", "kernel",
-    "preload", "shared", "struct", "u1", "u2", "u8",
+    "preload", "struct", "u1", "u2", "u8",
 ]  # fmt: skip

@@ -11,7 +11,6 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from ctcfusion.jit import cache
-from ctcfusion.jit.helpers import HelperCompiler
 from ctcfusion.jit.structs import argument_type
 from ctcfusion.locks import LOADING
 
@@ -22,24 +21,30 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Without Numba's runtime (_nrt) there are no reference counts. The "numpy" model does not test for division by zero.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
+_NEW_HELPERS: list[tuple[Callable[..., Any], dict[str, bool]]] = []
 _LOADERS: dict[Callable[..., Any], Callable[[], object]] = {}
 _DISPATCHERS: list[Any] = []  # they own the machine code
 
 
 def compiled(function: F) -> F:
-    """A function that only compiled code calls."""
-    return numba.njit(function, **_HELPER_OPTIONS)
+    """A function that compiled code calls. Python may call it too, if it uses no machine operations."""
+    _NEW_HELPERS.append((function, {}))
+    return function
 
 
 def inline(function: F) -> F:
     """Like `compiled`, and merged into its callers, so that a name costs nothing."""
-    return numba.njit(function, forceinline=True, **_HELPER_OPTIONS)
+    _NEW_HELPERS.append((function, {"forceinline": True}))
+    return function
 
 
-def shared(function: F) -> F:
-    """Like `inline`, and an ordinary function to Python."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+def _register_helpers() -> None:
+    """Numba hears of them only when there is something to compile, since that takes longer than importing them."""
+    from ctcfusion.jit.helpers import HelperCompiler
+
+    while _NEW_HELPERS:
+        function, options = _NEW_HELPERS.pop()
+        register_jitable(pipeline_class=HelperCompiler, **options, **_OPTIONS)(function)
 
 
 def kernel(function: Callable[..., R]) -> Callable[..., R]:
@@ -84,6 +89,7 @@ def _load(function: Callable[..., Any]) -> Callable[..., Any]:
     if result is None:
         _announce()
         logger.debug("Compiling %s", name)
+        _register_helpers()
         dispatcher.compile(signature)
         result = dispatcher.overloads[signature]
         cache.save(name, result)

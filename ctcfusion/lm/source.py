@@ -64,7 +64,7 @@ class Source:
     def __reduce__(self) -> tuple:
         return Source, (self.model, self.unigrams, self.is_interpolated)
 
-    @property
+    @cached_property
     def ngrams(self) -> NgramModel | None:
         return self.model if isinstance(self.model, NgramModel) else None
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ctcfusion.jit import shared
+from ctcfusion.jit import inline
 from ctcfusion.lm.kenlm.model import NgramModel
 from ctcfusion.lm.weights import USUAL_UNK_SCORE_OFFSET
 
@@ -19,7 +19,7 @@ _OFFSET_STEP = 0.25
 _NORMALISED = 0.02  # how far from 1 the unigram probabilities of a trained model may sum
 
 
-@shared
+@inline
 def length_factor(letters: int) -> float:
     """A long unknown word pays for its length; otherwise gluing its neighbours onto it would be cheap."""
     return max(1.0, 1 + (letters - _USUAL_LETTERS) * (1 / _LETTERS_PER_OFFSET))

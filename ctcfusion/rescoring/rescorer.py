@@ -193,7 +193,7 @@ def as_prose(text: str, orthography: Orthography) -> str:
 def _rescored(weights: RescoringWeights, hypothesis: Hypothesis, neural: float) -> Hypothesis:
     parts = {
         "lm_part": weights.ngram_share * hypothesis.lm_part,
-        "word_bonus": hypothesis.word_bonus + weights.word_bonus * len(hypothesis.text_frames),
+        "word_bonus": hypothesis.word_bonus + weights.word_bonus * len(hypothesis._spans),
         "neural_part": weights.weight * neural,
     }
     total = hypothesis.logit_score + hypothesis.hotword_bonus + sum(parts.values())

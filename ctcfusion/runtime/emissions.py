@@ -81,7 +81,8 @@ def _from_top_k(pair: Any, labels: int) -> np.ndarray:
     if indices.size and not 0 <= indices.min() <= indices.max() < labels:
         raise LogitsValueError(f"top-k indices run from {indices.min()} to {indices.max()}; there are {labels} labels")
     count = values.shape[-1]
-    return expand(values.reshape(-1, count), indices.reshape(-1, count), labels).reshape(*values.shape[:-1], labels)
+    rows = expand(_flat_float32(values).reshape(-1, count), indices, labels)
+    return rows.reshape(*values.shape[:-1], labels)
 
 
 def _shape_fault(shape: tuple[int, ...], labels: int) -> str:

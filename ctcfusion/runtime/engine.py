@@ -30,7 +30,7 @@ from ctcfusion.text.lexicon import Lexicon
 from ctcfusion.text.scripts import is_mark
 
 _MEMO_ROWS = 1 << 12  # the answers of some dozens of utterances, within the second-level cache
-_STREAM_MEMO_ROWS = 1 << 8
+_STREAM_MEMO_ROWS = 1 << 7
 
 
 class Engine:
@@ -97,7 +97,9 @@ class Engine:
         try:
             workspace = self._idle.pop()
         except IndexError:
-            python_models = PythonModels(self.sources, self.assembly.entry_names) if self.tables.asks_python else None
+            python_models = None
+            if self.tables.asks_python:
+                python_models = PythonModels(self.sources, self.assembly.entry_names, self.tables)
             workspace = Workspace(self.tables, python_models, _STREAM_MEMO_ROWS if is_lent_for_long else _MEMO_ROWS)
         workspace.stop = stop
         return workspace

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from ctcfusion.hypothesis import Group, Groups, TimedLabels
-from ctcfusion.runtime.nbest_reader import WordRun
+from ctcfusion.runtime.nbest_reader import SPAN, WordRun
 from ctcfusion.text.patterns import Nfa
 from ctcfusion.text.respelling import Respeller
 from ctcfusion.text.word_list import to_bytes
@@ -13,18 +13,16 @@ from ctcfusion.text.word_list import to_bytes
 
 def respelled(words: WordRun, respeller: Respeller) -> WordRun:
     """Words that replace as many others keep their times. Otherwise they share the time of those evenly."""
-    text, frames, confidences = words.text, list(words.text_frames), list(words.confidences)
+    text, spans = words.text, words.spans.tolist()
     for start, end, printed in reversed(list(respeller.replacements(text))):
         first, last = text.count(" ", 0, start), text.count(" ", 0, end)
         text = text[:start] + printed + text[end:]
-        new_words = text.split(" ")[first : first + printed.count(" ") + 1]
-        spans, own = [span for _, span in frames[first : last + 1]], confidences[first : last + 1]
-        if len(new_words) != len(spans):
-            edges = np.linspace(spans[0][0], spans[-1][1], len(new_words) + 1).round().astype(int).tolist()
-            spans, own = list(itertools.pairwise(edges)), [min(own)] * len(new_words)
-        frames[first : last + 1] = zip(new_words, spans, strict=True)
-        confidences[first : last + 1] = own
-    return WordRun(text, frames, confidences, words.labels)
+        count = printed.count(" ") + 1
+        if count != last + 1 - first:
+            edges = np.linspace(spans[first][0], spans[last][1], count + 1).round().astype(int).tolist()
+            least = min(confidence for *_, confidence in spans[first : last + 1])
+            spans[first : last + 1] = [(*frames, least) for frames in itertools.pairwise(edges)]
+    return WordRun(text, np.array(spans, SPAN), words.labels)
 
 
 def find_groups(words: WordRun, nfa: Nfa, pieces: list[str], respeller: Respeller | None) -> Groups:
@@ -36,7 +34,8 @@ def find_groups(words: WordRun, nfa: Nfa, pieces: list[str], respeller: Respelle
             if character != " " or characters[-1:] not in ([], [" "]):
                 characters.append(character)
                 spans.append((span[0], span[1]))
-    groups = Groups(nfa.group_names)
+    groups = Groups()
+    groups.names = set(nfa.group_names)
     for name, (start, end) in nfa.find_groups("".join(characters).rstrip(" ")).items():
         text = to_bytes("".join(characters[start:end])).decode("utf-8", "replace")
         letters = [spans[at] for at in range(start, end) if characters[at] != " "] or spans[start:end]

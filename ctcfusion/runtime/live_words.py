@@ -37,5 +37,5 @@ class LiveWords:
         return all_words
 
     def _words(self, run: WordRun) -> list[Word]:
-        pairs = zip(run.text_frames, run.confidences, strict=False)
-        return [Word(text, start + self._offset, end + self._offset, own) for (text, (start, end)), own in pairs]
+        pairs = zip(run.text.split(" "), run.spans.tolist(), strict=False)
+        return [Word(text, start + self._offset, end + self._offset, own) for text, (start, end, own) in pairs]

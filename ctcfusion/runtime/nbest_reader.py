@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctcfusion.jit import preload
+from ctcfusion.jit import Struct, preload
 from ctcfusion.search.beam.state import Search
 from ctcfusion.search.inputs import Tables
 from ctcfusion.search.results import nbest
@@ -16,43 +16,42 @@ from ctcfusion.search.results.timed_words import TimedText, write_words
 from ctcfusion.search.results.viterbi import Aligner, Arc, Cell, TimedLabel, Visit
 from ctcfusion.search.scan.frames import Token
 
-WordFrames = tuple[str, tuple[int, int]]
 Scores = tuple[float, float, float, float, int]
 """The fields of `PathScores`."""
 
 NO_LABELS = TimedLabel.zeros(0)
 _FIRST_SIZE = 1024  # of the output's arrays, which double when full
+_MOST_GROWTH = 16
+_SPARE = 1.1
 _LARGEST_KEPT = 1 << 16  # links, or labels of output
 
 # The kernel's memory is needed only during a call, so all the searches of a thread share it.
 _of_thread = threading.local()
 
 
+SPAN = np.dtype([("start", np.int32), ("stop", np.int32), ("confidence", np.float64)])
+"""What a result keeps of a `TimedWord`."""
+
+
 class WordRun(NamedTuple):
     """Whole words in a row. Those that are committed are read once, and shared by all hypotheses."""
 
     text: str
-    text_frames: list[WordFrames]
-    confidences: list[float]
+    spans: np.ndarray  # one for each word
     labels: tuple[np.ndarray, ...]  # runs of TimedLabel
 
     @classmethod
     def from_words(cls, text: str, words: np.ndarray, labels: np.ndarray) -> "WordRun":
-        frames = list(zip(text.split(" "), _spans(words), strict=False))
-        return cls(text, frames, words["confidence"].tolist(), (labels,))
+        return cls(text, _spans(words), (labels,))
 
     def followed_by(self, other: "WordRun") -> "WordRun":
         if not self.labels:
             return other
-        return WordRun(
-            f"{self.text} {other.text}".strip(" "),
-            self.text_frames + other.text_frames,
-            self.confidences + other.confidences,
-            self.labels + other.labels,
-        )
+        spans = np.frombuffer(self.spans.tobytes() + other.spans.tobytes(), SPAN)
+        return WordRun(f"{self.text} {other.text}".strip(" "), spans, self.labels + other.labels)
 
 
-_NO_WORDS = WordRun("", [], [], ())
+_NO_WORDS = WordRun("", np.zeros(0, SPAN), ())
 
 
 class NBestReader:
@@ -81,17 +80,15 @@ class NBestReader:
     def list_best(self, search: Search, wanted: int, takes_detours: bool) -> list[tuple[WordRun, Scores]]:
         output = list_paths(search, wanted, takes_detours, self.committed(search.tables)[1])
         all_text = output.timed_text.text[: output.timed_text.size].tobytes()
-        words = output.timed_text.words[: output.timed_text.word_count]
-        spans, confidences = _spans(words), words["confidence"].tolist()
-        # Copying a structured array goes field by field; going through bytes is many times faster.
-        labels = np.frombuffer(output.aligner.timed[: output.label_count].tobytes(), TimedLabel.dtype)
+        spans = _spans(output.timed_text.words[: output.timed_text.word_count])
+        labels = output.aligner.timed[: output.label_count]
+        if output is getattr(_of_thread, "output", None):  # which the next call writes over
+            labels = np.frombuffer(labels.tobytes(), TimedLabel.dtype)  # many times faster than a copy by fields
         found = []
         text_at = word_at = label_at = 0
         rows = zip(output.scores[: output.count].tolist(), output.ends[: output.count].tolist(), strict=True)
         for scores, (text_end, word_end, label_end) in rows:
-            text = _decoded(all_text[text_at:text_end])
-            frames = list(zip(text.split(" "), spans[word_at:word_end], strict=False))
-            own = WordRun(text, frames, confidences[word_at:word_end], (labels[label_at:label_end],))
+            own = WordRun(_decoded(all_text[text_at:text_end]), spans[word_at:word_end], (labels[label_at:label_end],))
             found.append((self._committed.followed_by(own), scores))
             text_at, word_at, label_at = text_end, word_end, label_end
         return found
@@ -142,8 +139,11 @@ def _decoded(text: bytes) -> str:
     return text.decode("utf-8", "replace").strip(" ")
 
 
-def _spans(words: np.ndarray) -> list[tuple[int, int]]:
-    return list(zip(words["start"].tolist(), words["stop"].tolist(), strict=True))
+def _spans(words: np.ndarray) -> np.ndarray:
+    spans = np.empty(len(words), SPAN)
+    for name in ("start", "stop", "confidence"):
+        spans[name] = words[name]
+    return spans
 
 
 def _new_timed_text() -> TimedText:
@@ -208,8 +208,22 @@ def _make_room(output: NBest, outcome: int) -> None:
     elif outcome == nbest.VISITS_FULL:
         output.aligner.grow("visits")
     elif outcome == nbest.OUTPUT_FULL:
-        for name in ("scores", "ends", "seen"):
-            output.grow(name)
-        output.aligner.grow("timed")
-        output.timed_text.grow("text")
-        output.timed_text.grow("words")
+        # The listing starts again, so room is made for as many texts as may come, judging by those that fitted.
+        texts = min(output.wanted, _MOST_GROWTH * max(output.count, 1))
+        factor = max(_SPARE * texts / output.count, 1) if output.count else 0
+        if output.count == len(output.scores):
+            for name in ("scores", "ends", "seen"):
+                _enlarge(output, name, _MOST_GROWTH * len(getattr(output, name)))
+        text = output.timed_text
+        for owner, name, used in (
+            (output.aligner, "timed", output.label_count),
+            (text, "text", text.size),
+            (text, "words", text.word_count),
+        ):
+            size = len(getattr(owner, name))
+            _enlarge(owner, name, max(int(factor * used), 2 * size))
+
+
+def _enlarge(owner: Struct, name: str, size: int) -> None:
+    """Without its content. Pages that are never written take no memory."""
+    setattr(owner, name, np.zeros(size, getattr(owner, name).dtype))

@@ -4,7 +4,7 @@ import importlib
 
 from ctcfusion.jit import preload
 
-_MODULES_WITH_KERNELS = ("decoder", "lm.kenlm.arpa", "lm.training.trainer")
+_MODULES_WITH_KERNELS = ("decoder", "alignment.transcript", "lm.kenlm.arpa", "lm.training.trainer")
 
 
 def precompile() -> None:

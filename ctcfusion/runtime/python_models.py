@@ -1,5 +1,6 @@
 """Language models in Python. The kernel leaves its questions in the memo and returns; they are answered here."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,8 +11,10 @@ from ctcfusion.lm.kenlm.lookup import LOWEST_LOG10
 from ctcfusion.lm.source import Source
 from ctcfusion.search.beam.lattice import JOIN, NO_WORD
 from ctcfusion.search.beam.state import Search
-from ctcfusion.search.inputs import BOUNDARY, FIRST_ENTRY, SENTENCE_END, UNKNOWN_ENTRY
+from ctcfusion.search.inputs import BOUNDARY, FIRST_ENTRY, SENTENCE_END, UNKNOWN_ENTRY, Tables
 from ctcfusion.text.word_list import WordList
+
+_REMEMBERED_NAMES = 1 << 12
 
 
 class _PlacedModel(NamedTuple):
@@ -22,9 +25,10 @@ class _PlacedModel(NamedTuple):
 class PythonModels:
     """The states of the Python models, for each row of one search's memo."""
 
-    def __init__(self, sources: Sequence[Source], entry_names: WordList) -> None:
+    def __init__(self, sources: Sequence[Source], entry_names: WordList, tables: Tables) -> None:
         self._models = [_PlacedModel(place, source) for place, source in enumerate(sources) if not source.ngrams]
-        self._entry_names = entry_names
+        self._name = functools.lru_cache(_REMEMBERED_NAMES)(functools.partial(_entry_name, entry_names))
+        self._reader = _WordReader(tables)
         self.reset(())
 
     def reset(self, start_states: tuple) -> None:
@@ -57,7 +61,7 @@ class PythonModels:
         rows = memo.rows[memo.answered : memo.count]
         hashes = []
         for row, (question, ngram_hash, source, entry, link, symbol) in enumerate(rows.tolist(), memo.answered):
-            word = _unknown_word(search, link, symbol) if entry == UNKNOWN_ENTRY else self._name(entry)
+            word = self._reader.word_at(search, link, symbol) if entry == UNKNOWN_ENTRY else self._name(entry)
             states = []
             for (place, model), state in zip(self._models, self._states[source], strict=True):
                 at = row * model_count + place
@@ -76,26 +80,31 @@ class PythonModels:
         rows["state"] = np.array(hashes, np.uint64)
         memo.answered = memo.count
 
-    def _name(self, entry: int) -> str:
-        return "</s>" if entry == SENTENCE_END else self._entry_names[entry - FIRST_ENTRY]
+
+def _entry_name(names: WordList, entry: int) -> str:
+    return "</s>" if entry == SENTENCE_END else names[entry - FIRST_ENTRY]
 
 
-def _unknown_word(search: Search, link: int, symbol: int) -> str:
-    """The word that ends at a boundary symbol, read back from the labels."""
-    tables = search.tables
-    text, bounds = tables.label_texts.text, tables.label_texts.bounds
+class _WordReader:
+    """Reads a word that has left the trie back from the labels."""
 
-    def parts(label: int) -> list[bytes]:
-        return text[bounds[label] : bounds[label + 1] - 1].tobytes().split(b" ")
+    def __init__(self, tables: Tables) -> None:
+        texts = WordList(tables.label_texts.text[:], tables.label_texts.bounds[:])
+        self._parts = [text.split(b" ") for text in texts.terminated().split(b"\0")]
+        self._endings: list[tuple[bytes, int]] = []  # by symbol: its label's part of the word, and the words before
+        kinds = tables.symbols["kind"].tolist()
+        runs = zip(tables.labels["first_symbol"].tolist(), tables.labels["end_symbol"].tolist(), strict=True)
+        for parts, (first, end) in zip(self._parts, runs, strict=False):
+            for symbol in range(first, end):
+                boundaries = kinds[first:symbol].count(BOUNDARY)
+                self._endings.append((parts[boundaries] if kinds[symbol] == BOUNDARY else b"", boundaries))
 
-    label = int(tables.labels["end_symbol"].searchsorted(symbol, "right"))
-    boundaries = tables.symbols["kind"][tables.labels["first_symbol"][label] : symbol].tolist().count(BOUNDARY)
-    word = parts(label)[boundaries] if tables.symbols["kind"][symbol] == BOUNDARY else b""
-    parents, labels, entries = (search.lattice.links[name] for name in ("parent", "label", "entry"))
-    while link and not boundaries:
-        if labels[link] != JOIN:
-            *before, last = parts(labels[link])
-            word = last + word
-            boundaries = len(before) or entries[link] != NO_WORD  # a word may also have ended at a break
-        link = parents[link]
-    return word.decode("utf-8", "replace")
+    def word_at(self, search: Search, link: int, symbol: int) -> str:
+        """The word that ends at a boundary symbol."""
+        word, has_begun = self._endings[symbol]
+        while link and not has_begun:
+            link, label, entry, _ = search.lattice.links[:].item(link)
+            if label != JOIN:
+                word = self._parts[label][-1] + word
+                has_begun = len(self._parts[label]) > 1 or entry != NO_WORD  # a word may also have ended at a break
+        return word.decode("utf-8", "replace")

@@ -1,10 +1,14 @@
 """The values and indices of each frame's likeliest labels, as `topk` gives them, in place of whole rows."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from ctcfusion.jit import Array, ReadOnly, f4, float32, i4, inline, kernel
 from ctcfusion.search.scan.rows import LARGEST_SUM
+
+_NEGLIGIBLE = 10.0  # nats
 
 
 def is_top_k(logits: Any) -> bool:
@@ -15,27 +19,55 @@ def is_top_k(logits: Any) -> bool:
 
 
 def expand(values: np.ndarray, indices: np.ndarray, labels: int) -> np.ndarray:
-    """Whole rows. The labels that are left out share the rest of the probability.
-
-    Raw logits do not say how much that is, and rounding may leave none. Then those labels together get as much as
-    the least of the listed ones.
-    """
-    values = values.astype(np.float32)
-    least, most = values.min(axis=1), values.max(axis=1)
-    is_padding = (least == most) & ((values.shape[1] > 1) | (most < -np.log(labels)))
-    real = values[~is_padding]
-    with np.errstate(all="ignore"):
-        if real.size and real.min() >= 0 and 0 < real.sum(axis=1).max() <= LARGEST_SUM:
-            values = np.log(values)
-            least = np.log(least)
-        others = max(labels - values.shape[1], 1)
-        rest = np.log(np.maximum(1 - np.exp(values).sum(axis=1), 0) / others)
-        share = np.minimum(np.where(rest > -np.inf, rest, np.minimum(least, most - 10) - np.log(others)), least)
+    """Whole rows, from single-precision values and indices that are in range."""
     rows = np.empty((len(values), labels), np.float32)
-    rows[:] = share[:, None]
-    np.put_along_axis(rows, indices.astype(np.intp), values, axis=1)
-    rows[is_padding] = 0
+    _expand(values.ravel(), indices.astype(np.int32).ravel(), values.shape[1], labels, rows.ravel())
     return rows
+
+
+@inline
+def _is_padding(values: ReadOnly[f4], first: int, count: int) -> bool:
+    """A frame of one value that is neither a likely probability nor the logarithm of one."""
+    for at in range(first + 1, first + count):
+        if values[at] != values[first]:
+            return False
+    return values[first] < -_NEGLIGIBLE or (values[first] == 0 and count > 1)
+
+
+@inline
+def _are_probabilities(values: ReadOnly[f4], count: int) -> bool:
+    for first in range(0, len(values), count):
+        total = 0.0
+        for at in range(first, first + count):
+            total += values[at] if values[at] >= 0 else np.inf
+        if not 0 < total <= LARGEST_SUM and not _is_padding(values, first, count):
+            return False
+    return True
+
+
+@kernel
+def _expand(values: ReadOnly[f4], indices: Array[i4], count: int, labels: int, rows: Array[f4]) -> None:
+    """The labels that are left out share the rest of the probability, but none gets more than a listed one.
+
+    Raw logits do not say how much the rest is, and rounding may leave none. Then it is taken to be next to nothing.
+    """
+    are_probabilities, others = _are_probabilities(values, count), max(labels - count, 1)
+    for frame in range(len(values) // count):
+        first, row = frame * count, rows[frame * labels : (frame + 1) * labels]
+        rest = 1.0
+        least, most = np.inf, -np.inf
+        for at in range(first, first + count):
+            logp = math.log(values[at]) if are_probabilities else values[at]
+            rest -= math.exp(float32(logp))
+            least = min(least, logp)
+            most = max(most, logp)
+        log_rest = math.log(rest) if rest > 0 else min(least, most - _NEGLIGIBLE)
+        is_padding = _is_padding(values, first, count)
+        share = 0.0 if is_padding else min(log_rest - math.log(others), least)
+        for column in range(labels):
+            row[column] = share
+        for at in range(first, first if is_padding else first + count):
+            row[indices[at]] = math.log(values[at]) if are_probabilities else values[at]
 
 
 def top_k(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

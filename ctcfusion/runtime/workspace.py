@@ -39,7 +39,7 @@ _NO_QUEUE = Queue(utterances=QueuedUtterance.zeros(0))
 _EMPTY_PREFIX = Prefix.zeros(1)
 
 # Arrays start small, and double when the kernel finds them full.
-_FIRST_SIZE = 256
+_FIRST_SIZE = 64
 _NEVER = 1 << 62
 _LARGEST_KEPT = 1 << 24  # bytes; a workspace that has grown past this is not kept for the next utterance
 

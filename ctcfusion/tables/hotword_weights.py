@@ -5,7 +5,7 @@ that the language model finds likely anyway. The constants are from the biasing 
 they gain the most on listed words while other words suffer no more than 0.1 WER, with characters and with pieces.
 """
 
-from ctcfusion.jit import shared
+from ctcfusion.jit import inline
 
 _FULL_BONUS = 19.0  # of a long, rare word in a short list
 _HALVING_LENGTH = 2700  # phrases in a list that gets half of that
@@ -23,7 +23,7 @@ _PIECES_FACTOR = 0.7  # a word is few pieces, so forcing a wrong one costs the f
 _PER_FURTHER_WORD = 0.3  # a phrase's later words are likely, once its first has been heard
 
 
-@shared
+@inline
 def suited_bonus(phrases: int, words: int, letters: int, log10: float, has_pieces: bool) -> float:
     """For the whole phrase. `log10` is the sum of its words' unigram scores."""
     bonus = _FULL_BONUS * max(1 / (1 + phrases / _HALVING_LENGTH), _LEAST_LIST_FACTOR)

@@ -16,6 +16,9 @@ from ctcfusion.torchaudio.setup import Setup
 
 FilePath = str | os.PathLike[str]
 
+_DEFAULT_BEAM = 50
+_DEFAULT_THRESHOLD = 50
+_LARGE_LEXICON = 1000  # words; a smaller one leaves the beam small at any threshold
 _FEW_TOKENS = 8
 _USEFUL_DEPTH = 12.0  # tokens less likely than this only fill a wide beam with what cannot win
 
@@ -26,9 +29,9 @@ def ctc_decoder(
     lm: FilePath | CTCDecoderLM | None = None,
     lm_dict: FilePath | None = None,
     nbest: int = 1,
-    beam_size: int = 50,
+    beam_size: int = _DEFAULT_BEAM,
     beam_size_token: int | None = None,
-    beam_threshold: float = 50,
+    beam_threshold: float = _DEFAULT_THRESHOLD,
     lm_weight: float = 2,
     word_score: float = 0,
     unk_score: float = -math.inf,
@@ -89,6 +92,10 @@ def ctc_decoder(
     threshold = checks.number("beam_threshold", beam_threshold, 0, math.inf)
     floor = -math.inf if beam_size_token and beam_size_token <= _FEW_TOKENS else -max(_USEFUL_DEPTH, threshold / 4)
     options = SearchOptions(checks.count("beam_size", beam_size, MAX_BEAM_WIDTH), -threshold, max(floor, -threshold))
+    has_default_limits = (nbest, beam_size, beam_size_token, threshold) == (1, _DEFAULT_BEAM, None, _DEFAULT_THRESHOLD)
+    if has_default_limits and len(words) >= _LARGE_LEXICON:
+        # These limits ask for the best text and no less. Our search finds it sooner by widening only where it must.
+        options = SearchOptions(options.beam_width)
     weights = [FusionWeights(checks.number("lm_weight", lm_weight) / math.log(10), 0, 0)] * len(sources)
     setup = Setup(
         tokens_dict.entries, blank, silence, spelled, sources, weights, options, math.exp(floor), word_score, objective

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctcfusion.jit import Array, Record, f4, f8, float32, i4, inline, kernel, shared, u8
+from ctcfusion.jit import Array, Record, f4, f8, float32, i4, inline, kernel, u8
 from ctcfusion.lm.kenlm.filling import Value
 from ctcfusion.lm.kenlm.probing import prepend_word
 from ctcfusion.lm.training.corpus import START, UNKNOWN
@@ -65,7 +65,7 @@ class Mass(Record):
     kept: f8  # after discounts and pruning
 
 
-@shared
+@inline
 def _log10(probability: float) -> float:
     return math.log(float32(probability)) * float32(1 / math.log(10))
 

@@ -26,9 +26,7 @@ _LONGEST_USUAL_WORD = 4  # characters; where runs are longer on average, text wi
 
 _MARKER = re.compile(r"(</?s>|<unk>)")
 _TITLES = "".join(rf"(?<!\b{title}\.)" for title in ("Mr", "Mrs", "Ms", "Dr", "St", "Prof", "vs", "[A-Z]", r"\w\.\w"))
-_SENTENCE_END = re.compile(rf"""([.!?…؟।॥۔።]{_TITLES}["'”’»)]*) +|([。！？]+[」』”]?)""")
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
-_UNSPACED_LETTER = re.compile(f"([{UNSPACED}])")
+_SENTENCE_END = rf"""([.!?…؟।॥۔።]{_TITLES}["'”’»)]*) +|([。！？]+[」』”]?)"""
 _MARKS_AS_DOTS = CharacterMap(lambda sign: "." if is_mark(sign) and sign not in SPOKEN_SIGNS else sign)
 _DOTS_AT_EDGES = re.compile(r"(?<!\S)\.+|\.+(?!\S)")
 
@@ -89,7 +87,7 @@ class Writer:
 
     def _write_plain(self, text: str) -> str:
         if self._alphabet:
-            text = without_quotes(_SENTENCE_END.sub(r"\1\2\n", text))
+            text = without_quotes(re.sub(_SENTENCE_END, r"\1\2\n", text))
             text = self._alphabet._orthography.write(text)
         if self._unit == "word":
             return self._segmented(self._without_outer_marks(text))
@@ -108,9 +106,9 @@ class Writer:
 
     def _segmented(self, text: str) -> str:
         """In a script without spaces each character is a word, unless the text has been divided into words."""
-        if self._splits_characters is None and not text.isascii() and (runs := _UNSPACED_RUN.findall(text)):
+        if self._splits_characters is None and not text.isascii() and (runs := re.findall(f"[{UNSPACED}]+", text)):
             self._splits_characters = sum(map(len, runs)) > _LONGEST_USUAL_WORD * len(runs)
-        return self._without_outer_marks(_UNSPACED_LETTER.sub(r" \1 ", text)) if self._splits_characters else text
+        return self._without_outer_marks(re.sub(f"([{UNSPACED}])", r" \1 ", text)) if self._splits_characters else text
 
     def _find_pieces(self, word: str) -> str:
         """Without a tokenizer, the likeliest division, given that vocabularies list common pieces first."""

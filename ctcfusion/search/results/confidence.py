@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctcfusion.jit import Record, f8, i8, shared
+from ctcfusion.jit import Record, f8, i8, inline
 from ctcfusion.search.results.margins import WIDEST_MARGIN
 
 # One for each feature
@@ -37,7 +37,7 @@ class TimedWord(Record):
     cost_around: f8  # of the blanks and spaces on either side, which rises where speech has been skipped
 
 
-@shared
+@inline
 def word_features(word: TimedWord) -> tuple[float, ...]:
     return (
         1.0,
@@ -62,7 +62,7 @@ def text_features(
     return 1.0, doubt, misfit, is_constrained, is_constrained * doubt, is_constrained * misfit
 
 
-@shared
+@inline
 def logistic(coefficients: tuple[float, ...], features: tuple[float, ...]) -> float:
     log_odds = 0.0
     for at in range(len(features)):
