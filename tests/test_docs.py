@@ -11,8 +11,7 @@ import pytest
 from conftest import DATA, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS = {"dask_cluster": ["distributed"], "rescore_nbest": ["torch", "transformers"]}
-NEEDS |= dict.fromkeys(["transcribe", "audio_to_emissions"], ("torch", "transformers", "soundfile", "scipy"))
+NEEDS = {"dask_cluster": ["distributed"], "rescoring": ["transformers"], "transcribe": ["transformers", "av"]}
 
 
 def blocks(page, language):
@@ -28,7 +27,7 @@ def run(folder, *args):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_blocks(page, tmp_path):
-    has_models = all(map(importlib.util.find_spec, ["torch", "transformers"]))
+    has_models = all(map(importlib.util.find_spec, ["torch", "transformers", "av"]))
     code = [block for block in blocks(page, "python") if has_models or not block.startswith("# Needs torch")]
     assert run(tmp_path, "-c", "\n".join(code)).strip()
 
@@ -40,12 +39,12 @@ def test_commands(tmp_path):
     assert (tmp_path / "tuned" / "alphabet.json").exists()
 
 
-@pytest.mark.parametrize("name", ["quickstart", "grid_search", *NEEDS])
+@pytest.mark.parametrize("name", ["quickstart", "grid_search", "voice_commands", *NEEDS])
 def test_examples(name, tmp_path):
     """Those that need transformers download their models from the Hugging Face hub."""
     if missing := [package for package in NEEDS.get(name, ()) if not importlib.util.find_spec(package)]:
         pytest.skip(f"needs {', '.join(missing)}")
-    assert re.search("WER|THE OLD|Wrote 3", run(tmp_path, ROOT / "examples" / f"{name}.py"))
+    assert re.search("WER|THE OLD|(?s:kitchen.*attic.*not a command)", run(tmp_path, ROOT / "examples" / f"{name}.py"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -55,4 +54,4 @@ def test_links(page):
         assert path.exists(), target
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", path.read_text("utf-8"))
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], anchor
