@@ -126,3 +126,8 @@ def test_vocabulary_of_several_languages(tmp_path):
     with pytest.raises(ValueError, match="language="):
         build_decoder(tmp_path / "vocab.json")
     assert build_decoder(tmp_path / "vocab.json", language="ell").decode(np.eye(2)[[1]]) == "α"
+
+
+def test_tokenizer_that_names_no_special_labels():
+    tokenizer = SimpleNamespace(get_vocab=lambda: {"Ġa": 0, "None": 1, "Ġb": 2}, pad_token=None)
+    assert build_decoder(tokenizer).decode(np.eye(4)[[0, 1, 3, 2]]) == "aNone b"

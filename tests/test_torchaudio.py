@@ -162,3 +162,22 @@ def test_files_as_pylaia_has_them(tmp_path):
     decoder = ctc_decoder(str(tmp_path / "lexicon"), str(tmp_path / "tokens"), blank_token="<ctc>", sil_token="<space>")
     one_column_more = np.where(np.eye(5), 0, -50).astype("f4")[None, [2, 0, 3, 0]]
     assert decoder(one_column_more)[0][0].words == ["a", "\u3000"]
+
+
+def test_model_of_words_without_a_lexicon_is_only_warned_of(arpa):
+    with pytest.warns(UserWarning, match="can hardly spell"):
+        ctc_decoder(None, TOKENS, str(arpa(Backoff.random(["ab", "aab"]))))
+
+
+def test_custom_model_is_given_columns_past_the_tokens():
+    class LikesTheLast(CTCDecoderLM):
+        def start(self, start_with_nothing):
+            return CTCDecoderLMState()
+
+        def score(self, state, index):
+            return state.child(index), 5.0 if index == len(TOKENS) else -5.0
+
+        def finish(self, state):
+            return state, 0.0
+
+    assert len(TOKENS) in ctc_decoder(None, TOKENS, LikesTheLast())(random_logits(0, 4, range(5), 1)[None])[0][0].tokens

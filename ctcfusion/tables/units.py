@@ -109,7 +109,7 @@ def check_fit(alphabet: Alphabet, words: dict[str, float], can_write: Callable[[
     is_toy = len(alphabet._orthography.characters) < _TOY_ALPHABET
     if missed and (len(missed) == len(words) or (share < 0.5 and not is_toy)):
         letters = [name for name, piece in zip(alphabet.names, alphabet.pieces, strict=True) if piece.strip()]
-        raise ValueError(
+        alphabet._report_misfit(
             f"The labels can hardly spell {what}: they write {max(share, 0):.0%} of it. It has words such as "
             f"{_some(missed)}, and the labels are {_some(letters)}. "
             "Is it for another language, or is lm_unit wrong?"

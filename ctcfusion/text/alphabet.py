@@ -166,6 +166,10 @@ class Alphabet:
             least -= 1
         return range(least, len(self) + 1)
 
+    def _report_misfit(self, message: str) -> None:
+        """About a model or lexicon that these labels can hardly spell."""
+        raise ValueError(message)
+
     def _may_be_missing(self, column: int) -> bool:
         if column == self.blank:  # then it was a guess, and another control label is the blank
             return not self.names[column]

@@ -62,7 +62,7 @@ def _with_facts(vocabulary: Mapping[str, int], facts: Mapping[str, Any]) -> Stat
 
     def token(key: str) -> str | None:
         value = facts.get(key)
-        name = value.get("content") if isinstance(value, dict) else str(value)
+        name = value.get("content") if isinstance(value, dict) else value and str(value)
         return name if name in vocabulary else None
 
     style: Style | None = "words" if facts.get("phone_delimiter_token") else None

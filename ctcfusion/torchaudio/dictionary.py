@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from ctcfusion.files.text import numbered_lines, read_text
 from ctcfusion.text.lexicon import Lexicon
 
+UNNAMED = "column "
+"""With its index, the name of a column past the list of tokens. No entry of a file has a space."""
+
 
 def _read_fields(path: str | os.PathLike[str]) -> dict[int, list[str]]:
     lines = numbered_lines(read_text(path))
@@ -26,6 +29,8 @@ class Dictionary:
         return self.entries[index]
 
     def get_index(self, entry: str) -> int:
+        if entry not in self._indices and entry.startswith(UNNAMED):
+            return int(entry.removeprefix(UNNAMED))
         if entry not in self._indices and self._default not in self._indices:
             raise ValueError(f"{entry!r} is not among {', '.join(map(repr, self.entries[:8]))}, ...")
         return self._indices[entry if entry in self._indices else str(self._default)]

@@ -1,5 +1,6 @@
 """torchaudio's tokens, weights and limits, as an engine and a config."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,7 @@ from ctcfusion.search.objective import Objective
 from ctcfusion.tables.config import build_config
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.lexicon import Lexicon
+from ctcfusion.torchaudio.dictionary import UNNAMED
 
 _PRIVATE_USE = 0xF0000
 
@@ -21,6 +23,10 @@ class _Tokens(Alphabet):
     """Here a token means nothing by its name, so each prints a character of its own."""
 
     _names_are_tokens = True
+
+    def _report_misfit(self, message: str) -> None:
+        """Flashlight takes any model, and scores what it lacks as unknown."""
+        warnings.warn(message, stacklevel=2)
 
     @classmethod
     def from_names(cls, names: Sequence[str], blank: int, separator: int | None) -> "_Tokens":
@@ -53,7 +59,7 @@ class Setup:
         """Flashlight searches every column, also those past the list of tokens."""
         columns = max(columns, len(self.tokens))
         if columns not in self._engines:
-            names = [*self.tokens, *(f"<column {at}>" for at in range(len(self.tokens), columns))]
+            names = [*self.tokens, *(f"{UNNAMED}{at}" for at in range(len(self.tokens), columns))]
             alphabet = _Tokens.from_names(names, self.blank, self.silence if self.lexicon else None)
             self._engines[columns] = Engine(alphabet, self.sources, self.lexicon, "word" if self.lexicon else "token")
         return self._engines[columns]
