@@ -104,7 +104,8 @@ class Decoder(DecoderSettings):
         options = options_among(locals())
         if rescorer or self._rescorer:
             return self.decode_beams(logits, **options._asdict(), rescorer=rescorer)[0].text
-        return self._engine.best_text(logits, self._config(options))
+        engine = self._engine
+        return engine.best_text(logits, engine.config(self._weights, self._with_defaults(options)))
 
     def decode_greedy(self, logits: Logits) -> str:
         """Take the likeliest label of each frame, without language model or lexicon.

@@ -108,6 +108,7 @@ def test_default_weight_follows_the_list(decoder):
     [
         "Okonkwo\t7\nnew york\n",
         '\ufeffHotword,Weight\r\n"Okonkwo",7\r\n\r\n"new york",\r\n',
+        '# Exported today\nOkonkwo\t7\n"new\nyork"\n',
         "phrase;weight\rOkonkwo;7,0\rnew york;\r",
     ],
 )

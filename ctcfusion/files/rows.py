@@ -12,6 +12,7 @@ Row = tuple[int, list[str]]
 """A line's number and its cells."""
 
 _SEPARATOR_LINE = re.compile(r"sep=(.)\n")  # Excel's way of naming the delimiter
+_BROKEN_CELL = re.compile(r'(?m)(?<![^\t|\n])"[^"\t|\n]*\n[^"\t|]*"(?=[\t|]|$)')  # quoted, with a line break
 _TITLE = re.compile(r"(hot[ _-]?words?|phrases?|key[ _-]?words?|lexicon|vocab(ulary)?|unigrams|word[ _-]?list):?", re.I)
 _TITLE_OR_ENTRY = re.compile(r"(word|term|name|text|entry|entrie|item)s?", re.IGNORECASE)
 
@@ -22,6 +23,7 @@ def split_rows(text: str, delimiter: str) -> list[Row]:
     Tabs and bars mostly come without quoting, and there a lone quote in a sentence must not swallow the next lines.
     """
     if delimiter in "\t|":
+        text = _BROKEN_CELL.sub(lambda cell: cell[0].replace("\n", " "), text)
         rows = [(number, [*map(_unquoted, line.split(delimiter))]) for number, line in enumerate(text.split("\n"), 1)]
     else:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)

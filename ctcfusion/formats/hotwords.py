@@ -7,6 +7,7 @@ from ctcfusion.files.rows import read_list
 from ctcfusion.text.hotwords import Hotword
 
 _WEIGHT_AFTER_COMMA = re.compile(r"(.*\D)[,;] ?(-?\d{1,2}(?:[.,]\d{1,2})?)")
+_NOT_PHRASES = ("# ", "```")  # comments, and the fences of a pasted list
 _LEAST_LIST = 3  # phrases on a line that is parted by commas or semicolons
 
 
@@ -14,6 +15,8 @@ def read_hotwords(path: str | os.PathLike[str]) -> list[str | Hotword]:
     """A phrase on each line. Further cells are its weight, which may be empty, and then what it sounds like."""
     phrases: list[str | Hotword] = []
     for number, cells in read_list(path):
+        if len(cells) == 1 and cells[0].startswith(_NOT_PHRASES):
+            continue
         if len(cells) == 1 and (match := _WEIGHT_AFTER_COMMA.fullmatch(cells[0])):
             cells = list(match.groups())
         text, weight, *sounds_like = [*cells, ""] if len(cells) == 1 else cells

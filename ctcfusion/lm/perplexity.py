@@ -53,7 +53,8 @@ def _score_text(
     model: Ngrams, ids: Array[i4], ends: Array[i4], start: int, contexts: Array[Context], log10: Array[f8]
 ) -> None:
     """`contexts` has room for three histories, and the first holds that of a sentence's start, of length `start`."""
-    size, first = len(contexts) // 3, 0
+    size = len(contexts) // 3
+    first = 0
     for sentence in range(len(ends)):
         history = 0
         length = start

@@ -29,9 +29,6 @@ from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.lexicon import Lexicon
 from ctcfusion.text.scripts import is_mark
 
-_MEMO_ROWS = 1 << 12  # the answers of some dozens of utterances, within the second-level cache
-_STREAM_MEMO_ROWS = 1 << 7
-
 
 class Engine:
     """Safe to share between threads. The weights and options are not part of it: each call brings its own."""
@@ -100,7 +97,7 @@ class Engine:
             python_models = None
             if self.tables.asks_python:
                 python_models = PythonModels(self.sources, self.assembly.entry_names, self.tables)
-            workspace = Workspace(self.tables, python_models, _STREAM_MEMO_ROWS if is_lent_for_long else _MEMO_ROWS)
+            workspace = Workspace(self.tables, python_models, is_small=is_lent_for_long)
         workspace.stop = stop
         return workspace
 

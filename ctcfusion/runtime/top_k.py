@@ -51,9 +51,11 @@ def _expand(values: ReadOnly[f4], indices: Array[i4], count: int, labels: int, r
 
     Raw logits do not say how much the rest is, and rounding may leave none. Then it is taken to be next to nothing.
     """
-    are_probabilities, others = _are_probabilities(values, count), max(labels - count, 1)
+    are_probabilities = _are_probabilities(values, count)
+    others = max(labels - count, 1)
     for frame in range(len(values) // count):
-        first, row = frame * count, rows[frame * labels : (frame + 1) * labels]
+        first = frame * count
+        row = rows[frame * labels : (frame + 1) * labels]
         rest = 1.0
         least, most = np.inf, -np.inf
         for at in range(first, first + count):

@@ -39,7 +39,8 @@ _NO_QUEUE = Queue(utterances=QueuedUtterance.zeros(0))
 _EMPTY_PREFIX = Prefix.zeros(1)
 
 # Arrays start small, and double when the kernel finds them full.
-_FIRST_SIZE = 64
+_USUAL_SIZES = 512, 4096  # and rows of the memo: the answers of some dozens of utterances, within the cache
+_SMALL_SIZES = 64, 128
 _NEVER = 1 << 62
 _LARGEST_KEPT = 1 << 24  # bytes; a workspace that has grown past this is not kept for the next utterance
 
@@ -51,28 +52,27 @@ class DeadEndError(emissions.LogitsValueError):
 class Workspace:
     """Not for two threads at once. After an exception it must not be used again."""
 
-    def __init__(self, tables: Tables, python_models: PythonModels | None, memo_rows: int) -> None:
+    def __init__(self, tables: Tables, python_models: PythonModels | None, is_small: bool) -> None:
         # A longer input or another float type must not be what first sets the compiler off.
         preload(run, find_anchor, mark_alive, emissions.transpose, emissions.widen)
         columns = tables.closing_label
+        size, memo_rows = _SMALL_SIZES if is_small else _USUAL_SIZES
         self.search = Search(
             tables=tables,
             rows=new_rows(columns),
-            frames=Frames(frames=Frame.zeros(_FIRST_SIZE), tokens=Token.zeros(_FIRST_SIZE + columns)),
-            lattice=Lattice(
-                links=Link.zeros(_FIRST_SIZE), leads=Lead.zeros(_FIRST_SIZE), path=np.zeros(_FIRST_SIZE, np.int32)
-            ),
-            transcript=Transcript(text=np.zeros(_FIRST_SIZE, np.uint8)),
+            frames=Frames(frames=Frame.zeros(size), tokens=Token.zeros(size + columns)),
+            lattice=Lattice(links=Link.zeros(size), leads=Lead.zeros(size), path=np.zeros(size, np.int32)),
+            transcript=Transcript(text=np.zeros(size, np.uint8)),
             queue=_NO_QUEUE,
             trail=Trail(checkpoints=Checkpoint.zeros(CHECKPOINTS), prefixes=Prefix.zeros(0)),
             empty=_EMPTY_PREFIX,
             beam=Prefix.zeros(0),
             label_p=np.zeros(len(tables.labels)),
-            walk=WalkStep.zeros(_FIRST_SIZE),
-            wanted_labels=np.zeros(_FIRST_SIZE, np.int32),
+            walk=WalkStep.zeros(size),
+            wanted_labels=np.zeros(size, np.int32),
             epoch=1,
         )
-        self._set_candidates(_FIRST_SIZE // 4)
+        self._set_candidates(size // 4)
         self.memo = MemoStore(self.search, python_models, memo_rows)
         self.reader = NBestReader()
         self.bookmark = 0  # a link that keeps its meaning when the lattice is compacted, or else becomes 0

@@ -15,7 +15,7 @@ from ctcfusion.search.beam.state import Search
 from ctcfusion.search.beam.step import step
 from ctcfusion.search.beam.widening import begin_widening, note_reach, review_frame, take_checkpoint
 from ctcfusion.search.objective import NO_LABEL, opening_label
-from ctcfusion.search.reading import read_row
+from ctcfusion.search.reading import read_row, skip_repeats
 from ctcfusion.search.results.best_text import begin_transcript, write_best, write_stable
 from ctcfusion.search.scan.frames import ANY_ENTRY, add_lone_label, clear, has_room
 from ctcfusion.search.scan.rows import UNDECIDED, has_more, rewind
@@ -99,6 +99,9 @@ def _has_input(search: Search) -> bool:
 def _read_input(search: Search) -> int:
     """The next row, or after the last row the next closing label that the tasks ask for."""
     if has_more(search.rows):
+        skip_repeats(search, search.trail.due)
+        if not has_more(search.rows):
+            return DONE
         if search.frames.time >= search.trail.due:
             take_checkpoint(search)
         search.work += search.rows.columns // LANES

@@ -56,6 +56,22 @@ def _add_weighed_row(search: Search) -> None:
 
 
 @inline
+def skip_repeats(search: Search, until: int) -> None:
+    """Pass the rows of this block that only repeat the last frame's lone label, up to a time. Most rows do."""
+    rows, frames = search.rows, search.frames
+    if frames.lone_label == SEVERAL or search.widening > 0 or search.config.hotwords_pass_floor:
+        return
+    row = rows.next_row
+    end = min(rows.block_size, row + until - frames.time)
+    while row < end and rows.lone_columns[row] == frames.lone_label:
+        prefetch_row(rows, row + rows.block_size)
+        row += 1
+    if row > rows.next_row:
+        add_lone_label(frames, frames.lone_label, row - rows.next_row, 1.0)
+        rows.next_row = row
+
+
+@inline
 def read_row(search: Search) -> int:
     """Add the next row to the frames. On BAD_ROW, `frames.time` is the row at fault.
 

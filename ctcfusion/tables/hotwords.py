@@ -129,7 +129,8 @@ def _end_word(found: _Spans) -> None:
 @inline
 def _copy_word(found: _Spans, keys: Array[u1], at: int) -> int:
     """Copy up to the next space or zero byte, and return its place."""
-    text, size = found.text, found.size
+    text = found.text
+    size = found.size
     while keys[at] != SPACE and keys[at] != 0:
         text[size] = SPACE if keys[at] == _BREAK else keys[at]
         size += (keys[at] != _BREAK) | (text[size - 1] != SPACE)
@@ -156,7 +157,8 @@ def _find_spans(found: _Spans, keys: ReadOnly[u1], weights: Array[f8], word_coun
     """Copy each phrase of `keys`, and note its span and those of its words."""
     at = 0
     for phrase in range(len(weights)):
-        start, first_span = found.size, found.count
+        start = found.size
+        first_span = found.count
         is_wanted = not weights[phrase] < 0
         log10 = 0.0
         _append(found, SPACE)
@@ -181,8 +183,11 @@ def _find_spans(found: _Spans, keys: ReadOnly[u1], weights: Array[f8], word_coun
 @compiled
 def _link_child(hotwords: Hotwords, parent: int, index: int, depth: int) -> None:
     """Complete a state from its longest suffix. Credit grows with the letters, and at the end becomes the bonus."""
-    trie, own, above = hotwords.trie, hotwords.states[index], hotwords.states[parent]
-    node, byte = trie.nodes[index], trie.bytes[index]
+    trie = hotwords.trie
+    own = hotwords.states[index]
+    above = hotwords.states[parent]
+    node = trie.nodes[index]
+    byte = trie.bytes[index]
     slope = node.best_below
     if parent != ROOT and (above.fallback != ROOT or byte == SPACE):
         own.fallback = next_hot_state(hotwords, above.fallback, byte)
@@ -209,9 +214,11 @@ def _link_states(hotwords: Hotwords, found: _Spans, ends: Array[i4], queue: Arra
             hotwords.largest_bonus = max(hotwords.largest_bonus, span.bonus)
     queue[0] = ROOT
     queue[1] = 0
-    taken, queued = 0, 2
+    taken = 0
+    queued = 2
     while taken < queued:
-        parent, depth = queue[taken], queue[taken + 1]
+        parent = queue[taken]
+        depth = queue[taken + 1]
         taken += 2
         node = hotwords.trie.nodes[parent]
         for index in range(node.first_child, node.first_child + node.children):
@@ -219,7 +226,8 @@ def _link_states(hotwords: Hotwords, found: _Spans, ends: Array[i4], queue: Arra
             queue[queued] = index
             queue[queued + 1] = depth + 1
             queued += 2
-        own, suffix = states[parent], states[states[parent].fallback]
+        own = states[parent]
+        suffix = states[states[parent].fallback]
         own.next_credit = max(own.next_credit, suffix.next_credit + suffix.credit - own.credit)
         hotwords.largest_step = max(hotwords.largest_step, own.next_credit)
     hotwords.start = next_hot_state(hotwords, ROOT, SPACE)

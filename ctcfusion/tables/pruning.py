@@ -26,9 +26,11 @@ _PATTERN_MARGIN = 14.0  # the same, and a wrong turn may show only many words la
 _LEXICON_FLOOR = -20.0  # a lexicon or a pattern may forbid every label above the usual floor
 
 # What one word may cost the leader before the search goes back, beside the logarithm of the number of words.
-# With a large model, about one word in a hundred of clear speech costs more.
 _ALLOWANCE = 3.0
 _ALLOWANCE_PER_ALPHA = 5.0
+# A large vocabulary has many rare words that are dear and yet right, and a light model seldom overturns one.
+_COMMON_WORDS = 10_000
+_ALLOWANCE_PER_RARITY = 1.9
 _UNLISTED_WORDS = 1_000_000  # stands in for the words of a model that cannot list them
 _PATTERN_WORDS = 100  # and for those of a pattern
 
@@ -70,4 +72,7 @@ def set_pruning(config: SearchConfig, assembly: Assembly, alpha: float, options:
     may_go_back = (config.widens_threshold or config.widens_floor) and (tables.scores_words or config.is_constrained)
     words = len(assembly.vocabulary.words) or (_UNLISTED_WORDS if tables.scores_words else _PATTERN_WORDS)
     allowance = _ALLOWANCE + _ALLOWANCE_PER_ALPHA * alpha + math.log(words) + max(-config.word_bonus, 0)
+    allowance += (
+        _ALLOWANCE_PER_RARITY * max(math.log(words / _COMMON_WORDS), 0) * _USUAL_ALPHA / max(alpha, _USUAL_ALPHA)
+    )
     config.allowance = allowance if may_go_back else math.inf

@@ -99,7 +99,10 @@ def _number(text: Array[u1], start: int, end: int) -> float:
 @kernel
 def parse_lines(lines: Lines) -> int:
     """Returns PARSED, or what is wrong with the line at `line_start`."""
-    text, order, at, count = lines.text, lines.order, 0, 0
+    text = lines.text
+    order = lines.order
+    at = 0
+    count = 0
     while at < lines.size:
         lines.line_start = at = _skip_gap(text, at)
         if _ends_line(text[at]) | (text[at] == _HASH):
@@ -118,7 +121,8 @@ def parse_lines(lines: Lines) -> int:
             end = _field_end(text, at)
             lines.hashes[count * order + position] = hash_word(text, at, end)
             at = _skip_gap(text, end)
-        lines.ends[count], backoff = end, 0.0
+        lines.ends[count] = end
+        backoff = 0.0
         if not _ends_line(text[at]):
             end = _field_end(text, at)
             backoff = _number(text, at, end)
@@ -127,7 +131,8 @@ def parse_lines(lines: Lines) -> int:
                 return BAD_FIELD_COUNT
             if not backoff < np.inf:
                 return BAD_NUMBER
-        lines.probabilities[count], lines.backoffs[count] = min(probability, 0.0), backoff
+        lines.probabilities[count] = min(probability, 0.0)
+        lines.backoffs[count] = backoff
         lines.count = count = count + 1
         at += 1
     return PARSED

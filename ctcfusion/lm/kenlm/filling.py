@@ -37,9 +37,11 @@ def _store_weights(model: Ngrams, order: int, at: int, probability: float, backo
 @kernel
 def add_unigrams(model: Ngrams, lines: Lines, strings: Array[u1]) -> tuple[int, int]:
     """Number the words and copy them to `strings`. Returns the outcome and the bytes copied."""
-    data, size = model.data, 0
+    data = model.data
+    size = 0
     for line in range(lines.count):
-        key, word = lines.hashes[line], UNKNOWN_WORD
+        key = lines.hashes[line]
+        word = UNKNOWN_WORD
         if not _is_unknown(key):
             bucket = find_bucket(data, model.vocabulary, model.vocabulary_size, VOCABULARY_ENTRY, key)
             if load_u8(data, bucket) != EMPTY:  # of repeated lines the first counts, as in KenLM
@@ -129,7 +131,8 @@ def add_ngrams(model: Ngrams, lines: Lines, words: Array[i4], spare: Array[i8]) 
     """`spare` counts the room that each order has left for missing parts."""
     order = lines.order
     for line in range(lines.count):
-        first, coming = line * order, min(line + AHEAD, lines.count - 1) * order
+        first = line * order
+        coming = min(line + AHEAD, lines.count - 1) * order
         prefetch_weights(model, words, coming, order)
         prefetch_weights(model, words, coming, order - 1)
         prefetch_weights(model, words, coming + 1, order - 1)
@@ -158,7 +161,8 @@ class Value(Record):
 @kernel
 def store_values(model: Ngrams, order: int, values: Array[Value], field: int) -> None:
     """Set a weight of each n-gram, adding those that are not there yet."""
-    level, data = model.levels[order - 1], model.data
+    level = model.levels[order - 1]
+    data = model.data
     for index in range(len(values)):
         key = values[index].key
         if order == 1:

@@ -78,7 +78,8 @@ def score_word(
     P is that of the longest n-gram found, times the back-offs of the longer histories. The new history
     stops where no n-gram continues it, which KenLM marks with a back-off of minus zero.
     """
-    data, longest = model.data, len(model.levels) - 1
+    data = model.data
+    longest = len(model.levels) - 1
     unigram = model.levels[0].offset + word * model.levels[0].stride
     begin = end = 0
     if model.is_trie:
@@ -86,14 +87,19 @@ def score_word(
     else:
         prefetch_entries(model, contexts, history, length, word)
     probability, backoff = load_f4(data, unigram), load_f4(data, unigram + 4)
-    key, older, matched, kept = np.uint64(word), word, 0, 0
+    key = np.uint64(word)
+    older = word
+    matched = 0
+    kept = 0
     while matched < longest:
-        contexts[result + matched].word, contexts[result + matched].backoff = older, backoff
+        contexts[result + matched].word = older
+        contexts[result + matched].backoff = backoff
         if bits_of_f4(backoff) != _MINUS_ZERO:
             kept = matched + 1
         if matched == length:
             break
-        older, level = contexts[history + matched].word, model.levels[matched + 1]
+        older = contexts[history + matched].word
+        level = model.levels[matched + 1]
         if model.is_trie:
             entry = find_entry(model, level, begin, end, older)
             if entry < 0:

@@ -25,9 +25,11 @@ def find_entry(model: Ngrams, level: Level, begin: int, end: int, word: int) -> 
         if found == word:
             return guess
         if found < word:
-            begin, below = guess + 1, found
+            begin = guess + 1
+            below = found
         else:
-            end, above = guess, found
+            end = guess
+            above = found
     return -1
 
 

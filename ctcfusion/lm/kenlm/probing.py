@@ -15,7 +15,8 @@ _WORD_FACTOR = np.uint64(17894857484156487943)
 @inline
 def hash_word(text: Array[u1], start: int, end: int) -> u8:
     """MurmurHash64A with seed 0. The text must be readable for 8 bytes past `end`."""
-    shift, tail = np.uint64(47), (end - start) & 7
+    shift = np.uint64(47)
+    tail = (end - start) & 7
     state = np.uint64(end - start) * _MURMUR
     for at in range(start, end - tail, 8):
         block = load_u8(text, at) * _MURMUR

@@ -34,7 +34,9 @@ class Line(Record):
 @kernel
 def _find_lines(model: Ngrams, ids: Array[i4], order: int, seen: Array[u1], lines: Array[Line]) -> int:
     """The n-grams of a chunk that the model has and that have not been seen. `seen` has a bit for each bucket."""
-    level, size, last = model.levels[order - 1], 0, len(ids) - order
+    level = model.levels[order - 1]
+    size = 0
+    last = len(ids) - order
     for first in range(last + 1):
         prefetch_weights(model, ids, min(first + AHEAD, last), order)
         at, is_there = find_weights(model, ids, first, order)
@@ -79,7 +81,8 @@ def _write_lines(
         size = _write_number(text, size, line.probability)
         for at in range(line.first, line.first + order):
             text[size] = _TAB if at == line.first else _SPACE
-            start, length = bounds[ids[at]], bounds[ids[at] + 1] - bounds[ids[at]]
+            start = bounds[ids[at]]
+            length = bounds[ids[at] + 1] - bounds[ids[at]]
             for offset in range(0, length, 8):
                 store_u8(text, size + 1 + offset, load_u8(strings, start + offset))
             size += length
