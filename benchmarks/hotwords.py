@@ -6,7 +6,7 @@ import random
 from rapidfuzz.distance import Levenshtein
 
 from benchmarks.contenders import peer_decoder
-from benchmarks.timing import figure, own_process, race, table, timed
+from benchmarks.timing import figure, own_process, race, table
 
 SIZES = (100, 2000)
 
@@ -37,7 +37,8 @@ def _with_lists(decoder, data, lists):
 
 
 def _peer(data, lists):
-    return timed(_with_lists, peer_decoder("ctc_beam_decoder", data), data, lists)
+    decoder = peer_decoder("ctc_beam_decoder", data)
+    return race({"peer": lambda: _with_lists(decoder, data, lists)}, rounds=1)["peer"]
 
 
 def biasing(data_sets):

@@ -125,7 +125,7 @@ class Hypothesis:
     neural_part: float = 0.0
     _spans: np.ndarray = field(default_factory=lambda: np.zeros(0, SPAN), repr=False, compare=False)
     _labels: TimedLabels = field(default=TimedLabels(), repr=False, compare=False)
-    _is_constrained: bool = field(default=False, repr=False, compare=False)
+    _constraints: tuple[bool, bool] = field(default=(False, False), repr=False, compare=False)  # lexicon, pattern
 
     _TUPLE: ClassVar[tuple[str, ...]] = ("text", "last_lm_state", "text_frames", "logit_score", "lm_score")
 
@@ -151,7 +151,7 @@ class Hypothesis:
 
     @property
     def _text_features(self) -> tuple[float, ...]:
-        return text_features(self._spans["confidence"].tolist(), self._labels.runs, self._is_constrained)
+        return text_features(self._spans["confidence"].tolist(), self._labels.runs, *self._constraints)
 
     @property
     def tokens(self) -> list[int]:
@@ -218,7 +218,7 @@ def delayed(hypothesis: Hypothesis, frames: int) -> Hypothesis:
 
 
 def new_hypothesis(
-    words: WordRun, scores: Scores, last_lm_state: object, columns: int, groups: Groups, is_constrained: bool
+    words: WordRun, scores: Scores, last_lm_state: object, columns: int, groups: Groups, constraints: tuple[bool, bool]
 ) -> Hypothesis:
     total, lm_part, word_bonus, hotword_bonus, _ = scores
     fields = {
@@ -232,6 +232,6 @@ def new_hypothesis(
         "groups": groups,
         "_spans": words.spans,
         "_labels": TimedLabels(words.labels, columns),
-        "_is_constrained": is_constrained,
+        "_constraints": constraints,
     }
     return _new(Hypothesis, fields)

@@ -137,6 +137,7 @@ def test_failure_leaves_no_files(tmp_path, monkeypatch):
         ({"text": "absent.txt"}, OSError, "absent.txt"),
         ({"text": [["a", "b"]]}, TypeError, "must be a string"),
         ({"text": DATA / "wav2vec2-sample.npz"}, ValueError, "not UTF-8"),
+        ({"text": [str(DATA / "sentences.txt")]}, TypeError, "pass Path objects"),
         ({"order": 0}, ValueError, "order"),
         ({"prune": [1, 0]}, ValueError, "prune"),
         ({"unit": "char"}, ValueError, "unit"),

@@ -15,9 +15,11 @@ from ctcfusion.text.alphabet import Alphabet
 
 Audio: TypeAlias = str | os.PathLike[str] | ArrayLike
 
-# In seconds. CTC models are trained on up to about half a minute, and are unsure near the edges of what they hear.
-_STEP = 24.0
-_CONTEXT = 3.0
+# In seconds. CTC models are trained on single utterances, and are unsure near the edges of what they hear. On joined
+# sentences, wav2vec2 makes a third fewer errors in windows of ten seconds than in windows of thirty.
+_LONGEST_UTTERANCE = 30.0  # up to which audio is heard whole
+_STEP = 6.0
+_CONTEXT = 2.0
 _SHORTEST = 0.2  # less is padded, since convolutions need some length
 _PROBE = 0.64  # a multiple of every usual frame duration
 
@@ -98,7 +100,7 @@ class AcousticModel:
         for block in self._samples(audio):
             heard.append(block)
             size += len(block)
-            while size > (_STEP + 2 * _CONTEXT) * self.sampling_rate:
+            while size > (_STEP + 2 * _CONTEXT if first_frame else _LONGEST_UTTERANCE) * self.sampling_rate:
                 step, context = (round(seconds / self.frame_duration) for seconds in (_STEP, _CONTEXT))
                 per_frame, samples = round(self.frame_duration * self.sampling_rate), np.concatenate(heard)
                 yield self._run(samples[: (step + 2 * context) * per_frame])[first_frame : step + context]

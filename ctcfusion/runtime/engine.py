@@ -163,7 +163,9 @@ class Engine:
         respeller, nfa = config.hotwords.respeller, config.pattern.source
         groups = find_groups(words, nfa, self.alphabet.pieces, respeller) if nfa and nfa.group_names else Groups()
         words = respelled(words, respeller) if respeller else words
-        return new_hypothesis(words, scores, lm_state, len(self.alphabet.pieces), groups, config.is_constrained != 0)
+        return new_hypothesis(
+            words, scores, lm_state, len(self.alphabet.pieces), groups, (self.lexicon is not None, nfa is not None)
+        )
 
     def __reduce__(self) -> tuple:
         return _restore, (self._identity, self.alphabet, self.sources, self.lexicon, self.lm_unit)

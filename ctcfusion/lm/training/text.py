@@ -38,6 +38,8 @@ def read_blocks(text: Text) -> Iterator[str]:
         raise TypeError(f"text must be a path, a list of Path objects or sentences, not {type(text).__name__}")
     items: Iterator[Any] = iter(text)
     while batch := list(itertools.islice(items, _SENTENCES_PER_BLOCK)):
+        if all(isinstance(item, str) and os.path.isfile(item) for item in batch):
+            raise TypeError(f"Strings in a list are sentences, and {batch[0]!r} is a file; pass Path objects")
         for kind, group in itertools.groupby(batch, type):
             if issubclass(kind, os.PathLike):
                 yield from itertools.chain.from_iterable(map(_file_blocks, group))

@@ -17,7 +17,7 @@ from ctcfusion.search.results.margins import WIDEST_MARGIN
 
 # One for each feature
 WORD_COEFFICIENTS = (-0.36, 0.32, 0.29, -1.99, -1.91, -1.56)
-TEXT_COEFFICIENTS = (-0.47, -1.52, -0.85, 2.25, -0.12, -0.05)
+TEXT_COEFFICIENTS = (-0.42, -1.47, -1.64, 1.58, 4.21)
 
 _MOST_CERTAIN = 0.999  # beyond this, a probability says no more about being right
 
@@ -50,7 +50,7 @@ def word_features(word: TimedWord) -> tuple[float, ...]:
 
 
 def text_features(
-    word_confidences: Sequence[float], labels: Sequence[np.ndarray], is_constrained: bool
+    word_confidences: Sequence[float], labels: Sequence[np.ndarray], has_lexicon: bool, has_pattern: bool
 ) -> tuple[float, ...]:
     """From its words' confidences and its runs of `TimedLabel`. The cost also tells of speech that gave no word.
 
@@ -59,7 +59,7 @@ def text_features(
     log_all_right = sum(math.log(max(confidence, 1e-300)) for confidence in [_MOST_CERTAIN, *word_confidences])
     cost = sum(float(run["cost"].sum() + run["blank_cost"].sum()) for run in labels)
     doubt, misfit = math.log(-log_all_right), math.log1p(cost / max(sum(map(len, labels)), 1))
-    return 1.0, doubt, misfit, is_constrained, is_constrained * doubt, is_constrained * misfit
+    return 1.0, doubt, misfit, has_lexicon, has_pattern
 
 
 @inline
