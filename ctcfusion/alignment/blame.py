@@ -5,6 +5,7 @@ from ctcfusion.runtime.emissions import Logits
 from ctcfusion.runtime.jobs import Job
 
 _ROUNDING = 1e-3  # of scores
+_THRESHOLD = 50.0  # a reference whose best alignment falls this far behind on the way does not win in the end
 
 
 def is_search_error(job: Job, logits: Logits, reference: str) -> bool:
@@ -13,7 +14,8 @@ def is_search_error(job: Job, logits: Logits, reference: str) -> bool:
     If it does not, or cannot be written at all, no search would have given it: the models are to blame.
     """
     try:
-        wanted = align_text(job, logits, reference)
-        return wanted.lm_score > align_text(job, logits, job.engine.best_text(logits, job.config)).lm_score + _ROUNDING
+        wanted = align_text(job, logits, reference, _THRESHOLD)
+        found = align_text(job, logits, job.engine.best_text(logits, job.config), _THRESHOLD)
+        return wanted.lm_score > found.lm_score + _ROUNDING
     except ValueError:
         return False

@@ -20,11 +20,12 @@ _EXHAUSTIVE = 1e7  # frames times arcs, up to which every state is visited: abou
 _SCORING_OPTIONS = {"beam_width": 64, "beam_prune_logp": -math.inf, "token_min_logp": 0.0}
 
 
-def align_text(job: Job, logits: Logits, text: str) -> Hypothesis:
+def align_text(job: Job, logits: Logits, text: str, threshold: float = math.inf) -> Hypothesis:
+    """Alignments that fall `threshold` behind the best are left out, which is quicker and nearly as exact."""
     if not isinstance(text, str):
         raise TypeError(f"text must be a string, not {type(text).__name__}")
     engine = job.engine
-    labels, log_probability = _best_path(engine, as_matrix(logits, engine.widths), _words(engine, text))
+    labels, log_probability = _best_path(engine, as_matrix(logits, engine.widths), _words(engine, text), threshold)
     config = engine.config(job.weights, job.options._replace(**_SCORING_OPTIONS))  # type: ignore[arg-type]
     workspace = engine.take_workspace()
     try:
@@ -53,12 +54,13 @@ def _words(engine: Engine, text: str) -> list[str]:
     ]
 
 
-def _best_path(engine: Engine, matrix: np.ndarray, words: list[str]) -> BestPath:
+def _best_path(engine: Engine, matrix: np.ndarray, words: list[str], threshold: float) -> BestPath:
     graph = graph_of_words(engine.assembly, words)
     is_long = len(matrix) * len(graph.arcs) > _EXHAUSTIVE
     corridor = find_corridor(hear(engine, matrix), words, graph, len(matrix), may_skip=False) if is_long else None
     aligner = aligner_for(engine, graph, corridor)
     aligner.sums = True
+    aligner.threshold = threshold
     aligner.absent = -math.inf
     if path := find_best_path(engine.plain, aligner, graph, matrix):
         return path
