@@ -40,7 +40,8 @@ _EMPTY_PREFIX = Prefix.zeros(1)
 
 # Arrays start small, and double when the kernel finds them full.
 _USUAL_SIZES = 512, 4096  # and rows of the memo: the answers of some dozens of utterances, within the cache
-_SMALL_SIZES = 64, 128
+_SMALL_SIZES = 64, 64
+_MOST_HOTWORD_LABELS = 256  # in a frame. It does not grow, so it must be the same for streams and offline.
 _NEVER = 1 << 62
 _LARGEST_KEPT = 1 << 24  # bytes; a workspace that has grown past this is not kept for the next utterance
 
@@ -68,8 +69,8 @@ class Workspace:
             empty=_EMPTY_PREFIX,
             beam=Prefix.zeros(0),
             label_p=np.zeros(len(tables.labels)),
-            walk=WalkStep.zeros(size),
-            wanted_labels=np.zeros(size, np.int32),
+            walk=WalkStep.zeros(_MOST_HOTWORD_LABELS),
+            wanted_labels=np.zeros(_MOST_HOTWORD_LABELS, np.int32),
             epoch=1,
         )
         self._set_candidates(size // 4)
