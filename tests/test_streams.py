@@ -23,7 +23,7 @@ def test_stream_cut_anywhere(cut):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_stream_equals_offline_and_its_stable_text_only_grows(decoder, speech, seed):
-    """Long enough for the lattice to be settled several times."""
+    """Long enough for the lattice to be committed several times."""
     logits, options = np.vstack(speech.logits * 4), {"hotwords": ["the boats"]} if seed else {}
     stream, partials = decoder.stream(**options), []
     for chunk in np.split(logits, np.sort(np.random.default_rng(seed).integers(len(logits), size=500))):

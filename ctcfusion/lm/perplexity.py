@@ -17,8 +17,8 @@ from ctcfusion.text.word_list import WordList
 
 _END = "</s>"
 _MOST_ROUNDS = 500  # of EM
-_SETTLED = 1e-6
-_MOST = 0.95
+_CONVERGED = 1e-6
+_CHARACTER_SHARE = 0.95  # of the likeliest words, in a model of characters
 
 
 class Predictions(NamedTuple):
@@ -42,7 +42,7 @@ def _units(source: Source, sentence: str) -> list[str]:
     likeliest = source.likeliest_words
     words = model_words(source, sentence)
     characters = sum(len(word) == 1 or word in SPACE_NAMES for word in likeliest)
-    if not likeliest or characters < _MOST * len(likeliest) or all(len(w) == 1 or w in SPACE_NAMES for w in words):
+    if not likeliest or characters < _CHARACTER_SHARE * len(likeliest) or all(len(w) == 1 or w in SPACE_NAMES for w in words):
         return words
     space = next(([name] for name in (SPACE_TOKEN, *SPACE_NAMES) if name in likeliest), [])
     return [unit for word in words for unit in (*space, *word)][len(space) :]
@@ -112,6 +112,6 @@ def fit_shares(predictions: Predictions) -> list[float]:
     for _ in range(_MOST_ROUNDS):
         before = shares
         shares = before * (probabilities / (before @ probabilities)).mean(axis=1)
-        if abs(shares - before).max() < _SETTLED:
+        if abs(shares - before).max() < _CONVERGED:
             break
     return shares.tolist()

@@ -3,8 +3,8 @@
 A *cost* here is how much less likely a stretch of the path is than the best labels of its frames. It is zero where
 the text is what was heard, and high where a lexicon, a pattern or a language model forced something else.
 
-benchmarks/confidence.py fits the coefficients on clear, accented and out-of-domain speech, with characters and
-word pieces, and with open, closed and ill-fitting vocabularies.
+The coefficients are fitted as in benchmarks/confidence.py: on clear, accented and out-of-domain speech, with
+characters and word pieces, and with open, closed and ill-fitting vocabularies.
 """
 
 import math
