@@ -42,7 +42,11 @@ def _units(source: Source, sentence: str) -> list[str]:
     likeliest = source.likeliest_words
     words = model_words(source, sentence)
     characters = sum(len(word) == 1 or word in SPACE_NAMES for word in likeliest)
-    if not likeliest or characters < _CHARACTER_SHARE * len(likeliest) or all(len(w) == 1 or w in SPACE_NAMES for w in words):
+    if (
+        not likeliest
+        or characters < _CHARACTER_SHARE * len(likeliest)
+        or all(len(w) == 1 or w in SPACE_NAMES for w in words)
+    ):
         return words
     space = next(([name] for name in (SPACE_TOKEN, *SPACE_NAMES) if name in likeliest), [])
     return [unit for word in words for unit in (*space, *word)][len(space) :]
