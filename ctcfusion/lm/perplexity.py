@@ -10,7 +10,7 @@ from ctcfusion.lm.kenlm.layout import Ngrams
 from ctcfusion.lm.kenlm.lookup import Context, score_word
 from ctcfusion.lm.source import Source
 from ctcfusion.lm.training.text import SPACE_TOKEN, Text, read_blocks
-from ctcfusion.text.label_styles import SPACE_NAMES
+from ctcfusion.text.label_styles import SPACE_NAMES, are_mostly_characters
 from ctcfusion.text.orthography import without_quotes
 from ctcfusion.text.scripts import is_mark
 from ctcfusion.text.word_list import WordList
@@ -18,7 +18,6 @@ from ctcfusion.text.word_list import WordList
 _END = "</s>"
 _MOST_ROUNDS = 500  # of EM
 _CONVERGED = 1e-6
-_CHARACTER_SHARE = 0.95  # of the likeliest words, in a model of characters
 
 
 class Predictions(NamedTuple):
@@ -38,17 +37,11 @@ def model_words(source: Source, text: str) -> list[str]:
     return [part for word in words for part in ([word] if word[:1] == "<" else source.orthography.write(word).split())]
 
 
-def _units(source: Source, sentence: str) -> list[str]:
-    likeliest = source.likeliest_words
-    words = model_words(source, sentence)
-    characters = sum(len(word) == 1 or word in SPACE_NAMES for word in likeliest)
-    if (
-        not likeliest
-        or characters < _CHARACTER_SHARE * len(likeliest)
-        or all(len(w) == 1 or w in SPACE_NAMES for w in words)
-    ):
+def _as_characters(source: Source, words: list[str]) -> list[str]:
+    """For a model of characters. A text that is divided into them already stays as it is."""
+    if all(len(word) == 1 or word in SPACE_NAMES for word in words):
         return words
-    space = next(([name] for name in (SPACE_TOKEN, *SPACE_NAMES) if name in likeliest), [])
+    space = next(([name] for name in (SPACE_TOKEN, *SPACE_NAMES) if name in source.likeliest_words), [])
     return [unit for word in words for unit in (*space, *word)][len(space) :]
 
 
@@ -92,7 +85,9 @@ def predict(sources: Sequence[Source], text: Text) -> Predictions:
     """The text is divided as the model with the most words would have it."""
     largest = max(sources, key=lambda source: source.size)
     lines = "".join(read_blocks(text)).splitlines()
-    sentences = [words for line in lines if (words := _units(largest, line))]
+    sentences = [words for line in lines if (words := model_words(largest, line))]
+    if largest.likeliest_words and are_mostly_characters(largest.likeliest_words):
+        sentences = [_as_characters(largest, words) for words in sentences]
     if not sentences:
         raise ValueError("The text has no words")
     return Predictions(*map(np.array, zip(*(_predict_one(source, sentences) for source in sources), strict=True)))

@@ -47,9 +47,9 @@ class Rescorer:
     Args:
         model: a Hugging Face causal model, by name or loaded, or a function from a list of texts to their
             log-probabilities. The first two need the extra `models`.
-        weight: of the neural log-probability. By default it follows the decoder's alpha, as the next two do.
-        ngram_share: how much of the n-gram model's score is kept.
-        word_bonus: for each word, on top of the decoder's beta.
+        weight: of the neural log-probability. By default it follows the decoder's alpha.
+        ngram_share: how much of the n-gram model's score is kept; 0.4 by default.
+        word_bonus: for each word, on top of the decoder's beta; 0 by default.
         tokenizer: that of a loaded model, if it cannot be found by the model's name.
         prompt: text that the model reads before each utterance, such as the subject of a talk.
         follows_on: whether each utterance of a batch is read after the one before it.

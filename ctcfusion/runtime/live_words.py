@@ -1,7 +1,7 @@
 """The timed words of a stream's best text. Those that can no longer change are aligned once and kept."""
 
 from ctcfusion.hypothesis import Word
-from ctcfusion.runtime.nbest_reader import NO_LABELS, WordRun, list_paths, whole_words
+from ctcfusion.runtime.nbest_reader import NO_LABELS, WordRun, decoded_text, list_paths, whole_words
 from ctcfusion.runtime.workspace import Workspace
 
 
@@ -23,7 +23,7 @@ class LiveWords:
         first_frame = int(search.frames.frames["start"][: search.cursor].searchsorted(self._final_time))
         output = list_paths(search, 1, False, opening, workspace.bookmark, first_frame)
         records = output.timed_text.words[: output.timed_text.word_count]
-        text = output.timed_text.text[: output.timed_text.size].tobytes().decode("utf-8", "replace").strip(" ")
+        text = decoded_text(output.timed_text.text[: output.timed_text.size].tobytes())
         words = self._words(WordRun.from_words(text, records, NO_LABELS))
         all_words = self._final + words
 

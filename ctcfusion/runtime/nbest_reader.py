@@ -88,7 +88,9 @@ class NBestReader:
         text_at = word_at = label_at = 0
         rows = zip(output.scores[: output.count].tolist(), output.ends[: output.count].tolist(), strict=True)
         for scores, (text_end, word_end, label_end) in rows:
-            own = WordRun(_decoded(all_text[text_at:text_end]), spans[word_at:word_end], (labels[label_at:label_end],))
+            own = WordRun(
+                decoded_text(all_text[text_at:text_end]), spans[word_at:word_end], (labels[label_at:label_end],)
+            )
             found.append((self._committed.followed_by(own), scores))
             text_at, word_at, label_at = text_end, word_end, label_end
         return found
@@ -117,7 +119,7 @@ def read_words(tables: Tables, labels: np.ndarray) -> tuple[str, np.ndarray]:
     while not write_words(output, tables, labels):
         output.grow("text")
         output.grow("words")
-    return _decoded(output.text[: output.size].tobytes()), output.words[: output.word_count]
+    return decoded_text(output.text[: output.size].tobytes()), output.words[: output.word_count]
 
 
 def new_aligner(tables: Tables, arcs: np.ndarray) -> Aligner:
@@ -135,7 +137,7 @@ def new_aligner(tables: Tables, arcs: np.ndarray) -> Aligner:
     )
 
 
-def _decoded(text: bytes) -> str:
+def decoded_text(text: bytes) -> str:
     return text.decode("utf-8", "replace").strip(" ")
 
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 
 from ctcfusion.lm.source import Source
 from ctcfusion.text.alphabet import Alphabet
-from ctcfusion.text.label_styles import SPACE_NAMES
+from ctcfusion.text.label_styles import SPACE_NAMES, are_mostly_characters
 from ctcfusion.text.scripts import is_unspaced
 
 LMUnit = Literal["auto", "word", "token"]
@@ -49,7 +49,7 @@ def _is_token_level(alphabet: Alphabet, words: list[str]) -> bool:
         return False
     if _is_nemo(alphabet, words) or _has_pieces(alphabet, words):
         return True
-    if not _has_only_characters(words):
+    if not are_mostly_characters(words):
         return False
     if any(len(word) > 1 and word not in SPACE_NAMES for word in words) and any(is_unspaced(w[0]) for w in words):
         return False  # as a model of words, it scores each Chinese character and each of its English words
@@ -63,7 +63,7 @@ def label_tokens(alphabet: Alphabet, source: Source) -> LabelTokens:
     words = _real_words(source)
     if words and _is_nemo(alphabet, words):
         return LabelTokens([[chr(column + _NEMO_OFFSET)] for column in range(len(alphabet))], False)
-    if words and _has_only_characters(words) and not _has_pieces(alphabet, words):
+    if words and are_mostly_characters(words) and not _has_pieces(alphabet, words):
         space = [name for name in _SPACE_TOKENS if name in words][:1]
         return LabelTokens(
             [[t for c in piece for t in (space if c == " " else [c])] for piece in alphabet.pieces], True
@@ -71,10 +71,6 @@ def label_tokens(alphabet: Alphabet, source: Source) -> LabelTokens:
     pairs = zip(alphabet.names, alphabet.labels, strict=True)
     tokens = [[label if source.knows(label) and not source.knows(name) else name] for name, label in pairs]
     return LabelTokens(tokens, not any(name.startswith("Ġ") for name in alphabet.names))  # bytes are codes too
-
-
-def _has_only_characters(words: list[str]) -> bool:
-    return sum(len(word) == 1 or word in SPACE_NAMES for word in words) >= 0.95 * len(words)
 
 
 def _has_pieces(alphabet: Alphabet, words: list[str]) -> bool:

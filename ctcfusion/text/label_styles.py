@@ -6,7 +6,7 @@ pieces. A byte that is only part of a character is written <0xC3>.
 
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal, get_args
 
 from ctcfusion.text.scripts import UNKNOWN, is_unspaced
@@ -34,6 +34,7 @@ _MARKED: dict[Style, re.Pattern[str]] = {
     "subword-nmt": re.compile(".*[^@].*@@"),
 }
 _LEAST_SHARE = 0.1  # of the labels with several characters must have a mark, or those that do are strays
+_CHARACTER_SHARE = 0.95
 _SMALL_SET = 20  # in fewer labels than this, even one with a mark may be meant
 
 
@@ -43,6 +44,11 @@ def is_blank_name(name: str) -> bool:
 
 def is_unknown_name(name: str) -> bool:
     return _UNKNOWN.fullmatch(name) is not None
+
+
+def are_mostly_characters(words: Collection[str]) -> bool:
+    """Whether they are single characters or names of the space, as in a model of characters."""
+    return sum(len(word) == 1 or word in SPACE_NAMES for word in words) >= _CHARACTER_SHARE * len(words)
 
 
 def guess_blank(names: Sequence[str], space: int | None) -> int:
