@@ -28,7 +28,7 @@ def aligner_for(engine: Engine, graph: Graph, corridor: np.ndarray | None) -> Al
     """One that drops no state inside the corridor. The caller says how it scores."""
     aligner = new_aligner(engine.tables, graph.arcs)
     aligner.threshold = math.inf
-    aligner.grow("visits", max(len(aligner.visits), _LEAST_VISITS))
+    aligner.reserve("visits", _LEAST_VISITS)
     if corridor is not None:
         aligner.corridor = corridor
     return aligner

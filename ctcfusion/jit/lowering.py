@@ -1,7 +1,7 @@
 """Teaches Numba two types: a pointer to a struct, and a span, which is one of its arrays."""
 
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import config, types
@@ -22,8 +22,14 @@ from numba.extending import (
 _SLOT = ir.IntType(64)
 
 
+class Member(NamedTuple):
+    slot: int  # in words of eight bytes
+    type: Any
+    is_constant: bool  # while a kernel runs
+
+
 class StructType(types.Type):
-    def __init__(self, name: str, members: dict[str, tuple[int, Any]]) -> None:
+    def __init__(self, name: str, members: dict[str, Member]) -> None:
         self.members = members
         super().__init__(name)
 
@@ -61,24 +67,41 @@ class _StructAttributes(AttributeTemplate):
     key = StructType
 
     def generic_resolve(self, struct_type: StructType, name: str) -> Any:
-        return struct_type.members[name][1] if name in struct_type.members else None
+        return struct_type.members[name].type if name in struct_type.members else None
 
 
-def _member_pointer(context: Any, builder: Any, struct_type: StructType, value: Any, name: str) -> Any:
-    slot, member = struct_type.members[name]
-    return builder.bitcast(builder.gep(value, [_SLOT(slot)]), context.get_value_type(member).as_pointer())
+def _member_pointer(context: Any, builder: Any, member: Member, struct: Any) -> Any:
+    return builder.bitcast(builder.gep(struct, [_SLOT(member.slot)]), context.get_value_type(member.type).as_pointer())
+
+
+def _load_constant(builder: Any, pointer: Any) -> Any:
+    """LLVM must otherwise assume that any store into an array has changed the value, and read it again."""
+    value = builder.load(pointer)
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return value
 
 
 @lower_getattr_generic(StructType)
-def _get_member(context: Any, builder: Any, struct_type: StructType, value: Any, name: str) -> Any:
-    return builder.load(_member_pointer(context, builder, struct_type, value, name))
+def _get_member(context: Any, builder: Any, struct_type: StructType, struct: Any, name: str) -> Any:
+    member = struct_type.members[name]
+    pointer = _member_pointer(context, builder, member, struct)
+    if not member.is_constant:
+        return builder.load(pointer)
+    if not isinstance(member.type, SpanType):
+        return _load_constant(builder, pointer)
+    # LLVM drops the mark when it splits a load, so the address and the size are loaded one by one.
+    parts = [_load_constant(builder, cgutils.gep_inbounds(builder, pointer, 0, part)) for part in range(2)]
+    return cgutils.make_anonymous_struct(builder, parts)
 
 
 @lower_setattr_generic(StructType)
 def _set_member(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
-    struct_type, given = signature.args
-    value = context.cast(builder, args[1], given, struct_type.members[name][1])
-    builder.store(value, _member_pointer(context, builder, struct_type, args[0], name))
+    struct_type, given_type = signature.args
+    member = struct_type.members[name]
+    if member.is_constant:
+        raise TypeError(f"Compiled code cannot set {struct_type.name}.{name}")
+    value = context.cast(builder, args[1], given_type, member.type)
+    builder.store(value, _member_pointer(context, builder, member, args[0]))
 
 
 @type_callable(len)

@@ -16,7 +16,7 @@ import numpy as np
 from numba import from_dtype, types
 from numba.extending import typeof_impl
 
-from ctcfusion.jit.lowering import SpanType, StructType
+from ctcfusion.jit.lowering import Member, SpanType, StructType
 
 u1 = Annotated[int, np.uint8]
 u2 = Annotated[int, np.uint16]
@@ -76,22 +76,37 @@ def _aligned_zeros(size: int, dtype: np.dtype) -> np.ndarray:
 
 
 class Struct(ctypes.Structure):
-    """Base of the classes decorated with `struct`. Scalars start at zero, and an array must be set before use."""
+    """Base of the classes decorated with `struct`. Scalars start at zero, and an array must be set before use.
+
+    Compiled code may set the scalars. It may point a field at another array or struct only if `_rebound_` names it.
+    """
 
     __slots__ = ("address",)
     _numba_type_: ClassVar[StructType]
+    _rebound_: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, **fields: Any) -> None:
         self.address = ctypes.addressof(self)
         for name, value in fields.items():
             setattr(self, name, value)
 
-    def grow(self, name: str, size: int = 0) -> None:
-        """Double an array field, or raise it to `size`, keeping its content."""
+    def grow(self, name: str) -> None:
+        """Double an array field, keeping its content."""
+        self.reserve(name, 2 * len(getattr(self, name)))
+
+    def reserve(self, name: str, size: int) -> None:
+        """Make an array field at least so long, keeping its content."""
         old = getattr(self, name)
-        new = _aligned_zeros(size or 2 * len(old), old.dtype)
-        new[: len(old)] = old
-        setattr(self, name, new)
+        if len(old) < size:
+            new = _aligned_zeros(size, old.dtype)
+            new[: len(old)] = old
+            setattr(self, name, new)
+
+
+class FrozenStruct(Struct):
+    """One whose scalars compiled code only reads too, so that it can keep them in registers."""
+
+    __slots__ = ()
 
 
 def struct(cls: type[S]) -> type[S]:
@@ -100,24 +115,23 @@ def struct(cls: type[S]) -> type[S]:
     The class is made anew with `__slots__`, so that setting a field which it lacks is an error.
     """
     words: list[tuple[str, Any]] = []
-    members, slots = {}, []
+    members = {}
+    slots = []
     namespace = {name: value for name, value in vars(cls).items() if name not in ("__dict__", "__weakref__")}
     for name, hint in inspect.get_annotations(cls).items():
         if hint is Any:
             slots.append(name)
-            continue
-        members[name] = (len(words), _member_type(hint))
-        if hint in (int, float):
+        elif hint in (int, float):
+            members[name] = Member(len(words), _member_type(hint), is_constant=issubclass(cls, FrozenStruct))
             words.append((name, ctypes.c_int64 if hint is int else ctypes.c_double))
         else:
+            members[name] = Member(len(words), _member_type(hint), is_constant=name not in cls._rebound_)
             words += [(f"_{name}_address", ctypes.c_uint64), (f"_{name}_size", ctypes.c_int64)]
             slots += [f"_{name}", f"_{name}_memory"]
             namespace[name] = _reference(name, hint)
-    namespace |= {
-        "__slots__": slots,
-        "_fields_": words,
-        "_numba_type_": StructType(f"{cls.__module__}.{cls.__name__}", members),
-    }
+    namespace["__slots__"] = slots
+    namespace["_fields_"] = words
+    namespace["_numba_type_"] = StructType(f"{cls.__module__}.{cls.__name__}", members)
     return new_class(cls.__name__, cls.__bases__, exec_body=lambda body: body.update(namespace))
 
 

@@ -166,8 +166,8 @@ class Workspace:
         self.begin(config, detailed=True, commit_interval=_NEVER)
         self.do(0)
         frames, count = self.search.frames, 2 * len(labels)
-        frames.grow("frames", max(len(frames.frames), count + 2))
-        frames.grow("tokens", max(len(frames.tokens), count + 2))
+        frames.reserve("frames", count + 2)
+        frames.reserve("tokens", count + 2)
         records, tokens = frames.frames[:count], frames.tokens[:count]
         tokens[:] = self.search.tables.blank, 0.0, 1.0
         tokens["label"][::2] = labels["label"]
@@ -225,8 +225,8 @@ class Workspace:
 
     def _set_candidates(self, size: int) -> None:
         search = self.search
-        search.grow("beam", size)
-        search.trail.grow("prefixes", CHECKPOINTS * size)
+        search.reserve("beam", size)
+        search.trail.reserve("prefixes", CHECKPOINTS * size)
         search.candidates = Prefix.zeros(size)
         search.ranks = np.zeros(size)
         search.parents = np.zeros(size, np.int32)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ctcfusion.jit import Array, Record, Struct, f4, f8, i4, struct, u1, u2
+from ctcfusion.jit import Array, FrozenStruct, Record, Struct, f4, f8, i4, struct, u1, u2
 from ctcfusion.lm.kenlm.layout import Ngrams
 from ctcfusion.lm.kenlm.lookup import Context
 from ctcfusion.search.objective import Objective
@@ -84,7 +84,7 @@ class Pattern(Struct):
 
 
 @struct
-class Tables(Struct):
+class Tables(FrozenStruct):
     """Labels, vocabulary and language models: all that stays the same through a decoder's life.
 
     Two labels follow those of the alphabet, and are fed after the last frame. One finishes the last word
@@ -151,7 +151,7 @@ class ModelScales(Record):
 
 
 @struct
-class SearchConfig(Struct):
+class SearchConfig(FrozenStruct):
     """Weights and options in compiled form: all that may differ between two searches of the same tables."""
 
     beam_width: int

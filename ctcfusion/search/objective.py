@@ -2,7 +2,7 @@
 
 import math
 
-from ctcfusion.jit import Struct, inline, struct
+from ctcfusion.jit import FrozenStruct, inline, struct
 from ctcfusion.search.arithmetic import larger
 from ctcfusion.search.scan.frames import Frames, keep_likeliest_tokens
 
@@ -10,7 +10,7 @@ NO_LABEL = -1
 
 
 @struct
-class Objective(Struct):
+class Objective(FrozenStruct):
     """With every field at zero it is ours: the sum over all paths of normalised probabilities."""
 
     best_path: int  # a text scores as its best path

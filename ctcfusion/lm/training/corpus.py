@@ -133,7 +133,7 @@ def _number(numbering: Numbering, block: str) -> np.ndarray:
     data = to_bytes(block)
     text = np.frombuffer(data + bytes(BYTE_LANES), np.uint8)
     if len(numbering.strings) <= numbering.string_size + len(data):
-        numbering.grow("strings", 2 * (numbering.string_size + len(text)))
+        numbering.reserve("strings", 2 * (numbering.string_size + len(text)))
     numbering.ids = np.empty(2 * len(text), np.int32)
     numbering.position = numbering.size = 0
     while not _number_block(numbering, text, len(data)):

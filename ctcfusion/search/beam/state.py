@@ -108,6 +108,8 @@ class Transcript(Struct):
 
 @struct
 class Search(Struct):
+    _rebound_ = ("config",)
+
     tables: Tables
     config: SearchConfig
     rows: Rows

@@ -29,6 +29,8 @@ _FEW_COLUMNS = 8  # a uniform distribution over so few can be meant; over more i
 
 @struct
 class Rows(Struct):
+    _rebound_ = ("values",)
+
     values: Array[f4]  # a matrix of shape (rows, columns), flattened
     columns: int
     padded_columns: int
