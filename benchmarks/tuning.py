@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.contenders import peer_decoder
 from benchmarks.timing import figure, race, table
 from ctcfusion import tune
-from ctcfusion.runtime.pools import cores
+from ctcfusion.runtime.workers import cores
 
 ALPHAS, BETAS = np.linspace(0.1, 1.15, 8).round(2).tolist(), np.linspace(-1, 2.5, 8).tolist()
 FINE = np.arange(2, 21) / 20, np.arange(-8, 13) / 4

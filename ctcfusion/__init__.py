@@ -8,7 +8,7 @@ text = build_decoder(labels, "model.arpa", alpha=0.5, beta=1.0).decode(logits)
 import importlib
 from typing import TYPE_CHECKING
 
-from ctcfusion.locks import LOADING
+from ctcfusion.support.locks import LOADING
 
 __version__ = "0.2.0"
 
@@ -27,10 +27,11 @@ _NAMES = {
     "lm.source": ["WordScorer"],
     "metrics": ["ErrorCounts", "error_counts"],
     "options": ["SearchOptions"],
+    "partial": ["Partial"],
     "pyctcdecode": ["BeamSearchDecoderCTC", "HotwordScorer", "build_ctcdecoder"],
     "rescoring.rescorer": ["Rescorer"],
     "runtime.precompile": ["precompile"],
-    "stream": ["Partial", "Stream"],
+    "stream": ["Stream"],
     "text.alphabet": ["Alphabet"],
     "text.hotwords": ["Hotword"],
     "tuning.rescoring": ["RescoringResult"],
@@ -64,12 +65,12 @@ if TYPE_CHECKING:  # the same names, for editors
     from ctcfusion.metrics import ErrorCounts as ErrorCounts
     from ctcfusion.metrics import error_counts as error_counts
     from ctcfusion.options import SearchOptions as SearchOptions
+    from ctcfusion.partial import Partial as Partial
     from ctcfusion.pyctcdecode import BeamSearchDecoderCTC as BeamSearchDecoderCTC
     from ctcfusion.pyctcdecode import HotwordScorer as HotwordScorer
     from ctcfusion.pyctcdecode import build_ctcdecoder as build_ctcdecoder
     from ctcfusion.rescoring.rescorer import Rescorer as Rescorer
     from ctcfusion.runtime.precompile import precompile as precompile
-    from ctcfusion.stream import Partial as Partial
     from ctcfusion.stream import Stream as Stream
     from ctcfusion.text.alphabet import Alphabet as Alphabet
     from ctcfusion.text.hotwords import Hotword as Hotword

@@ -5,15 +5,18 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ctcfusion import checks
 from ctcfusion.decoder_settings import DecoderSettings
 from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
-from ctcfusion.locks import LOADING
-from ctcfusion.options import MAX_BEAM_WIDTH, SearchOptions, options_among
+from ctcfusion.options import SearchOptions, checked_nbest, options_among
 from ctcfusion.rescoring.rescorer import Rescorer
-from ctcfusion.runtime.emissions import Batch, Lengths, Logits, split_batch
-from ctcfusion.runtime.pools import Pool, Task, lazy_chunks, map_all, map_lazily
+from ctcfusion.runtime.batches import Batch, Lengths, utterances_of
+from ctcfusion.runtime.chunks import lazy_chunks
+from ctcfusion.runtime.emissions import Logits
+from ctcfusion.runtime.pools import map_all, map_lazily
+from ctcfusion.runtime.workers import Pool, Task, is_in_this_process
 from ctcfusion.stream import Stream
+from ctcfusion.support.locks import LOADING
+from ctcfusion.support.progress import progress_bar
 from ctcfusion.text.hotwords import HotwordList
 
 if TYPE_CHECKING:
@@ -101,11 +104,25 @@ class Decoder(DecoderSettings):
             >>> decoder.decode(logits[:50], hotwords=["ferry"])
             'THE OLD FERRY'
         """
-        options = options_among(locals())
-        if rescorer or self._rescorer:
-            return self.decode_beams(logits, **options._asdict(), rescorer=rescorer)[0].text
         engine = self._engine
-        return engine.best_text(logits, engine.config(self._weights, self._with_defaults(options)))
+        if rescorer or self._rescorer:
+            return self.decode_beams(logits, **options_among(locals())._asdict(), rescorer=rescorer)[0].text
+        # Gathering the options would be a fifth of the time for a short utterance, and most calls give none.
+        if (
+            beam_width
+            is beam_prune_logp
+            is token_min_logp
+            is hotwords
+            is hotword_weight
+            is lm_start_state
+            is pattern
+            is None
+        ):
+            return engine.best_text(logits, engine.configs.get_own(self._weights, self._options))
+        options = SearchOptions(
+            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern
+        )
+        return engine.best_text(logits, engine.configs.get(self._weights, self._with_defaults(options)))
 
     def decode_greedy(self, logits: Logits) -> str:
         """Take the likeliest label of each frame, without language model or lexicon.
@@ -156,7 +173,7 @@ class Decoder(DecoderSettings):
             'OLD'
         """
         options = options_among(locals())
-        nbest, rescorer = _checked_nbest(nbest), self._chosen_rescorer(rescorer)
+        nbest, rescorer = checked_nbest(nbest), self._chosen_rescorer(rescorer)
         config = self._config(options, rescorer)
         found = self._engine.best_hypotheses(logits, config, _listed(nbest, rescorer), bool(prune_history))
         return next(self._rescored([found], rescorer, nbest)) if rescorer else found
@@ -233,7 +250,7 @@ class Decoder(DecoderSettings):
             >>> [found[0].text for found in decoder.decode_beams_batch(None, [logits[:30]], nbest=2)]
             ['THE OLD']
         """
-        nbest, rescorer = _checked_nbest(nbest), self._chosen_rescorer(rescorer)
+        nbest, rescorer = checked_nbest(nbest), self._chosen_rescorer(rescorer)
         job = self._job(options_among(locals()), rescorer)
         task = functools.partial(job.beams, _listed(nbest, rescorer), bool(prune_history))
         lists = self._map_batch(task, pool, logits_list, lengths)
@@ -241,7 +258,7 @@ class Decoder(DecoderSettings):
 
     def _map_batch(self, task: Task[T], pool: Pool, logits_list: Batch, lengths: Lengths | None) -> list[T]:
         pool = self._pool(pool)
-        return map_all(task, split_batch(logits_list, lengths, pool is None or isinstance(pool, int)), pool)
+        return map_all(task, list(utterances_of(logits_list, lengths, stays_here=is_in_this_process(pool))), pool)
 
     def _beams_many(
         self,
@@ -305,9 +322,8 @@ class Decoder(DecoderSettings):
             texts = map_lazily(job.texts, lazy_chunks(iterable), self._pool(workers))
         if not progress:
             return texts
-        from tqdm import tqdm
-
-        return iter(tqdm(texts, total=len(iterable) if isinstance(iterable, Sized) else None, unit=" utterances"))
+        total = len(iterable) if isinstance(iterable, Sized) else None
+        return iter(progress_bar(True, texts, total=total, unit=" utterances"))
 
     def stream(
         self,
@@ -398,7 +414,3 @@ class Decoder(DecoderSettings):
 def _listed(nbest: int | None, rescorer: Rescorer | None) -> int | None:
     """How many texts the search must list."""
     return rescorer.nbest if rescorer else nbest
-
-
-def _checked_nbest(nbest: int | None) -> int | None:
-    return None if nbest is None else min(checks.count("nbest", nbest), MAX_BEAM_WIDTH)

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 from typing import ClassVar, Self
 
-from ctcfusion import checks
 from ctcfusion.formats import saved_decoder
 from ctcfusion.lm.language_model import LanguageModel, as_language_model
 from ctcfusion.lm.mixtures import MultiLanguageModel
@@ -15,8 +14,9 @@ from ctcfusion.options import NO_OPTIONS, SearchOptions, checked, options_among,
 from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.runtime.jobs import Job
-from ctcfusion.runtime.pools import Pool
+from ctcfusion.runtime.workers import Pool
 from ctcfusion.search.inputs import SearchConfig
+from ctcfusion.support import checks
 from ctcfusion.tables.units import LMUnit
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.hotwords import HotwordList
@@ -139,7 +139,7 @@ class DecoderSettings:
         return rescorer._first_pass(options, bool(self._engine.lexicon) or options.pattern is not None)
 
     def _config(self, options: SearchOptions, rescorer: Rescorer | None = None) -> SearchConfig:
-        return self._engine.config(self._weights, self._resolved(options, rescorer))
+        return self._engine.configs.get(self._weights, self._resolved(options, rescorer))
 
     def _job(self, options: SearchOptions, rescorer: Rescorer | None = None) -> Job:
         return Job(self._engine, self._weights, self._resolved(options, rescorer))

@@ -22,8 +22,8 @@ from ctcfusion.metrics import (
     total_counts,
 )
 from ctcfusion.options import NO_OPTIONS
-from ctcfusion.runtime.emissions import Batch, split_batch
-from ctcfusion.runtime.pools import Pool
+from ctcfusion.runtime.batches import Batch, utterances_of
+from ctcfusion.runtime.workers import Pool
 
 _SHOWN = 10
 _WORST_SHOWN = 5
@@ -149,7 +149,9 @@ def evaluate(
         >>> report.search_errors + report.model_errors == report.errors.word_errors
         True
     """
-    batch = split_batch(logits_list) if hasattr(logits_list, "shape") or isinstance(logits_list, tuple) else logits_list
+    batch = (
+        utterances_of(logits_list) if hasattr(logits_list, "shape") or isinstance(logits_list, tuple) else logits_list
+    )
     references, job = checked_references(references, batch), decoder._job(NO_OPTIONS)
     ahead, matrices = itertools.tee(batch)  # type: ignore[arg-type]
     utterances, orthography = [], job.engine.orthography

@@ -7,9 +7,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ctcfusion.runtime.nbest_reader import SPAN, Scores, WordRun
+from ctcfusion.search.results.aligner import TimedLabel
 from ctcfusion.search.results.confidence import TEXT_COEFFICIENTS, logistic, text_features
-from ctcfusion.search.results.viterbi import TimedLabel
+
+WORD_SPAN = np.dtype([("start", np.int32), ("stop", np.int32), ("confidence", np.float64)])
+"""What a result keeps of a `TimedWord`."""
+KEPT_LABEL = np.dtype([(name, TimedLabel.dtype[name]) for name in ("label", "start", "stop", "cost", "blank_cost")])
+"""What it needs of a `TimedLabel`."""
 
 
 class Word(NamedTuple):
@@ -69,24 +73,41 @@ class Groups(dict[str, Group]):
             raise KeyError(name)
 
 
+def timed_words(text: str, spans: np.ndarray) -> list[Word]:
+    pairs = zip(text.split(" "), spans.tolist(), strict=False)  # an empty text splits into one word
+    # This takes half the time of Word's own constructor.
+    return [tuple.__new__(Word, (word, start, end, confidence)) for word, (start, end, confidence) in pairs]
+
+
 class TimedLabels(NamedTuple):
     """The labels of a hypothesis, in runs that long transcripts share with each other."""
 
-    runs: tuple[np.ndarray, ...] = ()
+    runs: tuple[np.ndarray, ...] = ()  # each with the fields of KEPT_LABEL, or more
     columns: int = 0
 
-    def joined(self) -> np.ndarray:
-        """Without the labels that only end a word or the text."""
-        labels = self.runs[0] if len(self.runs) == 1 else np.concatenate([TimedLabel.zeros(0), *self.runs])
-        return labels.compress(labels["label"] < self.columns)
+    def read(self, *names: str) -> list[np.ndarray]:
+        """These fields, without the labels that only end a word or the text."""
+        is_column = self._field("label") < self.columns
+        return [self._field(name)[is_column] for name in names]
 
-    def read(self, name: str) -> list[int]:
-        return self.joined()[name].tolist()
+    def _field(self, name: str) -> np.ndarray:
+        if len(self.runs) == 1:
+            return self.runs[0][name]
+        return np.concatenate([np.zeros(0, KEPT_LABEL[name]), *(run[name] for run in self.runs)])
 
     def last(self) -> int | None:
         """None at the start, and after a forced word boundary."""
-        label = int(self.runs[-1]["label"][-1]) if self.runs and len(self.runs[-1]) else self.columns
+        if not self.runs or not len(self.runs[-1]):
+            return None
+        label = int(self.runs[-1]["label"][-1])
         return label if label < self.columns else None
+
+
+class Constraints(NamedTuple):
+    """What the text was held to."""
+
+    has_lexicon: bool = False
+    has_pattern: bool = False
 
 
 @dataclass(frozen=True)
@@ -123,17 +144,16 @@ class Hypothesis:
     hotword_bonus: float = 0.0
     groups: Groups = field(default_factory=Groups, repr=False, compare=False)
     neural_part: float = 0.0
-    _spans: np.ndarray = field(default_factory=lambda: np.zeros(0, SPAN), repr=False, compare=False)
+    _spans: np.ndarray = field(default_factory=lambda: np.zeros(0, WORD_SPAN), repr=False, compare=False)
     _labels: TimedLabels = field(default=TimedLabels(), repr=False, compare=False)
-    _constraints: tuple[bool, bool] = field(default=(False, False), repr=False, compare=False)  # lexicon, pattern
+    _constraints: Constraints = field(default=Constraints(), repr=False, compare=False)
 
     _TUPLE: ClassVar[tuple[str, ...]] = ("text", "last_lm_state", "text_frames", "logit_score", "lm_score")
 
     @property
     def words(self) -> list[Word]:
         """The words, each with its frames and confidence."""
-        pairs = zip(self.text.split(" "), self._spans.tolist(), strict=False)
-        return [tuple.__new__(Word, (text, start, end, confidence)) for text, (start, end, confidence) in pairs]
+        return timed_words(self.text, self._spans)
 
     if not TYPE_CHECKING:
 
@@ -156,12 +176,14 @@ class Hypothesis:
     @property
     def tokens(self) -> list[int]:
         """Label indices, with repeats and blanks collapsed."""
-        return self._labels.read("label")
+        (labels,) = self._labels.read("label")
+        return labels.tolist()
 
     @property
     def token_frames(self) -> list[tuple[int, int]]:
         """The first frame of each token, and the frame after its last."""
-        return list(zip(self._labels.read("start"), self._labels.read("stop"), strict=True))
+        starts, stops = self._labels.read("start", "stop")
+        return list(zip(starts.tolist(), stops.tolist(), strict=True))
 
     def get_mp_safe_beam(self) -> "BatchHypothesis":
         """A copy without the language model's state, which may not survive the way between processes.
@@ -169,7 +191,7 @@ class Hypothesis:
         Example:
             >>> text, text_frames, logit_score, lm_score = decoder.decode_beams(logits)[0].get_mp_safe_beam()
         """
-        return _new(BatchHypothesis, vars(self) | {"last_lm_state": None})
+        return hypothesis_from_fields(BatchHypothesis, vars(self) | {"last_lm_state": None})
 
     def __iter__(self) -> Iterator[Any]:
         return (getattr(self, name) for name in self._TUPLE)
@@ -187,7 +209,7 @@ class BatchHypothesis(Hypothesis):
     _TUPLE = ("text", "text_frames", "logit_score", "lm_score")
 
 
-def _new(kind: type, fields: dict[str, Any]) -> Any:
+def hypothesis_from_fields(kind: type, fields: dict[str, Any]) -> Any:
     """A frozen dataclass's own constructor takes longer than aligning the hypothesis does."""
     hypothesis: Any = object.__new__(kind)
     object.__setattr__(hypothesis, "__dict__", fields)
@@ -195,43 +217,31 @@ def _new(kind: type, fields: dict[str, Any]) -> Any:
 
 
 def changed(hypothesis: Hypothesis, **fields: Any) -> Any:
-    return _new(type(hypothesis), vars(hypothesis) | fields)
+    return hypothesis_from_fields(type(hypothesis), vars(hypothesis) | fields)
+
+
+def later_by(frames: int, records: np.ndarray) -> np.ndarray:
+    """Words or labels with later times."""
+    if not frames:
+        return records
+    records = records.copy()
+    records["start"] += frames
+    records["stop"] += frames
+    return records
 
 
 def delayed(hypothesis: Hypothesis, frames: int) -> Hypothesis:
     """With all its times later by so many frames."""
     if not frames:
         return hypothesis
-    spans, *runs = [run.copy() for run in (hypothesis._spans, *hypothesis._labels.runs)]
-    for run in (spans, *runs):
-        run["start"] += frames
-        run["stop"] += frames
     groups = copy.copy(hypothesis.groups)
-    groups.update({name: Group(group, group.start + frames, group.end + frames) for name, group in groups.items()})
+    for name, group in hypothesis.groups.items():
+        groups[name] = Group(group, group.start + frames, group.end + frames)
+    runs = tuple(later_by(frames, run) for run in hypothesis._labels.runs)
     return changed(
         hypothesis,
         text_frames=[(word, (start + frames, end + frames)) for word, (start, end) in hypothesis.text_frames],
         groups=groups,
-        _spans=spans,
-        _labels=hypothesis._labels._replace(runs=tuple(runs)),
+        _spans=later_by(frames, hypothesis._spans),
+        _labels=hypothesis._labels._replace(runs=runs),
     )
-
-
-def new_hypothesis(
-    words: WordRun, scores: Scores, last_lm_state: object, columns: int, groups: Groups, constraints: tuple[bool, bool]
-) -> Hypothesis:
-    total, lm_part, word_bonus, hotword_bonus, _ = scores
-    fields = {
-        "text": words.text,
-        "last_lm_state": last_lm_state,
-        "logit_score": total - lm_part - word_bonus - hotword_bonus,
-        "lm_score": total,
-        "lm_part": lm_part,
-        "word_bonus": word_bonus,
-        "hotword_bonus": hotword_bonus,
-        "groups": groups,
-        "_spans": words.spans,
-        "_labels": TimedLabels(words.labels, columns),
-        "_constraints": constraints,
-    }
-    return _new(Hypothesis, fields)

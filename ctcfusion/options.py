@@ -1,12 +1,13 @@
 """The options of every call that searches."""
 
+import functools
 import math
 import operator
 import re
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
-from ctcfusion import checks
+from ctcfusion.support import checks
 from ctcfusion.text.hotwords import Hotword, HotwordList
 
 MAX_BEAM_WIDTH = 1_000_000
@@ -51,6 +52,11 @@ def options_among(arguments: dict[str, object]) -> SearchOptions:
     return tuple.__new__(SearchOptions, _pick_options(arguments))
 
 
+def given_options(options: SearchOptions) -> dict[str, Any]:
+    """By name, those that are not None."""
+    return {name: value for name, value in zip(SearchOptions._fields, options, strict=True) if value is not None}
+
+
 def with_defaults(options: SearchOptions, defaults: SearchOptions) -> SearchOptions:
     """The options that were given, and `defaults` for the rest."""
     if defaults is NO_OPTIONS:
@@ -60,21 +66,32 @@ def with_defaults(options: SearchOptions, defaults: SearchOptions) -> SearchOpti
 
 def checked(options: SearchOptions) -> SearchOptions:
     """With plain Python numbers, and with hotwords that can be read twice and that the caller cannot change."""
-    width, prune, floor, hotwords, weight, *_ = options
-    if hotwords is not None and not isinstance(hotwords, Iterable | Hotword):
-        raise TypeError(f"hotwords must be a phrase, a list of phrases or a dict, not {hotwords!r}")
-    if options.pattern is not None and not isinstance(getattr(options.pattern, "pattern", options.pattern), str):
-        raise TypeError(f"pattern must be a regular expression, as a string or compiled, not {options.pattern!r}")
-    return options._replace(
-        beam_width=None if width is None else checks.count("beam_width", width, MAX_BEAM_WIDTH),
-        beam_prune_logp=None if prune is None else checks.number("beam_prune_logp", prune, -math.inf, 0),
-        token_min_logp=None if floor is None else checks.number("token_min_logp", floor, -math.inf, 0),
-        hotwords=None if hotwords is None else _copied(hotwords),
-        hotword_weight=None if weight is None else checks.number("hotword_weight", weight),
-    )
+    pattern = options.pattern
+    if pattern is not None and not isinstance(getattr(pattern, "pattern", pattern), str):
+        raise TypeError(f"pattern must be a regular expression, as a string or compiled, not {pattern!r}")
+    given = given_options(options)
+    return options._replace(**{name: check(name, given[name]) for name, check in _CHECKS.items() if name in given})
 
 
-def _copied(hotwords: HotwordList) -> HotwordList:
+def checked_nbest(nbest: int | None) -> int | None:
+    return None if nbest is None else min(checks.count("nbest", nbest), MAX_BEAM_WIDTH)
+
+
+def _copied_hotwords(name: str, hotwords: HotwordList) -> HotwordList:
     if isinstance(hotwords, Mapping):
         return dict(hotwords)
-    return [hotwords] if isinstance(hotwords, str | Hotword) else list(hotwords)
+    if isinstance(hotwords, str | Hotword):
+        return [hotwords]
+    if not isinstance(hotwords, Iterable):
+        raise TypeError(f"{name} must be a phrase, a list of phrases or a dict, not {hotwords!r}")
+    return list(hotwords)
+
+
+_log_probability = functools.partial(checks.number, least=-math.inf, most=0)
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "beam_width": functools.partial(checks.count, most=MAX_BEAM_WIDTH),
+    "beam_prune_logp": _log_probability,
+    "token_min_logp": _log_probability,
+    "hotwords": _copied_hotwords,
+    "hotword_weight": checks.number,
+}

@@ -9,7 +9,8 @@ from oracle import Backoff
 from test_brute_force import PythonModel
 
 from ctcfusion import build_decoder
-from ctcfusion.runtime import workspace
+from ctcfusion.runtime import engine
+from ctcfusion.runtime.search_memory import Sizes
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
 WORDS = ["a", "b", "ab", "ba", "aab", "c", "cab"]
@@ -49,7 +50,9 @@ def draw_options(rng):
 
 @pytest.mark.parametrize("batch", range(4))
 def test_all_calls_agree(arpa, monkeypatch, batch):
-    monkeypatch.setattr(workspace, "_USUAL_SIZES", (64, 8))  # so that the memo fills up
+    monkeypatch.setattr(
+        engine, "USUAL_SIZES", Sizes(frames=64, candidates=16, memo_rows=8)
+    )  # so that the memo fills up
     for seed in range(batch, ROUNDS * 2, 4):
         rng = np.random.default_rng(seed)
         decoder = draw_decoder(rng, arpa)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ctcfusion
-from ctcfusion.jit import Array, Record, Struct, f4, functions, i4, i8, kernel, memory, struct, u1
+from ctcfusion.jit import Array, FrozenStruct, Record, Struct, f4, functions, i4, i8, kernel, memory, struct, u1
 
 
 class Pair(Record):
@@ -85,3 +85,15 @@ def test_precompile_leaves_nothing_to_compile(speech, monkeypatch, tmp_path):
     decoder = ctcfusion.build_decoder(speech.labels, tmp_path / "model.arpa")
     assert decoder.decode_beams(speech.logits[0], hotwords=["ferry"], pattern="the .*")[0].words[0].text == "THE"
     assert decoder.align_transcript(speech.logits[0], speech.references[0]).gaps == []
+
+
+def test_compiled_code_cannot_set_a_field_that_it_takes_for_constant():
+    @struct
+    class Limits(FrozenStruct):
+        most: int
+
+    def raise_limit(limits: Limits) -> None:
+        limits.most += 1
+
+    with pytest.raises(Exception, match=r"cannot set .*Limits\.most"):
+        functions._load(raise_limit)

@@ -2,13 +2,14 @@
 
 import itertools
 import os
+import pickle
 import tracemalloc
 
 import numpy as np
 import pytest
 from oracle import LETTERS, frames, knowing
 
-from ctcfusion import build_decoder
+from ctcfusion import Hotword, build_decoder
 
 
 @pytest.mark.parametrize("cut", range(9))
@@ -60,7 +61,7 @@ def test_day_long_stream_grows_with_its_transcript_only(decoder, speech):
         stream.feed(block)
     used, characters = tracemalloc.get_traced_memory()[0], len(stream.partial().stable)
     tracemalloc.stop()
-    assert used < 45 * characters
+    assert used < 40 * characters
     assert (laps - 1) * len(block) < stream.finish(nbest=1)[0].words[-1].start < laps * len(block)
 
 
@@ -118,3 +119,12 @@ def test_finished_streams_leave_little_memory(decoder, speech):
     left = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert left < opened * (os.cpu_count() + 5) / 200
+
+
+def test_partial_result_can_be_sent_to_another_process(decoder, speech):
+    stream = decoder.stream(hotwords=[Hotword("Ye", sounds_like=["the"])])
+    stream.feed(speech.logits[0][:150])
+    partial = stream.partial()
+    copy = pickle.loads(pickle.dumps(partial))
+    assert partial.stable.startswith("Ye OLD")
+    assert (copy.text, copy.stable, copy.words) == (partial.text, partial.stable, partial.words)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ctcfusion.extras import import_extra
+from ctcfusion.support.extras import import_extra
 
 AUDIO_SUFFIXES = frozenset(
     ".aac .aif .aiff .amr .au .caf .flac .m4a .m4b .mkv .mov .mp3 .mp4 .oga .ogg .opus .sph .wav .webm .wma".split()  # noqa: SIM905

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ctcfusion.acoustic.audio import read_audio
-from ctcfusion.extras import import_extra
-from ctcfusion.locks import cached_property
 from ctcfusion.runtime.emissions import to_numpy
+from ctcfusion.support.extras import import_extra
+from ctcfusion.support.locks import cached_property
 from ctcfusion.text.alphabet import Alphabet
 
 Audio: TypeAlias = str | os.PathLike[str] | ArrayLike

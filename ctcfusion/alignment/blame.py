@@ -1,7 +1,7 @@
 """Telling the search's errors from the models'."""
 
-from ctcfusion.alignment.known_text import align_text
-from ctcfusion.runtime.emissions import Logits
+from ctcfusion.alignment.known_text import total_score
+from ctcfusion.runtime.emissions import Logits, as_matrix
 from ctcfusion.runtime.jobs import Job
 
 _ROUNDING = 1e-3  # of scores
@@ -13,9 +13,11 @@ def is_search_error(job: Job, logits: Logits, reference: str) -> bool:
 
     If it does not, or cannot be written at all, no search would have given it: the models are to blame.
     """
+    matrix = as_matrix(logits, job.engine.widths)
     try:
-        wanted = align_text(job, logits, reference, _THRESHOLD)
-        found = align_text(job, logits, job.engine.best_text(logits, job.config), _THRESHOLD)
-        return wanted.lm_score > found.lm_score + _ROUNDING
+        wanted = total_score(job, matrix, reference, _THRESHOLD) - _ROUNDING
+        found = job.engine.best_hypotheses(matrix, job.config, 1)[0]
+        # The search's own score lacks the paths that it pruned, so it can only be lower than the exact one.
+        return wanted > found.lm_score and wanted > total_score(job, matrix, found.text, _THRESHOLD)
     except ValueError:
         return False

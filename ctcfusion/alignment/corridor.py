@@ -14,7 +14,7 @@ from rapidfuzz.distance import Levenshtein
 from ctcfusion.alignment.graph import Graph
 from ctcfusion.options import NO_OPTIONS
 from ctcfusion.runtime.engine import Engine
-from ctcfusion.search.results.viterbi import CORRIDOR_STEP, Bounds
+from ctcfusion.search.results.aligner import CORRIDOR_STEP, Bounds
 from ctcfusion.text.scripts import UNSPACED
 from ctcfusion.text.word_list import to_bytes
 
@@ -37,7 +37,7 @@ class Heard(NamedTuple):
 
 def hear(engine: Engine, matrix: np.ndarray) -> Heard:
     if engine.tables.has_pronunciations:
-        words = engine.best_hypotheses(matrix, engine.config(engine.neutral_weights, NO_OPTIONS), 1)[0].words
+        words = engine.best_hypotheses(matrix, engine.configs.get(engine.neutral_weights, NO_OPTIONS), 1)[0].words
         pieces, spans = [f"{word.text} " for word in words], [(word.start, word.end) for word in words]
     else:
         best = engine.plain.best_hypotheses(matrix, engine.greedy_config, 1)[0]

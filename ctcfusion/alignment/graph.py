@@ -8,7 +8,7 @@ import numpy as np
 from ctcfusion.jit import Array, Record, Struct, f4, i4, inline, int64, kernel, struct, u1
 from ctcfusion.search.beam.lattice import NO_WORD
 from ctcfusion.search.inputs import FIRST_ENTRY, SPACE
-from ctcfusion.search.results.viterbi import Arc
+from ctcfusion.search.results.aligner import Arc
 from ctcfusion.search.trie import OUTSIDE, ROOT, Trie, child
 from ctcfusion.tables.assembly import Assembly
 from ctcfusion.tables.pronunciations import read_spellings, separator_label

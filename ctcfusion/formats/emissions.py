@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ctcfusion.extras import import_extra
 from ctcfusion.files.atomic import atomic_write
 from ctcfusion.runtime.top_k import top_k
+from ctcfusion.support.extras import import_extra
 
 _SUFFIXES = (".npy", ".npz", ".safetensors")
 _TOP_K_PARTS = (".values", ".indices")  # after an id, in the names of its two arrays

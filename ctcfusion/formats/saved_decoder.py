@@ -13,7 +13,6 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ctcfusion.extras import import_extra
 from ctcfusion.files.text import read_json, read_text
 from ctcfusion.files.transaction import Files, begin_change, committed_files, replace_files, text_writer
 from ctcfusion.lm.folder import earlier_files, find_model, model_writers, read_model, require
@@ -22,6 +21,7 @@ from ctcfusion.lm.mixtures import LinearMixture, MultiLanguageModel
 from ctcfusion.lm.weights import WEIGHT_NAMES
 from ctcfusion.options import NO_OPTIONS, SearchOptions, checked
 from ctcfusion.rescoring.rescorer import Rescorer
+from ctcfusion.support.extras import import_extra
 from ctcfusion.tables.units import LMUnit
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.hotwords import Hotword

@@ -1,11 +1,25 @@
 """The package's one door to Numba: how functions are compiled and what data they share with Python."""
 
-from ctcfusion.jit.functions import compiled, inline, kernel, preload
+from ctcfusion.jit.functions import compiled, entry_point, inline, kernel, preload
 from ctcfusion.jit.structs import (
-    Array, FrozenStruct, ReadOnly, Record, Struct, f4, f8, float32, i4, i8, int64, struct, u1, u2, u8,
+    Array,
+    FrozenStruct,
+    ReadOnly,
+    Record,
+    Struct,
+    f4,
+    f8,
+    float32,
+    i4,
+    i8,
+    int64,
+    struct,
+    u1,
+    u2,
+    u8,
 )  # fmt: skip
 
 __all__ = [
-    "Array", "FrozenStruct", "ReadOnly", "Record", "Struct", "compiled", "f4", "f8", "float32", "i4", "i8", "inline",
-    "int64", "kernel", "preload", "struct", "u1", "u2", "u8",
+    "Array", "FrozenStruct", "ReadOnly", "Record", "Struct", "compiled", "entry_point", "f4", "f8", "float32", "i4",
+    "i8", "inline", "int64", "kernel", "preload", "struct", "u1", "u2", "u8",
 ]  # fmt: skip

@@ -12,7 +12,7 @@ from numba.extending import register_jitable
 
 from ctcfusion.jit import cache
 from ctcfusion.jit.structs import argument_type
-from ctcfusion.locks import LOADING
+from ctcfusion.support.locks import LOADING
 
 logger = logging.getLogger("ctcfusion")
 
@@ -22,7 +22,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Without Numba's runtime (_nrt) there are no reference counts. The "numpy" model does not test for division by zero.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _NEW_HELPERS: list[tuple[Callable[..., Any], dict[str, bool]]] = []
-_LOADERS: dict[Callable[..., Any], Callable[[], object]] = {}
+_LOADERS: dict[Callable[..., Any], Callable[[], Callable[..., Any]]] = {}
 _DISPATCHERS: list[Any] = []  # they own the machine code
 
 
@@ -67,6 +67,11 @@ def kernel(function: Callable[..., R]) -> Callable[..., R]:
 
     _LOADERS[call] = load
     return call
+
+
+def entry_point(function: Callable[..., R]) -> Callable[..., R]:
+    """A kernel's machine code, compiled now. Calling that saves a tenth of a microsecond."""
+    return _LOADERS[function]()
 
 
 def preload(*kernels: Callable[..., Any]) -> None:

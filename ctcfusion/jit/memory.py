@@ -113,5 +113,6 @@ prefetch: Any = _prefetch  # (array, index) starts to bring that item into the c
 count_bits = _unary(types.int64(types.int64), ir.IRBuilder.ctpop)
 lowest_bit = _unary(types.int64(types.int64), lambda builder, mask: builder.cttz(mask, ir.IntType(1)(0)))  # or 64
 bits_of_f8 = _unary(types.int64(types.float64), lambda builder, value: builder.bitcast(value, ir.IntType(64)))
+f8_of_bits = _unary(types.float64(types.int64), lambda builder, bits: builder.bitcast(bits, ir.DoubleType()))
 bits_of_f4 = _unary(types.int32(types.float32), lambda builder, value: builder.bitcast(value, _I32))
 f4_of_bits = _unary(types.float32(types.int32), lambda builder, bits: builder.bitcast(bits, ir.FloatType()))

@@ -14,7 +14,7 @@ from ctcfusion.lm.source import Source, WordScorer
 from ctcfusion.lm.training.text import Text
 from ctcfusion.lm.unknown_words import length_factor, suited_offset
 from ctcfusion.lm.weights import DEFAULT_ALPHA, DEFAULT_BETA, FusionWeights
-from ctcfusion.locks import fork_safe_lock
+from ctcfusion.support.locks import fork_safe_lock
 from ctcfusion.text.scripts import word_length
 from ctcfusion.text.word_list import WordList
 

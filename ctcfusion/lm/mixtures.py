@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from ctcfusion import checks
 from ctcfusion.lm.language_model import WEIGHTS_LOCK, LanguageModel, ModelSource, as_language_model
 from ctcfusion.lm.perplexity import Predictions, fit_shares, interpolated, perplexity, predict
 from ctcfusion.lm.source import largest
 from ctcfusion.lm.training.text import Text
 from ctcfusion.lm.unknown_words import length_factor
 from ctcfusion.lm.weights import FusionWeights
+from ctcfusion.support import checks
 from ctcfusion.text.scripts import word_length
 
 

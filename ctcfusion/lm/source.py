@@ -12,7 +12,7 @@ from ctcfusion.files.rows import read_list
 from ctcfusion.lm.adapters import adapt_kenlm_model
 from ctcfusion.lm.kenlm.lookup import LOWEST_LOG10, UNKNOWN_WORD
 from ctcfusion.lm.kenlm.model import NgramModel
-from ctcfusion.locks import cached_property
+from ctcfusion.support.locks import cached_property
 from ctcfusion.text.orthography import Orthography
 from ctcfusion.text.word_list import WordList, to_text
 
@@ -131,16 +131,25 @@ class Source:
         """The n-gram model's ids: of the word itself, else in another case, else of the likeliest with its key."""
         model: Any = self.model
         ids = model.find(words)
-        for convert in (str.lower, str.upper, str.title) if key and not model.words else ():
-            ids = np.where(ids, ids, model.find(words.converted(convert)))
-        if key and model.words and not ids.all():
-            order = np.argsort(model.unigram_scores()).tolist()
-            own_keys, keys = model.words.converted(key).strings(), words.converted(key).strings()
-            own_ids = model.own_ids.tolist()
-            by_key = {own_keys[at]: own_ids[at] for at in order}
-            missing = np.flatnonzero(ids == UNKNOWN_WORD)
-            ids[missing] = [by_key.get(keys[at], UNKNOWN_WORD) for at in missing.tolist()]
+        if key is None or ids.all():
+            return ids
+        if not model.words:  # their keys cannot be made, so the usual cases are tried
+            for convert in (str.lower, str.upper, str.title):
+                ids = np.where(ids, ids, model.find(words.converted(convert)))
+            return ids
+        missing = np.flatnonzero(ids == UNKNOWN_WORD)
+        keys = words.converted(key).strings()
+        wanted = [keys[at] for at in missing.tolist()]
+        by_key = self._likeliest_by_key(set(wanted), key)
+        ids[missing] = [by_key.get(own, UNKNOWN_WORD) for own in wanted]
         return ids
+
+    def _likeliest_by_key(self, wanted: set[str], key: Callable[[str], str]) -> dict[str, int]:
+        model: Any = self.model
+        keys = model.words.converted(key).strings()
+        found = np.flatnonzero(np.fromiter(map(wanted.__contains__, keys), bool, len(keys)))
+        found = found[np.argsort(model.unigram_scores()[found])]  # the last with each key stays
+        return dict(zip(map(keys.__getitem__, found.tolist()), model.own_ids[found].tolist(), strict=True))
 
     def knows(self, word: str) -> bool:
         if self.ngrams:

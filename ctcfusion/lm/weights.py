@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ctcfusion import checks
+from ctcfusion.support import checks
 
 DEFAULT_ALPHA = 0.5
 DEFAULT_BETA = 1.5

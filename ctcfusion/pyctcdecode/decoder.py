@@ -28,7 +28,7 @@ from ctcfusion.pyctcdecode.partial import (
     progress_of,
 )
 from ctcfusion.runtime.emissions import Logits
-from ctcfusion.runtime.pools import Pool
+from ctcfusion.runtime.workers import Pool
 from ctcfusion.stream import Stream
 from ctcfusion.text import alphabet
 from ctcfusion.text.label_sources import LabelSource

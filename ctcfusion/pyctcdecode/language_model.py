@@ -13,9 +13,9 @@ from ctcfusion.lm import folder, language_model, mixtures
 from ctcfusion.lm.source import Source
 from ctcfusion.lm.unknown_words import length_factor
 from ctcfusion.lm.weights import WEIGHT_NAMES
-from ctcfusion.locks import cached_property
 from ctcfusion.options import SearchOptions, checked
 from ctcfusion.pyctcdecode.constants import DEFAULT_HOTWORD_WEIGHT
+from ctcfusion.support.locks import cached_property
 from ctcfusion.text.hotwords import HotwordList
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ctcfusion.extras import import_extra
 from ctcfusion.rescoring.token_tree import Edge, TokenTree
+from ctcfusion.support.extras import import_extra
 from ctcfusion.text.scripts import APOSTROPHES, is_mark
 
 torch = import_extra("torch", "models", "Rescorer")

@@ -9,9 +9,9 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
-from ctcfusion import checks
 from ctcfusion.hypothesis import Hypothesis, changed
 from ctcfusion.options import SearchOptions, with_defaults
+from ctcfusion.support import checks
 from ctcfusion.text.orthography import Orthography
 
 TextScorer: TypeAlias = Callable[[list[str]], Iterable[float]]

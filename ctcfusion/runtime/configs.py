@@ -10,12 +10,12 @@ from ctcfusion.tables.config import build_config
 from ctcfusion.tables.hotwords import compile_hotwords
 from ctcfusion.tables.patterns import NO_PATTERN, compile_pattern
 
-_REMEMBERED = 8
+_REMEMBERED = 8  # enough for a server's few kinds of request; each may hold a large automaton
 
 
 class _Entry(NamedTuple):
     weights: tuple[FusionWeights, ...] | None  # None where only the hotwords may be used again
-    options: SearchOptions  # checked, and without a start state
+    options: SearchOptions
     config: SearchConfig
 
 
@@ -24,23 +24,40 @@ class ConfigCache:
 
     def __init__(self, assembly: Assembly) -> None:
         self._assembly = assembly
-        self._recent: list[_Entry] = []  # newest first; replaced and never changed, so threads need no lock
+        # These are replaced and never changed, so threads need no lock.
+        self._recent: list[_Entry] = []  # newest first
+        self._last_own: _Entry | None = None
+
+    def get_own(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig:
+        """For a decoder's own options. Nobody can change those, so a long list of hotwords need not be compared."""
+        entry = self._last_own
+        if entry is None or entry.weights is not weights or entry.options is not options:
+            entry = _Entry(weights if self._is_reusable(options) else None, options, self.get(weights, options))
+            self._last_own = entry
+        return entry.config
 
     def get(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig:
-        # A config holds the start states, and a model in Python may give new ones each time.
-        is_reusable = options.lm_start_state is None and not self._assembly.tables.asks_python
-        if is_reusable and type(options.hotwords) in (type(None), list, dict):  # the usual call, without any copying
-            for entry in self._recent:
-                if entry.weights == weights and entry.options == options:
-                    return entry.config
+        is_reusable = self._is_reusable(options)
+        is_comparable = options.hotwords is None or type(options.hotwords) in (list, dict)
+        if is_reusable and is_comparable and (config := self._find(weights, options)):  # without any copying
+            return config
         options = checked(options)
-        key = options._replace(lm_start_state=None)
-        for entry in self._recent:
-            if is_reusable and entry.weights == weights and entry.options == key:
-                return entry.config
+        if is_reusable and (config := self._find(weights, options)):
+            return config
         config = self._build(weights, options)
-        self._recent = [_Entry(weights if is_reusable else None, key, config), *self._recent[: _REMEMBERED - 1]]
+        entry = _Entry(weights if is_reusable else None, options._replace(lm_start_state=None), config)
+        self._recent = [entry, *self._recent[: _REMEMBERED - 1]]
         return config
+
+    def _is_reusable(self, options: SearchOptions) -> bool:
+        """A config holds the start states, and a model in Python may give new ones each time."""
+        return options.lm_start_state is None and not self._assembly.tables.asks_python
+
+    def _find(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig | None:
+        for entry in self._recent:
+            if entry.weights == weights and entry.options == options:
+                return entry.config
+        return None
 
     def _build(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig:
         """Hotwords and patterns take the longest, so they are reused even where the rest differs."""

@@ -16,11 +16,15 @@ class Endpointer:
     def find(self, matrix: np.ndarray) -> list[int]:
         """The places in the next chunk at which a silence after speech has reached its length."""
         is_padding = matrix.max(axis=1) == matrix.min(axis=1)
-        speech = np.flatnonzero(self._is_speech[matrix.argmax(axis=1)] & ~is_padding)
-        due = speech + 1 + self._silence
-        following = np.append(speech[1:], len(matrix))[: len(speech)]
+        speech = np.flatnonzero(self._is_speech[matrix.argmax(axis=1)] & ~is_padding).tolist()
+        ends = []
+        for frame in speech:
+            if self._due is not None and self._due <= frame:
+                ends.append(self._due)
+            self._due = frame + 1 + self._silence
         if self._due is not None:
-            due = np.append(self._due, due)
-            following = np.append(speech, len(matrix))
-        self._due = int(due[-1]) - len(matrix) if len(due) and due[-1] > len(matrix) else None
-        return due[due <= following].tolist()
+            self._due -= len(matrix)
+            if self._due <= 0:
+                ends.append(len(matrix) + self._due)
+                self._due = None
+        return ends

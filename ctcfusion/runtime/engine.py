@@ -7,21 +7,22 @@ import uuid
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ctcfusion.hypothesis import Groups, Hypothesis, new_hypothesis
+from ctcfusion.hypothesis import Hypothesis
 from ctcfusion.lm.source import Source
 from ctcfusion.lm.weights import FusionWeights
-from ctcfusion.locks import cached_property
 from ctcfusion.options import SearchOptions
 from ctcfusion.runtime.configs import ConfigCache
-from ctcfusion.runtime.emissions import Logits, LogitsError, as_matrix, is_ready
-from ctcfusion.runtime.finishing import find_groups, respelled
-from ctcfusion.runtime.nbest_reader import Scores, WordRun
-from ctcfusion.runtime.pools import Pool, cores
+from ctcfusion.runtime.conversion import is_ready
+from ctcfusion.runtime.emissions import Logits, LogitsError, as_matrix
+from ctcfusion.runtime.finishing import HypothesisMaker
 from ctcfusion.runtime.python_models import PythonModels
+from ctcfusion.runtime.search_memory import SMALL_SIZES, USUAL_SIZES
+from ctcfusion.runtime.workers import Pool, cores
 from ctcfusion.runtime.workspace import Workspace
 from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.search.objective import Objective
 from ctcfusion.search.status import FINISH, WRITE_TEXT
+from ctcfusion.support.locks import cached_property
 from ctcfusion.tables.assembly import assemble
 from ctcfusion.tables.config import build_config
 from ctcfusion.tables.units import LMUnit
@@ -48,7 +49,7 @@ class Engine:
         self.tables = self.assembly.tables
         self.orthography = self.assembly.vocabulary.speller.orthography
         self.widths = alphabet._widths
-        self.config = ConfigCache(self.assembly).get
+        self.configs = ConfigCache(self.assembly)
         self._identity = uuid.uuid4()
         self._idle: list[Workspace] = []
         self._most_idle = cores() + 1
@@ -66,11 +67,13 @@ class Engine:
     def caseless(self) -> "Engine":
         """That of the labels alone, as if they had one case and no punctuation. Those that become equal add up."""
         orthography = self.alphabet._orthography
-        fold = orthography.lower if orthography.case == "mixed" else str
-        pieces = ["".join(c for c in fold(piece) if not is_mark(c)) for piece in self.alphabet.pieces]
+        pieces = ["".join(sign for sign in piece if not is_mark(sign)) for piece in self.alphabet.pieces]
+        if orthography.case == "mixed":
+            pieces = [orthography.lower(piece) for piece in pieces]
         if pieces == self.alphabet.pieces:
             return self.plain
-        labels = [piece or ("" if at == self.alphabet.blank else "<pad>") for at, piece in enumerate(pieces)]
+        labels = [piece or "<pad>" for piece in pieces]
+        labels[self.alphabet.blank] = ""
         return Engine(Alphabet(labels, self.alphabet.is_bpe, self.alphabet.names))
 
     @property
@@ -81,7 +84,7 @@ class Engine:
     @cached_property
     def greedy_config(self) -> SearchConfig:
         """For `plain`: a search that tries one label a frame."""
-        config = build_config(self.plain.assembly, (), SearchOptions(1, 0, 0))
+        config = build_config(self.plain.assembly, (), SearchOptions(beam_width=1, beam_prune_logp=0, token_min_logp=0))
         config.objective = Objective(most_labels=1)
         return config
 
@@ -94,22 +97,21 @@ class Engine:
         try:
             workspace = self._idle.pop()
         except IndexError:
-            python_models = None
-            if self.tables.asks_python:
-                python_models = PythonModels(self.sources, self.assembly.entry_names, self.tables)
-            workspace = Workspace(self.tables, python_models, is_small=is_lent_for_long)
+            python_models = PythonModels(self.assembly) if self.tables.asks_python else None
+            workspace = Workspace(self.tables, python_models, SMALL_SIZES if is_lent_for_long else USUAL_SIZES)
         workspace.stop = stop
         return workspace
 
     def give_back(self, workspace: Workspace) -> None:
         if not workspace.is_oversized and len(self._idle) < self._most_idle:
+            workspace.memo.wanted_rows = USUAL_SIZES.memo_rows  # a stream's small one would slow later calls
             self._idle.append(workspace)
 
     def best_text(self, logits: Logits, config: SearchConfig, stop: threading.Event | None = None) -> str:
         matrix = as_matrix(logits, self.widths)
         workspace = self.take_workspace(stop)
-        workspace.begin(config, False)
-        workspace.feed(matrix, FINISH | WRITE_TEXT)
+        workspace.begin(config, detailed=False)
+        workspace.search_whole(matrix, FINISH | WRITE_TEXT)
         text = workspace.text(config)
         self.give_back(workspace)
         return text
@@ -117,12 +119,13 @@ class Engine:
     def best_texts(self, batch: Sequence[Logits], config: SearchConfig, stop: threading.Event | None) -> Iterable[str]:
         """In one go where that can be done. One by one, it also shows which utterance has a fault."""
         with contextlib.suppress(LogitsError):
-            batch = matrices = [as_matrix(logits, self.widths) for logits in batch]
+            matrices = [as_matrix(logits, self.widths) for logits in batch]
             if matrices and all(map(is_ready, matrices)) and not self.tables.asks_python:
                 workspace = self.take_workspace(stop)
                 texts = workspace.best_texts(matrices, [config])
                 self.give_back(workspace)
                 return texts
+            batch = matrices  # so that no tensor is copied twice
         return (self.best_text(logits, config, stop) for logits in batch)
 
     def best_hypotheses(
@@ -135,8 +138,8 @@ class Engine:
     ) -> list[Hypothesis]:
         matrix = as_matrix(logits, self.widths)
         workspace = self.take_workspace(stop)
-        workspace.begin(config, True)
-        workspace.feed(matrix, FINISH)
+        workspace.begin(config, detailed=True)
+        workspace.search_whole(matrix, FINISH)
         hypotheses = self.hypotheses(workspace, nbest, prune_history)
         self.give_back(workspace)
         return hypotheses
@@ -149,23 +152,23 @@ class Engine:
         nbest = nbest or search.config.beam_width
         takes_detours = not (prune_history or only_beam)
         found = workspace.reader.list_best(search, search.size if prune_history else nbest, takes_detours)
-        states = {row: workspace.memo.lm_state(row) for row in {scores[-1] for _, scores in found}}
-        hypotheses = [self.hypothesis(search.config, words, scores, states[scores[-1]]) for words, scores in found]
-        if not prune_history:
-            return hypotheses
-        remembered = max([1, *(source.order - 1 for source in self.sources)])
-        by_ending: dict[tuple, Hypothesis] = {}
-        for hypothesis in hypotheses:
-            by_ending.setdefault(tuple(word for word, _ in hypothesis.text_frames[-remembered:]), hypothesis)
-        return list(by_ending.values())[:nbest]
 
-    def hypothesis(self, config: SearchConfig, words: WordRun, scores: Scores, lm_state: object) -> Hypothesis:
-        respeller, nfa = config.hotwords.respeller, config.pattern.source
-        groups = find_groups(words, nfa, self.alphabet.pieces, respeller) if nfa and nfa.group_names else Groups()
-        words = respelled(words, respeller) if respeller else words
-        return new_hypothesis(
-            words, scores, lm_state, len(self.alphabet.pieces), groups, (self.lexicon is not None, nfa is not None)
-        )
+        maker = HypothesisMaker(self.assembly, search.config)
+        states: dict[int, object] = {}  # by row of the memo; most texts end alike
+        hypotheses = []
+        for words, scores in found:
+            row = scores[-1]
+            if row not in states:
+                states[row] = workspace.memo.lm_state(row)
+            hypotheses.append(maker.make(words, scores, states[row]))
+        return self._with_distinct_endings(hypotheses)[:nbest] if prune_history else hypotheses
+
+    def _with_distinct_endings(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+        remembered = max([1, *(source.order - 1 for source in self.sources)])
+        by_ending: dict[tuple[str, ...], Hypothesis] = {}
+        for hypothesis in hypotheses:
+            by_ending.setdefault(tuple(hypothesis.text.split(" ")[-remembered:]), hypothesis)
+        return list(by_ending.values())
 
     def __reduce__(self) -> tuple:
         return _restore, (self._identity, self.alphabet, self.sources, self.lexicon, self.lm_unit)

@@ -1,45 +1,87 @@
-"""What Python adds to the search's results: hotwords as their users wrote them, and the groups of a pattern."""
+"""From a search's words and scores to a `Hypothesis`, with hotwords as they were written, and a pattern's groups."""
 
 import itertools
 
 import numpy as np
 
-from ctcfusion.hypothesis import Group, Groups, TimedLabels
-from ctcfusion.runtime.nbest_reader import SPAN, WordRun
+from ctcfusion.hypothesis import WORD_SPAN, Constraints, Group, Groups, Hypothesis, TimedLabels, hypothesis_from_fields
+from ctcfusion.runtime.nbest_reader import Scores
+from ctcfusion.runtime.word_runs import WordRun
+from ctcfusion.search.inputs import SearchConfig
+from ctcfusion.tables.assembly import Assembly
 from ctcfusion.text.patterns import Nfa
 from ctcfusion.text.respelling import Respeller
 from ctcfusion.text.word_list import to_bytes
 
 
-def respelled(words: WordRun, respeller: Respeller) -> WordRun:
+class HypothesisMaker:
+    """For the results of one search."""
+
+    def __init__(self, assembly: Assembly, config: SearchConfig) -> None:
+        self._pieces = assembly.alphabet.pieces
+        self._respeller: Respeller | None = config.hotwords.respeller
+        self._nfa: Nfa | None = config.pattern.source
+        self._constraints = Constraints(assembly.lexicon is not None, self._nfa is not None)
+
+    def make(self, words: WordRun, scores: Scores, last_lm_state: object) -> Hypothesis:
+        total, lm_part, word_bonus, hotword_bonus, _ = scores
+        labels = TimedLabels(words.labels, len(self._pieces))
+        if self._respeller:
+            words = _respelled(words, self._respeller)
+        fields = {
+            "text": words.text,
+            "last_lm_state": last_lm_state,
+            "logit_score": total - lm_part - word_bonus - hotword_bonus,
+            "lm_score": total,
+            "lm_part": lm_part,
+            "word_bonus": word_bonus,
+            "hotword_bonus": hotword_bonus,
+            "groups": self._groups(self._nfa, labels) if self._nfa and self._nfa.group_names else Groups(),
+            "_spans": words.spans,
+            "_labels": labels,
+            "_constraints": self._constraints,
+        }
+        return hypothesis_from_fields(Hypothesis, fields)
+
+    def _groups(self, nfa: Nfa, labels: TimedLabels) -> Groups:
+        characters, spans = self._timed_characters(labels)
+        groups = Groups()
+        groups.names = set(nfa.group_names)
+        for name, (start, end) in nfa.find_groups(characters.rstrip(" ")).items():
+            text = to_bytes(characters[start:end]).decode("utf-8", "replace")
+            if self._respeller:
+                text = self._respeller.respell(text)
+            own = [spans[at] for at in range(start, end) if characters[at] != " "] or spans[start:end]
+            if own:
+                groups[name] = Group(text, own[0][0], own[-1][1])
+            else:
+                place = spans[start - 1][1] if start else 0
+                groups[name] = Group(text, place, place)
+        return groups
+
+    def _timed_characters(self, labels: TimedLabels) -> tuple[str, list[tuple[int, int]]]:
+        """What the labels print, without leading or doubled spaces, and the frames of each character."""
+        characters: list[str] = []
+        spans = []
+        columns = (field.tolist() for field in labels.read("label", "start", "stop"))
+        for label, start, stop in zip(*columns, strict=True):
+            for character in self._pieces[label]:
+                if character != " " or (characters and characters[-1] != " "):
+                    characters.append(character)
+                    spans.append((start, stop))
+        return "".join(characters), spans
+
+
+def _respelled(words: WordRun, respeller: Respeller) -> WordRun:
     """Words that replace as many others keep their times. Otherwise they share the time of those evenly."""
-    text, spans = words.text, words.spans.tolist()
-    for start, end, printed in reversed(list(respeller.replacements(text))):
-        first, last = text.count(" ", 0, start), text.count(" ", 0, end)
-        text = text[:start] + printed + text[end:]
+    spans = words.spans.tolist()
+    for start, end, printed in reversed(list(respeller.replacements(words.text))):
+        first_word = words.text.count(" ", 0, start)
+        end_word = words.text.count(" ", 0, end) + 1
+        heard = spans[first_word:end_word]
         count = printed.count(" ") + 1
-        if count != last + 1 - first:
-            edges = np.linspace(spans[first][0], spans[last][1], count + 1).round().astype(int).tolist()
-            least = min(confidence for *_, confidence in spans[first : last + 1])
-            spans[first : last + 1] = [(*frames, least) for frames in itertools.pairwise(edges)]
-    return WordRun(text, np.array(spans, SPAN), words.labels)
-
-
-def find_groups(words: WordRun, nfa: Nfa, pieces: list[str], respeller: Respeller | None) -> Groups:
-    labels = TimedLabels(words.labels, len(pieces))
-    characters: list[str] = []
-    spans: list[tuple[int, int]] = []
-    for label, *span in zip(labels.read("label"), labels.read("start"), labels.read("stop"), strict=True):
-        for character in pieces[label]:
-            if character != " " or characters[-1:] not in ([], [" "]):
-                characters.append(character)
-                spans.append((span[0], span[1]))
-    groups = Groups()
-    groups.names = set(nfa.group_names)
-    for name, (start, end) in nfa.find_groups("".join(characters).rstrip(" ")).items():
-        text = to_bytes("".join(characters[start:end])).decode("utf-8", "replace")
-        letters = [spans[at] for at in range(start, end) if characters[at] != " "] or spans[start:end]
-        place = spans[start - 1][1] if start else 0  # of an empty match
-        first, last = (letters[0][0], letters[-1][1]) if letters else (place, place)
-        groups[name] = Group(respeller.respell(text) if respeller else text, first, last)
-    return groups
+        if count != len(heard):
+            edges = np.linspace(heard[0][0], heard[-1][1], count + 1).round().astype(int).tolist()
+            least = min(confidence for *_, confidence in heard)
+            spans[first_word:end_word] = [(*frames, least) for frames in itertools.pairwise(edges)]
+    return WordRun(respeller.respell(words.text), np.array(spans, WORD_SPAN), words.labels)

@@ -6,11 +6,11 @@ from typing import Any
 
 from ctcfusion.hypothesis import BatchHypothesis
 from ctcfusion.lm.weights import FusionWeights
-from ctcfusion.locks import cached_property
 from ctcfusion.options import SearchOptions, checked
 from ctcfusion.runtime.emissions import Logits
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.search.inputs import SearchConfig
+from ctcfusion.support.locks import cached_property
 
 
 class Job:
@@ -24,13 +24,13 @@ class Job:
 
     @cached_property
     def config(self) -> SearchConfig:
-        return self.engine.config(self.weights, self.options)
+        return self.engine.configs.get(self.weights, self.options)
 
     def config_after(self, lm_state: object) -> SearchConfig:
         """For a text that continues another; with None, `config`."""
         if lm_state is None:
             return self.config
-        return self.engine.config(self.weights, self.options._replace(lm_start_state=lm_state))
+        return self.engine.configs.get(self.weights, self.options._replace(lm_start_state=lm_state))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "config"}

@@ -14,7 +14,9 @@ from ctcfusion.search.beam.state import Search, live_prefixes
 class MemoStore:
     def __init__(self, search: Search, python_models: PythonModels | None, rows: int) -> None:
         self.python_models = python_models
+        self.wanted_rows = rows  # a full memo that has fewer grows
         self._search = search
+        self._history_offsets: list[int] = search.tables.history_offsets[:].tolist()
         self._emptied_at = -1  # in `Search.progress`
         self._allocate(rows)
 
@@ -46,7 +48,8 @@ class MemoStore:
         rows = sorted({0}.union(*(beam["lm_state"].tolist() for beam in beams)))
         for beam in beams:
             beam["lm_state"] = np.searchsorted(rows, beam["lm_state"])
-        self._keep(rows, grows=self._emptied_at == search.progress or 2 * len(rows) > len(search.memo.rows))
+        is_stuck = self._emptied_at == search.progress
+        self._keep(rows, grows=is_stuck or len(search.memo.rows) < max(2 * len(rows), self.wanted_rows))
         self._emptied_at = search.progress
         if self.python_models:
             self.python_models.keep(rows)
@@ -64,14 +67,17 @@ class MemoStore:
 
     def lm_state(self, row: int) -> object:
         """What users see of a row: None without a model, its state with one, and a tuple with several."""
-        memo, tables = self._search.memo, self._search.tables
-        offsets, models = tables.history_offsets[:].tolist(), len(tables.models)
-        lengths = memo.answers["history_length"][row * models : (row + 1) * models].tolist()
-        starts = [row * offsets[-1] + offset for offset in offsets]
-        states: list[object] = [
-            NgramState(memo.contexts[start : start + length].tobytes())
-            for start, length in zip(starts, lengths, strict=False)
-        ]
-        for place, state in self.python_models.states_at(row) if self.python_models else ():
-            states[place] = state
-        return tuple(states) if models > 1 else next(iter(states), None)
+        memo = self._search.memo
+        offsets = self._history_offsets
+        models = len(offsets) - 1
+        if not models:
+            return None
+        states: list[object] = []
+        for model in range(models):
+            start = row * offsets[-1] + offsets[model]
+            length = memo.answers["history_length"].item(row * models + model)
+            states.append(NgramState(memo.contexts[start : start + length].tobytes()))
+        if self.python_models:
+            for place, state in self.python_models.states_at(row):
+                states[place] = state
+        return tuple(states) if models > 1 else states[0]

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from ctcfusion.lm.source import Source
 from ctcfusion.search.beam.lattice import JOIN, NO_WORD
 from ctcfusion.search.beam.state import Search
 from ctcfusion.search.inputs import BOUNDARY, FIRST_ENTRY, SENTENCE_END, UNKNOWN_ENTRY, Tables
+from ctcfusion.tables.assembly import Assembly
 from ctcfusion.text.word_list import WordList
 
 _REMEMBERED_NAMES = 1 << 12
@@ -25,10 +26,10 @@ class _PlacedModel(NamedTuple):
 class PythonModels:
     """The states of the Python models, for each row of one search's memo."""
 
-    def __init__(self, sources: Sequence[Source], entry_names: WordList, tables: Tables) -> None:
-        self._models = [_PlacedModel(place, source) for place, source in enumerate(sources) if not source.ngrams]
-        self._name = functools.lru_cache(_REMEMBERED_NAMES)(functools.partial(_entry_name, entry_names))
-        self._reader = _WordReader(tables)
+    def __init__(self, assembly: Assembly) -> None:
+        self._models = [_PlacedModel(place, own) for place, own in enumerate(assembly.sources) if not own.ngrams]
+        self._name = functools.lru_cache(_REMEMBERED_NAMES)(functools.partial(_entry_name, assembly.entry_names))
+        self._reader = _WordReader(assembly.tables)
         self.reset(())
 
     def reset(self, start_states: tuple) -> None:
@@ -60,18 +61,18 @@ class PythonModels:
         log10s, unknowns = memo.answers["log10"], memo.answers["is_unknown"]
         rows = memo.rows[memo.answered : memo.count]
         hashes = []
-        for row, (question, ngram_hash, source, entry, link, symbol) in enumerate(rows.tolist(), memo.answered):
+        for row, (question, ngram_hash, earlier_row, entry, link, symbol) in enumerate(rows.tolist(), memo.answered):
             word = self._reader.word_at(search, link, symbol) if entry == UNKNOWN_ENTRY else self._name(entry)
             states = []
-            for (place, model), state in zip(self._models, self._states[source], strict=True):
+            for (place, own), state in zip(self._models, self._states[earlier_row], strict=True):
                 at = row * model_count + place
                 if entry == SENTENCE_END:
-                    log10 = model.model.finish(state)
+                    log10 = own.model.finish(state)
                 else:
-                    log10, state = model.model.score(state, word)
-                    unknowns[at] = not model.knows(word)
+                    log10, state = own.model.score(state, word)
+                    unknowns[at] = not own.knows(word)
                 if math.isnan(log10):
-                    raise ValueError(f"The language model {model.name} scored {word!r} as NaN")
+                    raise ValueError(f"The language model {own.name} scored {word!r} as NaN")
                 log10s[at] = min(max(float(log10), LOWEST_LOG10), -LOWEST_LOG10)
                 states.append(state)
             self._states.append(tuple(states))

@@ -11,6 +11,10 @@ from ctcfusion.jit.memory import bits_of_f8
 SEED = np.uint64(0x243F6A8885A308D3)  # digits of pi; any value but zero would do
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, which spreads neighbours furthest apart
 
+# The layout of a double-precision float
+FRACTION_BITS = 52
+EXPONENT_BIAS = 1023
+
 
 @inline
 def mix(state: u8, value: Any) -> u8:
@@ -27,7 +31,13 @@ def home_slot(key: u8, mask: int) -> int:
 @inline
 def rough_log(mass: float) -> float:
     """Within 0.06 of the logarithm, and monotonic: a float's bits are its exponent, then a fraction."""
-    return (bits_of_f8(mass) - (1023 << 52)) * (math.log(2) / 2**52)
+    return (bits_of_f8(mass) - (EXPONENT_BIAS << FRACTION_BITS)) * (math.log(2) / 2**FRACTION_BITS)
+
+
+@inline
+def binary_exponent(number: float) -> int:
+    """The whole part of a positive number's logarithm to base two."""
+    return (bits_of_f8(number) >> FRACTION_BITS) - EXPONENT_BIAS
 
 
 @inline

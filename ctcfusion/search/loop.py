@@ -16,7 +16,7 @@ from ctcfusion.search.beam.step import step
 from ctcfusion.search.beam.widening import begin_widening, note_reach, review_frame, take_checkpoint
 from ctcfusion.search.objective import NO_LABEL, opening_label
 from ctcfusion.search.reading import read_row, skip_repeats
-from ctcfusion.search.results.best_text import begin_transcript, write_best, write_stable
+from ctcfusion.search.results.best_text import begin_text, write_best, write_stable
 from ctcfusion.search.scan.frames import ANY_ENTRY, add_lone_label, clear, has_room
 from ctcfusion.search.scan.rows import UNDECIDED, has_more, rewind
 from ctcfusion.search.status import (
@@ -31,14 +31,13 @@ from ctcfusion.search.status import (
     TEXT_FULL,
     TIME_TO_COMMIT,
     WHOLE_UTTERANCE,
+    WORK_BETWEEN_PAUSES,
     WRITE_STABLE,
     WRITE_TEXT,
 )
 
 COMMIT_INTERVAL = 1 << 13
 """Links, or frames, before the lattice is first compacted: some minutes of speech, and still within the cache."""
-
-_WORK_BETWEEN_PAUSES = 1 << 20  # some hundredths of a second, after which Python can see Ctrl-C
 
 
 @inline
@@ -76,7 +75,7 @@ def _begin(search: Search) -> None:
     search.rows.kind = UNDECIDED
     clear(search.frames)
     set_start(search.memo, search.tables, search.config)
-    begin_transcript(search.transcript)
+    begin_text(search.best_text)
     search.lattice.count = 1
     search.cursor = 0
     search.steps = 0
@@ -149,7 +148,7 @@ def _search_rows(search: Search) -> int:
     if _take(search, RECONFIGURE):
         begin_widening(search)
     while search.cursor < search.frames.count or _has_input(search):
-        if search.work > _WORK_BETWEEN_PAUSES:
+        if search.work > WORK_BETWEEN_PAUSES:
             return PAUSED
         status = _search_frame(search) if search.cursor < search.frames.count else _read_input(search)
         if status:
@@ -174,9 +173,9 @@ def _search_queue(search: Search) -> int:
         if status:
             return status
         queue.done += 1
-        search.transcript.begin = search.transcript.size + 1
+        search.best_text.begin = search.best_text.size + 1
         search.tasks = WHOLE_UTTERANCE
-    search.transcript.begin = 0
+    search.best_text.begin = 0
     return DONE
 
 

@@ -23,3 +23,8 @@ WRITE_TEXT = 32
 
 FINISH = FINISH_WORD | FINISH_TEXT
 WHOLE_UTTERANCE = BEGIN | FINISH | WRITE_TEXT
+
+WORK_BETWEEN_PAUSES = 1 << 20
+"""Extensions tried or frames aligned: some hundredths of a second, after which Python can see Ctrl-C."""
+NEVER = 1 << 62
+"""In place of a time or a limit. It can still be added to."""

@@ -9,9 +9,9 @@ import numpy as np
 
 from ctcfusion.lm.kenlm.layout import Ngrams
 from ctcfusion.lm.source import Source
-from ctcfusion.locks import cached_property
 from ctcfusion.search.inputs import BOUNDARY, BREAK, FIRST_ENTRY, SENTENCE_END, UNIT, Label, Strings, Symbol, Tables
 from ctcfusion.search.trie import Trie
+from ctcfusion.support.locks import cached_property
 from ctcfusion.tables import units
 from ctcfusion.tables.patterns import NO_PATTERN, compile_pattern
 from ctcfusion.tables.pronunciations import pronounced_vocabulary, pronunciation_symbols, separator_label
@@ -89,7 +89,7 @@ class Assembly:
         parts = [self.alphabet._description, *(f"{source.description}, {reading}" for source in self.sources)]
         if self.lexicon:
             spelled = " with their spellings" if self.lexicon.spellings else ""
-            parts.append(f"a lexicon of {len(set(self.lexicon.words)):,} words{spelled}")
+            parts.append(f"a lexicon of {len(self.lexicon.word_set):,} words{spelled}")
         return parts
 
 

@@ -4,7 +4,7 @@ import json
 import operator
 from collections.abc import Sequence
 
-from ctcfusion.locks import cached_property
+from ctcfusion.support.locks import cached_property
 from ctcfusion.text import label_styles
 from ctcfusion.text.label_sources import LabelSource, in_column_order, read_labels
 from ctcfusion.text.label_styles import Style

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ctcfusion import checks
+from ctcfusion.support import checks
 
 MAX_HOTWORDS = 1_000_000
 

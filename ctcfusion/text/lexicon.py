@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from ctcfusion.files.rows import read_list
+from ctcfusion.support.locks import cached_property
 from ctcfusion.text.patterns import pattern_text
 
 LexiconSource: TypeAlias = (
@@ -36,6 +37,13 @@ class Lexicon:
     def __post_init__(self) -> None:
         if not self.words and not self.patterns:
             raise ValueError(f"{self.origin} has no words")
+
+    @cached_property
+    def word_set(self) -> frozenset[str]:
+        return frozenset(self.words)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "word_set"}
 
     @classmethod
     def from_source(cls, source: "LexiconSource | Lexicon") -> "Lexicon":

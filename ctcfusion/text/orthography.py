@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ctcfusion.locks import cached_property
+from ctcfusion.support.locks import cached_property
 from ctcfusion.text.scripts import APOSTROPHES, is_mark
 from ctcfusion.text.word_list import to_bytes
 

@@ -5,10 +5,10 @@ import math
 import os
 from collections.abc import Sequence
 
-from ctcfusion import checks
 from ctcfusion.lm.source import Source
 from ctcfusion.lm.weights import FusionWeights
 from ctcfusion.options import MAX_BEAM_WIDTH, SearchOptions
+from ctcfusion.support import checks
 from ctcfusion.torchaudio.custom_lm import CTCDecoderLM, IndexScorer, ScorerLM, ZeroLM
 from ctcfusion.torchaudio.decoder import CTCDecoder
 from ctcfusion.torchaudio.dictionary import Dictionary, read_lexicon

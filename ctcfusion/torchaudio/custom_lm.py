@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from ctcfusion.lm.source import WordScorer
-from ctcfusion.locks import cached_property
+from ctcfusion.support.locks import cached_property
 from ctcfusion.torchaudio.dictionary import Dictionary
 
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ctcfusion.hypothesis import Hypothesis
-from ctcfusion.runtime.emissions import Batch, Lengths, Logits, split_batch, to_numpy
+from ctcfusion.runtime.batches import Batch, Lengths, utterances_of
+from ctcfusion.runtime.emissions import Logits, to_numpy
 from ctcfusion.runtime.pools import map_all
 from ctcfusion.stream import Stream
 from ctcfusion.torchaudio.custom_lm import CTCDecoderLM
@@ -68,7 +69,7 @@ class CTCDecoder:
         Returns:
             The best hypotheses for each utterance.
         """
-        utterances = [to_numpy(frames) for frames in split_batch(emissions, lengths)]
+        utterances = [to_numpy(frames) for frames in utterances_of(emissions, lengths)]
         as_tensors = _is_tensor(emissions) or (isinstance(emissions, list | tuple) and any(map(_is_tensor, emissions)))
         task = functools.partial(self._search, as_tensors)
         return map_all(task, utterances, self._setup.engine(0).default_pool(None))
@@ -121,11 +122,12 @@ class CTCDecoder:
 
     def _convert(self, hypothesis: Hypothesis, frames: int | None, as_tensors: bool) -> CTCHypothesis:
         """The opening silence was searched as frame 0. The closing one joins a silence that reaches the end."""
-        labels, silence = hypothesis._labels.joined(), self._setup.silence
-        tokens, starts = labels["label"].astype(np.int64), labels["start"].copy()
+        silence = self._setup.silence
+        labels, starts, stops = hypothesis._labels.read("label", "start", "stop")
+        tokens = labels.astype(np.int64)
         if silence == self.blank:
             starts += 1
-        elif frames is not None and (tokens[-1], labels["stop"][-1]) != (silence, frames + 1):
+        elif frames is not None and (tokens[-1], stops[-1]) != (silence, frames + 1):
             tokens, starts = np.append(tokens, silence), np.append(starts, np.int32(frames + 1))
         wrap = sys.modules["torch"].from_numpy if as_tensors else np.asarray
         words = hypothesis.text.split(" ") if self._setup.lexicon and hypothesis.text else []

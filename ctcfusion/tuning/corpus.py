@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ctcfusion import checks
 from ctcfusion.metrics import ErrorCounts, as_labels_write, comparable, count_pair, normalise
-from ctcfusion.runtime.emissions import Logits, as_ready
+from ctcfusion.runtime.chunks import shrinking_chunks
+from ctcfusion.runtime.conversion import as_ready
+from ctcfusion.runtime.emissions import Logits
 from ctcfusion.runtime.jobs import Job
-from ctcfusion.runtime.pools import Pool, map_all, map_lazily, shrinking_chunks
+from ctcfusion.runtime.pools import map_all, map_lazily
+from ctcfusion.runtime.workers import Pool
+from ctcfusion.support import checks
 from ctcfusion.text.orthography import Orthography
 from ctcfusion.tuning.storage import keep_matrices
 

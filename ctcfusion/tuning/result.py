@@ -8,11 +8,11 @@ import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ctcfusion import checks
 from ctcfusion.decoder import Decoder
 from ctcfusion.files.atomic import atomic_write
 from ctcfusion.lm.mixtures import MultiLanguageModel
 from ctcfusion.metrics import ErrorCounts
+from ctcfusion.support import checks
 from ctcfusion.tuning.grid import AXES, OPTION_AXES, WEIGHT_AXES, Point
 from ctcfusion.tuning.rescoring import RescoringResult
 

@@ -10,17 +10,17 @@ from typing import Any, Literal
 import numpy as np
 from tqdm import tqdm
 
-from ctcfusion import checks
 from ctcfusion.decoder import Decoder
 from ctcfusion.lm.mixtures import LinearMixture, MultiLanguageModel
 from ctcfusion.metrics import checked_references, normalise
 from ctcfusion.options import NO_OPTIONS, options_among
 from ctcfusion.rescoring.rescorer import Rescorer
-from ctcfusion.runtime.emissions import Batch, Lengths, split_batch
+from ctcfusion.runtime.batches import Batch, Lengths, utterances_of
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.runtime.jobs import Job
-from ctcfusion.runtime.pools import Pool
 from ctcfusion.runtime.top_k import is_top_k
+from ctcfusion.runtime.workers import Pool
+from ctcfusion.support import checks
 from ctcfusion.text.hotwords import HotwordList
 from ctcfusion.tuning import grid
 from ctcfusion.tuning.corpus import Corpus, Judge, Metric
@@ -91,7 +91,7 @@ def tune(
     if not callable(metric) and metric not in ("wer", "cer"):
         raise ValueError(f"metric must be 'wer', 'cer' or a function of a text and its reference, not {metric!r}")
     is_whole = lengths is not None or is_top_k(logits_list)
-    matrices: Any = split_batch(logits_list, lengths) if is_whole else logits_list
+    matrices: Any = utterances_of(logits_list, lengths) if is_whole else logits_list
     references = checked_references(references, matrices, normaliser)
     arguments = locals()
     fixed, given = options_among(arguments), {name: arguments[f"{name}s"] for name in grid.AXES}

@@ -14,7 +14,7 @@ import numpy as np
 from ctcfusion.files.atomic import atomic_write
 from ctcfusion.lm.kenlm.layout import MAGIC, Header, locate
 from ctcfusion.lm.kenlm.lookup import LOWEST_LOG10, UNKNOWN_WORD, Context, find_words, score_after
-from ctcfusion.locks import LOADING, cached_property
+from ctcfusion.support.locks import LOADING, cached_property
 from ctcfusion.text.word_list import WordList
 
 

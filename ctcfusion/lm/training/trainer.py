@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from tqdm import tqdm
 
-from ctcfusion import checks
 from ctcfusion.lm.kenlm.filling import Value
 from ctcfusion.lm.kenlm.layout import MAX_ORDER
 from ctcfusion.lm.kenlm.probing_binary import ProbingBinary
@@ -28,7 +27,8 @@ from ctcfusion.lm.training.smoothing import (
     unknown_probability,
 )
 from ctcfusion.lm.training.text import SPACE_TOKEN, Text, Unit, Writer, read_blocks
-from ctcfusion.runtime.pools import Pool, cores
+from ctcfusion.runtime.workers import Pool, cores
+from ctcfusion.support import checks
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.label_sources import LabelSource
 

@@ -1,7 +1,5 @@
 """The lattice of back-pointers. A link comes after its parent, and link 0 is the empty text."""
 
-from typing import Any
-
 import numpy as np
 
 from ctcfusion.jit import Array, Record, Struct, f4, i4, inline, kernel, struct, u1
@@ -47,34 +45,33 @@ def new_link(lattice: Lattice, parent: int, label: int, entry: int, rival: int) 
     return lattice.count - 1
 
 
-def compact(links: Any, roots: np.ndarray, anchor: int = 0, beside: Any = None) -> tuple[np.ndarray, int]:
-    """Keep the links between `anchor` and the roots, in place. Returns their new numbers and their count.
-
-    `links` has the fields `parent` and `rival`, and the rows of `beside` move with it. A link that is dropped
-    gets the number 0.
-    """
-    alive = np.zeros(len(links), np.uint8)
+def compact(lattice: Lattice, roots: np.ndarray, anchor: int) -> np.ndarray:
+    """Keep the links between `anchor` and the roots. Returns each link's new number, which is 0 if it is dropped."""
+    alive = np.zeros(lattice.count, np.uint8)
     alive[roots] = 1
-    mark_alive(links["parent"].copy(), links["rival"].copy(), anchor, np.zeros_like(alive), alive)
+    mark_alive(lattice, anchor, np.zeros_like(alive), alive)
     kept = np.flatnonzero(alive)
-    numbers = np.zeros(len(links), np.int32)
+    numbers = np.zeros(lattice.count, np.int32)
     numbers[kept] = np.arange(len(kept))
-    links[: len(kept)] = links.take(kept)
-    for field in ("parent", "rival"):
-        links[field][: len(kept)] = numbers[links[field][: len(kept)]]
-    if beside is not None:
-        beside[: len(kept)] = beside.take(kept)
-    return numbers, len(kept)
+
+    links = lattice.links[:].take(kept)
+    links["parent"] = numbers[links["parent"]]
+    links["rival"] = numbers[links["rival"]]
+    lattice.links[: len(kept)] = links
+    lattice.leads[: len(kept)] = lattice.leads[:].take(kept)
+    lattice.count = len(kept)
+    return numbers
 
 
 @kernel
-def mark_alive(parents: Array[i4], rivals: Array[i4], anchor: int, descends: Array[u1], alive: Array[u1]) -> None:
+def mark_alive(lattice: Lattice, anchor: int, descends: Array[u1], alive: Array[u1]) -> None:
     """Spread `alive` back to the anchor. A rival that parted from the winner before the anchor is let go."""
+    links = lattice.links
     descends[anchor] = 1
-    for link in range(anchor + 1, len(parents)):
-        descends[link] = descends[parents[link]]
-    for link in range(len(parents) - 1, anchor, -1):
+    for link in range(anchor + 1, lattice.count):
+        descends[link] = descends[links[link].parent]
+    for link in range(lattice.count - 1, anchor, -1):
         if alive[link]:
-            alive[parents[link]] = 1
-            alive[rivals[link]] |= descends[rivals[link]]
+            alive[links[link].parent] = 1
+            alive[links[link].rival] |= descends[links[link].rival]
     alive[0] = 1

@@ -16,6 +16,7 @@ from ctcfusion.search.objective import add_paths
 from ctcfusion.search.trie import OUTSIDE
 
 _LONG_WORD = 64  # letters; well past where each further one costs an unknown word the same
+SLOTS_PER_PREFIX = 4
 SMALLEST_TABLE = 1024  # slots; so sparse that a probe rarely collides, and still within the first-level cache
 
 
@@ -76,7 +77,7 @@ def empty_slots(search: Search, count: int) -> None:
     """Make room for `count` prefixes, in no more of the table than they need."""
     search.epoch += len(search.slots)
     size = SMALLEST_TABLE
-    while size < 4 * count:
+    while size < SLOTS_PER_PREFIX * count:
         size *= 2
     search.slot_mask = size - 1
 

@@ -96,7 +96,7 @@ class Queue(Struct):
 
 
 @struct
-class Transcript(Struct):
+class BestText(Struct):
     """The best text, as UTF-8."""
 
     text: Array[u1]
@@ -116,7 +116,7 @@ class Search(Struct):
     frames: Frames
     memo: Memo
     lattice: Lattice
-    transcript: Transcript
+    best_text: BestText
     queue: Queue
     trail: Trail
 

@@ -128,6 +128,7 @@ def _full_step(search: Search, frame: Frame) -> None:
     if leading_label >= tables.closing_label:
         search.threshold = search.full_threshold  # the beam cannot overflow any more
     top = _stay(search)
+    stayed = search.count
     floor = min(search.floor, config.floor_off_blank) * frame.total
     crowd = _CROWD * search.beam_width
     for at in range(frame.first_token, frame.end_token):  # the best comes first, and sets the cutoff
@@ -146,7 +147,8 @@ def _full_step(search: Search, frame: Frame) -> None:
                 crowd = search.count + search.beam_width
         search.cutoff = larger(search.cutoff, search.best - search.threshold)
     if not search.status:
-        merge(search)
+        if search.count > stayed:
+            merge(search)
         prune(search, leading_label)
 
 

@@ -18,7 +18,7 @@ from ctcfusion.jit import compiled, inline, int64
 from ctcfusion.search.beam.state import CHECKPOINTS, Checkpoint, Search
 from ctcfusion.search.scan.frames import drop_frames_from
 from ctcfusion.search.scan.rows import step_back
-from ctcfusion.search.status import FINISH_WORD
+from ctcfusion.search.status import FINISH_WORD, NEVER
 
 _HEADROOM = 8.0  # the leader has rarely finished paying, and each step up costs another search of the stretch
 _WIDEST = 30.0  # past this, going back once more finds nothing new
@@ -30,7 +30,6 @@ _PLACES_PER_NAT = 3  # added to the beam
 _MOST_PLACES = 56
 _CALM_WORDS = 2
 _MOST_ROWS = 64  # between checkpoints, which bounds the rows that a stream must keep
-_NEVER = 1 << 62
 
 
 @compiled
@@ -57,7 +56,7 @@ def begin_widening(search: Search) -> None:
 def _forget_checkpoints(search: Search) -> None:
     trail = search.trail
     trail.first = trail.end = 0
-    trail.due = 0 if search.config.allowance < math.inf else _NEVER
+    trail.due = 0 if search.config.allowance < math.inf else NEVER
 
 
 @inline

@@ -5,7 +5,7 @@ import numpy as np
 from ctcfusion.jit import Array, compiled, inline, int64, kernel, u1
 from ctcfusion.search.beam.lattice import JOIN
 from ctcfusion.search.beam.prefixes import expected_score
-from ctcfusion.search.beam.state import Search, Transcript
+from ctcfusion.search.beam.state import BestText, Search
 from ctcfusion.search.beam.widening import checkpoint, saved_place
 from ctcfusion.search.inputs import SPACE, Tables
 
@@ -17,10 +17,10 @@ _UNCOMMITTED_LABELS = 256
 
 
 @inline
-def begin_transcript(transcript: Transcript) -> None:
-    transcript.size = transcript.begin
-    transcript.stable_size = transcript.begin
-    transcript.stable_link = 0
+def begin_text(best_text: BestText) -> None:
+    best_text.size = best_text.begin
+    best_text.stable_size = best_text.begin
+    best_text.stable_link = 0
 
 
 @inline
@@ -42,16 +42,16 @@ def write_label(tables: Tables, label: int, entry: int, text: Array[u1], begin: 
 @compiled
 def _write_after_stable(search: Search, last: int) -> int:
     """Write the labels from the stable part up to the link `last`. Returns the text's new size, or NO_ROOM."""
-    lattice, transcript = search.lattice, search.transcript
+    lattice, best_text = search.lattice, search.best_text
     count = 0
-    while last != transcript.stable_link:
+    while last != best_text.stable_link:
         lattice.path[count] = last
         count += lattice.links[last].label != JOIN
         last = lattice.links[last].parent
-    size = transcript.stable_size
+    size = best_text.stable_size
     for at in range(count - 1, -1, -1):
         link = lattice.links[lattice.path[at]]
-        size = write_label(search.tables, link.label, link.entry, transcript.text, transcript.begin, size)
+        size = write_label(search.tables, link.label, link.entry, best_text.text, best_text.begin, size)
     return size
 
 
@@ -86,8 +86,8 @@ def write_stable(search: Search) -> bool:
     size = _write_after_stable(search, int64(ancestor))
     if size == NO_ROOM:
         return False
-    search.transcript.stable_link = ancestor
-    search.transcript.stable_size = size
+    search.best_text.stable_link = ancestor
+    search.best_text.stable_size = size
     return True
 
 
@@ -102,10 +102,10 @@ def write_best(search: Search) -> bool:
             leader = index
             best = score
     size = _write_after_stable(search, int64(search.beam[leader].link))
-    if size == NO_ROOM or size == len(search.transcript.text):
+    if size == NO_ROOM or size == len(search.best_text.text):
         return False
-    search.transcript.size = size
-    search.transcript.text[size] = 0
+    search.best_text.size = size
+    search.best_text.text[size] = 0
     return True
 
 
@@ -113,7 +113,7 @@ def write_best(search: Search) -> bool:
 def find_anchor(search: Search) -> tuple[int, int]:
     """The link before which the lattice can be let go, and the number of labels before it."""
     links = search.lattice.links
-    link = search.transcript.stable_link
+    link = search.best_text.stable_link
     anchor = labels = 0
     while link:
         if links[link].label != JOIN:

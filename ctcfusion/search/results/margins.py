@@ -5,8 +5,8 @@ import numpy as np
 from ctcfusion.jit import Array, compiled, inline, int64
 from ctcfusion.search.beam.lattice import JOIN
 from ctcfusion.search.beam.state import Search
+from ctcfusion.search.results.aligner import TimedLabel
 from ctcfusion.search.results.paths import FINALISTS, Paths
-from ctcfusion.search.results.viterbi import TimedLabel
 
 WIDEST_MARGIN = 8.0
 """Rivals further behind are mostly pruned, so a wider margin would say more about the search than the word."""

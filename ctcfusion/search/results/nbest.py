@@ -1,20 +1,17 @@
 """The best distinct texts of the lattice, each with its scores, its alignment and its words."""
 
-import math
-
-import numpy as np
-
-from ctcfusion.jit import Array, Record, Struct, compiled, i8, inline, kernel, struct, u8
+from ctcfusion.jit import Array, Record, Struct, i8, inline, kernel, struct, u8
 from ctcfusion.search.arithmetic import SEED, home_slot, mix
-from ctcfusion.search.beam.lattice import NO_WORD
 from ctcfusion.search.beam.state import Search
 from ctcfusion.search.inputs import SPACE
-from ctcfusion.search.results import viterbi
+from ctcfusion.search.results.aligner import Aligner, TimedLabel
 from ctcfusion.search.results.best_text import NO_ROOM, write_label
 from ctcfusion.search.results.margins import set_margins
+from ctcfusion.search.results.path_times import time_path
 from ctcfusion.search.results.paths import Paths, PathScores, begin_paths, follow, pop, push_detours
 from ctcfusion.search.results.timed_words import TimedText, add_words
-from ctcfusion.search.results.viterbi import NO_CELL, Aligner, TimedLabel
+from ctcfusion.search.scan.frames import left_out_score
+from ctcfusion.search.status import WORK_BETWEEN_PAUSES
 
 # Why `list_best` returned
 LISTED = 0
@@ -22,12 +19,6 @@ PAUSED = 1
 DETOURS_FULL = 2
 VISITS_FULL = 3
 OUTPUT_FULL = 4
-
-_WORK_BETWEEN_PAUSES = 1 << 20  # frames aligned
-
-# Tries at aligning a path: the log probability of a label that the scan dropped, and the threshold. The search
-# found a way through the kept labels, so only a path that was recombined can need the later tries.
-_ALIGNMENT_TRIES = ((-np.inf, 50.0), (-700.0, 5000.0), (-700.0, np.inf))
 
 
 class Ends(Record):
@@ -78,41 +69,6 @@ def _is_new_text(nbest: NBest, search: Search) -> bool:
 
 
 @inline
-def _spread_evenly(aligner: Aligner, search: Search, length: int, first: int) -> None:
-    """For more labels than frames, which a recombined path can have on the tightest input."""
-    for position in range(length):
-        timed, arc = aligner.timed[first + position], aligner.arcs[2 * position + 1]
-        frame = search.frames.frames[position * search.cursor // length]
-        timed.label = arc.label
-        timed.entry = arc.entry
-        timed.start = frame.start
-        timed.stop = frame.stop
-        timed.peak = timed.margin = timed.cost = timed.blank_cost = 0.0
-
-
-@compiled
-def _align(nbest: NBest, search: Search, first: int) -> bool:
-    """Time the labels of the current path, into `timed` from `first` on. False if the visits are full."""
-    aligner, length = nbest.aligner, nbest.paths.length
-    for position in range(length):
-        link = search.lattice.links[nbest.paths.links[length - 1 - position]]
-        viterbi.set_chain_position(aligner, position, link.label, link.entry, length)
-    viterbi.set_chain_position(aligner, length, aligner.blank, NO_WORD, length)
-    for absent, threshold in _ALIGNMENT_TRIES:
-        aligner.absent = absent
-        aligner.threshold = threshold
-        viterbi.begin(aligner)
-        if viterbi.advance(aligner, search.frames, nbest.first_frame, search.cursor) < search.cursor:
-            return False
-        winner = viterbi.conclude(aligner, 2 * length)[0]
-        if winner != NO_CELL:
-            viterbi.trace(aligner, winner, first)
-            return True
-    _spread_evenly(aligner, search, length, first)
-    return True
-
-
-@inline
 def _add_text(nbest: NBest, search: Search, detour: int) -> int:
     """Append the current path to the output."""
     paths, timed = nbest.paths, nbest.aligner.timed
@@ -120,14 +76,14 @@ def _add_text(nbest: NBest, search: Search, detour: int) -> int:
     end = first + paths.length
     if end > len(timed):
         return OUTPUT_FULL
-    if not _align(nbest, search, first):
+    if not time_path(nbest.aligner, paths, search, nbest.first_frame, first):
         return VISITS_FULL
     set_margins(paths, search, detour, timed, end - 1)
     for at in range(len(nbest.opening)):
         timed[nbest.label_count + at] = nbest.opening[at]
     if not add_words(nbest.timed_text, search.tables, timed, nbest.label_count, end):
         return OUTPUT_FULL
-    nbest.scores[nbest.count].total += search.frames.log_scale - math.log(search.frames.divisor)
+    nbest.scores[nbest.count].total += left_out_score(search.frames)
     ends = nbest.ends[nbest.count]
     ends.text = nbest.timed_text.size
     ends.words = nbest.timed_text.word_count
@@ -156,7 +112,7 @@ def list_best(nbest: NBest, search: Search, resuming: bool) -> int:
         _begin(nbest, search)
     work = 0
     while paths.heap_size and nbest.count < nbest.wanted:
-        if work > _WORK_BETWEEN_PAUSES:
+        if work > WORK_BETWEEN_PAUSES:
             return PAUSED
         if nbest.count == len(nbest.scores):
             return OUTPUT_FULL

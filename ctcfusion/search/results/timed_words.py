@@ -4,9 +4,9 @@ import numpy as np
 
 from ctcfusion.jit import Array, Struct, compiled, inline, kernel, struct, u1
 from ctcfusion.search.inputs import BOUNDARY, MARK, UNIT, UNKNOWN_ENTRY, Tables
+from ctcfusion.search.results.aligner import TimedLabel
 from ctcfusion.search.results.best_text import NO_ROOM, write_label
 from ctcfusion.search.results.confidence import WORD_COEFFICIENTS, TimedWord, logistic, word_features
-from ctcfusion.search.results.viterbi import TimedLabel
 
 
 @struct

@@ -84,6 +84,12 @@ def divide(frames: Frames, total: float) -> None:
 
 
 @inline
+def left_out_score(frames: Frames) -> float:
+    """What turns a score over these frames into a log probability."""
+    return frames.log_scale - math.log(frames.divisor)
+
+
+@inline
 def _append(frames: Frames, end_token: int, duration: int, total: float) -> None:
     frame = frames.frames[frames.count]
     frame.first_token = frames.token_count
@@ -143,3 +149,24 @@ def keep_likeliest_tokens(frames: Frames, end: int, wanted: int) -> int:
             best = at if tokens[at].p > tokens[best].p else best
         swap_tokens(tokens[place], tokens[best])
     return first + wanted
+
+
+def frame_at(frames: Frames, time: int) -> int:
+    """For Python: the first frame that starts at this time or later."""
+    return int(frames.frames["start"][: frames.count].searchsorted(time))
+
+
+def drop_frames_before(frames: Frames, time: int) -> int:
+    """For Python. Returns how many were dropped."""
+    dropped = frame_at(frames, time)
+    dropped_tokens = int(frames.frames["first_token"][dropped])
+    kept = frames.frames[dropped : frames.count]
+    kept["first_token"] -= dropped_tokens
+    kept["end_token"] -= dropped_tokens
+    kept_tokens = frames.tokens[dropped_tokens : frames.token_count]
+
+    frames.count = len(kept)
+    frames.token_count = len(kept_tokens)
+    frames.frames[: frames.count] = kept
+    frames.tokens[: frames.token_count] = kept_tokens
+    return dropped

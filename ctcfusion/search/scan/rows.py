@@ -101,7 +101,7 @@ def _kind_of_values(rows: Rows) -> int:
     They may have been rounded, scaled or cut to the top few. Logits like that would all be next to equal.
     """
     kind = UNDECIDED
-    for start in range(0, len(rows.values), rows.columns):
+    for start in range(rows.block_start, len(rows.values), rows.columns):
         end = start + rows.columns
         total = lanes.splat(0)
         negatives = 0

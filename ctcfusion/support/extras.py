@@ -9,3 +9,9 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         raise ImportError(f"{purpose} needs {module}: pip install 'ctcfusion[{extra}]'") from error
+
+
+def best_device() -> str:
+    """Where a model runs unless its user says otherwise."""
+    torch = import_extra("torch", "models", "A neural model")
+    return "cuda" if torch.cuda.is_available() else "cpu"

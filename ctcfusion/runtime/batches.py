@@ -1,0 +1,60 @@
+"""From a batch in any of its forms to its utterances, without their padding."""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from ctcfusion.runtime.emissions import Logits, Tensor, to_numpy
+from ctcfusion.runtime.top_k import is_top_k
+
+Batch: TypeAlias = Iterable[Logits] | ArrayLike | Tensor
+Lengths: TypeAlias = ArrayLike | Tensor
+
+
+def utterances_of(batch: Any, lengths: Lengths | None = None, stays_here: bool = False) -> Iterable[Any]:
+    """Without `lengths`, a generator or another lazy source is left unread.
+
+    If the work `stays_here`, in this process, a large tensor on a GPU is left there. Each thread then copies its own
+    utterances, without their padding, while the others search.
+    """
+    if not hasattr(batch, "__iter__"):
+        raise TypeError(f"A batch must be a list or array, not {batch!r}; it comes after the pool, or None")
+    if is_top_k(batch) and batch[0].ndim == 3:
+        values, indices = map(to_numpy, batch)
+        batch = list(zip(values, indices, strict=True))
+    elif stays_here and getattr(batch, "is_cuda", False) and batch.ndim == 3:
+        to_numpy(batch[:1, :1])  # waits for the caller's stream to have computed it
+    elif hasattr(batch, "shape"):
+        batch = to_numpy(batch)
+        if batch.ndim != 3 and batch.dtype != object and batch.size:
+            raise ValueError(f"A batch must have the shape (utterances, frames, labels), not {batch.shape}")
+    if lengths is None:
+        return batch
+    padded = list(batch)
+    counts = _checked_lengths(lengths, len(padded))
+    return [_cut(padded[index], count, index) for index, count in enumerate(counts)]
+
+
+def _checked_lengths(lengths: Lengths, utterances: int) -> list[int]:
+    counts = to_numpy(lengths)
+    if counts.shape != (utterances,):
+        raise ValueError(f"lengths must be one number for each of {utterances} utterances, not {counts.shape}")
+    if not utterances:
+        return []
+    are_whole = counts.dtype.kind in "iuf" and not (counts % 1).any()
+    may_be_fractions = counts.dtype.kind == "f" and counts.max() == 1  # of the longest, as some toolkits give them
+    if not are_whole or may_be_fractions:
+        raise ValueError(f"lengths must be whole numbers of frames, not {counts[:4].tolist()}")
+    return counts.astype(int).tolist()
+
+
+def _cut(logits: Any, count: int, index: int) -> Any:
+    if is_top_k(logits):
+        return tuple(_cut(part, count, index) for part in logits)
+    frames = logits if hasattr(logits, "detach") else to_numpy(logits)
+    if frames.ndim == 3 and len(frames) == 1:
+        frames = frames[0]
+    if not 0 <= count <= len(frames):
+        raise ValueError(f"lengths[{index}] is {count}, but utterance {index} has {len(frames)} frames")
+    return frames[:count]
