@@ -7,7 +7,7 @@ from benchmarks.orders import Orders
 from benchmarks.timing import table
 from ctcfusion import build_decoder
 from ctcfusion.metrics import normalise
-from ctcfusion.runtime.nbest_reader import read_words
+from ctcfusion.runtime.word_runs import read_words
 from ctcfusion.search.results.confidence import word_features
 
 MOST_FORCED = 150  # utterances of a set that the vocabulary does not fit, so that they do not outweigh the rest

@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 from rapidfuzz.distance import Levenshtein
 
-from ctcfusion.text.orthography import Orthography, has_turkic_letters, lower, without_quotes
+from ctcfusion.text.letters import has_turkic_letters, lower
+from ctcfusion.text.orthography import Orthography, without_quotes
 from ctcfusion.text.scripts import APOSTROPHES, is_mark
 
 Texts: TypeAlias = str | Iterable[str] | Mapping[str, str]

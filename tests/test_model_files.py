@@ -13,7 +13,7 @@ import pytest
 from oracle import LETTERS, LN10, Backoff, knowing, random_logits, read_arpa, said
 
 from ctcfusion import Alphabet, Decoder, LanguageModel, build_decoder
-from ctcfusion.lm.kenlm import arpa as arpa_reader
+from ctcfusion.files import compressed
 from ctcfusion.lm.kenlm.model import NgramModel
 
 LAYOUTS = Path(__file__).parent / "layouts"
@@ -114,7 +114,7 @@ def test_forms_of_arpa(tmp_path, form, name):
 
 @pytest.mark.parametrize("form", ["crlf", "cr", "gzip"])
 def test_lines_and_headings_across_blocks(tmp_path, monkeypatch, form):
-    monkeypatch.setattr(arpa_reader, "_BLOCK", 13)
+    monkeypatch.setattr(compressed, "_BLOCK", 13)
     model = Backoff.random(["a", "b", "c"])
     (tmp_path / "model").write_bytes(FORMS[form](model.arpa().encode()))
     assert_scores_as(tmp_path / "model", model)

@@ -27,7 +27,8 @@ from ctcfusion.hypothesis import Word
 from ctcfusion.runtime.emissions import Logits, as_matrix
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.search.beam.lattice import NO_WORD
-from ctcfusion.text.orthography import SPOKEN_SIGNS, Orthography
+from ctcfusion.text.letters import SPOKEN_SIGNS
+from ctcfusion.text.orthography import Orthography
 from ctcfusion.text.scripts import APOSTROPHES, UNSPACED, word_length
 from ctcfusion.text.word_list import to_bytes
 

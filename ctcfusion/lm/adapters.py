@@ -29,8 +29,12 @@ class KenlmScorer:
         return not isinstance(self._model, Container) or word in self._model
 
     def start(self, sentence_start: bool) -> Any:
-        state = (importlib.import_module("kenlm") if importlib.util.find_spec("kenlm") else stand_in).State()
-        (self._model.BeginSentenceWrite if sentence_start else self._model.NullContextWrite)(state)
+        kenlm = importlib.import_module("kenlm") if importlib.util.find_spec("kenlm") else stand_in
+        state = kenlm.State()
+        if sentence_start:
+            self._model.BeginSentenceWrite(state)
+        else:
+            self._model.NullContextWrite(state)
         return state
 
     def score(self, state: Any, word: str) -> tuple[float, Any]:
@@ -45,7 +49,8 @@ def adapt_kenlm_model(model: Any) -> NgramModel | KenlmScorer:
     """Reading its file is faster than calling it, and gives the same unless its user has changed a method."""
     own_classes = [kind for kind in type(model).__mro__ if kind.__module__ not in ("kenlm", stand_in.__name__)]
     is_changed = any(_KENLM_METHODS & getattr(owner, "__dict__", {}).keys() for owner in (model, *own_classes))
-    if is_changed or len(own_classes) == len(type(model).__mro__):
+    only_looks_like_one = len(own_classes) == len(type(model).__mro__)
+    if is_changed or only_looks_like_one:
         return KenlmScorer(model)
     if isinstance(model, stand_in.Model):
         return model.ngrams

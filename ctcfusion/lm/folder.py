@@ -96,12 +96,14 @@ def model_writers(
     model = source.require_ngrams("be saved")
     writers = {
         prefix + UNIGRAMS_FILE: text_writer("".join(f"{word}\n" for word in sorted(source.known_words()))),
-        prefix + WEIGHTS_FILE: text_writer(json.dumps({name: getattr(weights, name) for name in WEIGHT_NAMES})),
+        prefix + WEIGHTS_FILE: text_writer(json.dumps(weights.settings)),
     }
     for name in _possible_models(files, prefix):
         if model.is_unchanged_at(files[name]):
             return name, writers
     stem = model.path.name.lstrip("._").partition(".")[0] or "model"
-    choices = (f"{prefix}{stem}{f'-{number}' if number else ''}.bin" for number in itertools.count())
+    choices = itertools.chain(
+        [f"{prefix}{stem}.bin"], (f"{prefix}{stem}-{number}.bin" for number in itertools.count(1))
+    )
     name = next(choice for choice in choices if choice in earlier or choice not in files)
     return name, writers | {name: model.save}

@@ -7,15 +7,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
+from ctcfusion.files.running_text import Text
 from ctcfusion.lm import folder
 from ctcfusion.lm.adapters import FusedScorer, KenlmLike
 from ctcfusion.lm.perplexity import model_words, perplexity, predict
 from ctcfusion.lm.source import Source, WordScorer
-from ctcfusion.lm.training.text import Text
-from ctcfusion.lm.unknown_words import length_factor, suited_offset
+from ctcfusion.lm.unknown_words import suited_offset, unknown_cost
 from ctcfusion.lm.weights import DEFAULT_ALPHA, DEFAULT_BETA, FusionWeights
 from ctcfusion.support.locks import fork_safe_lock
-from ctcfusion.text.scripts import word_length
 from ctcfusion.text.word_list import WordList
 
 ModelSource: TypeAlias = str | os.PathLike[str] | WordScorer | KenlmLike
@@ -130,10 +129,11 @@ class LanguageModel:
         Example:
             >>> score, state = model.score(model.get_start_state(), "THE")
         """
-        (source,), (weights,) = self._sources, self._weights
+        (source,) = self._sources
+        (weights,) = self._weights
         log10, state = source.model.score(prev_state, word)
         if not source.knows(word):
-            log10 += weights.unk_score_offset * length_factor(word_length(word))
+            log10 += unknown_cost(weights, word)
         if is_last_word and weights.score_boundary:
             log10 += source.model.finish(state)
         return weights.scale * log10 + weights.beta, state

@@ -7,14 +7,13 @@ from typing import Self
 
 import numpy as np
 
+from ctcfusion.files.running_text import Text
 from ctcfusion.lm.language_model import WEIGHTS_LOCK, LanguageModel, ModelSource, as_language_model
 from ctcfusion.lm.perplexity import Predictions, fit_shares, interpolated, perplexity, predict
-from ctcfusion.lm.source import largest
-from ctcfusion.lm.training.text import Text
-from ctcfusion.lm.unknown_words import length_factor
+from ctcfusion.lm.source import fallback_model
+from ctcfusion.lm.unknown_words import unknown_cost
 from ctcfusion.lm.weights import FusionWeights
 from ctcfusion.support import checks
-from ctcfusion.text.scripts import word_length
 
 
 class MultiLanguageModel:
@@ -147,7 +146,12 @@ class LinearMixture(MultiLanguageModel):
     def __init__(self, language_models: Sequence[LanguageModel], weights: Sequence[float] | None = None) -> None:
         super().__init__([copy.copy(model) for model in language_models], weights)
         self._sources = tuple(dataclasses.replace(source, is_interpolated=True) for source in self._sources)
-        self.reset_params(*self.language_models[largest(self._sources, self.weights)]._weights[0][:4])
+        (weights_of_largest,) = self.language_models[self._fallback]._weights
+        self.reset_params(**weights_of_largest.settings)
+
+    @property
+    def _fallback(self) -> int:
+        return fallback_model(self._sources, self.weights)
 
     def score(
         self, prev_state: Sequence[object], word: str, is_last_word: bool = False
@@ -159,7 +163,7 @@ class LinearMixture(MultiLanguageModel):
         is_known = [source.knows(word) for source in self._sources]
         log10 = self._mixed(scores, is_known)
         if not np.dot(is_known, self.weights):
-            log10 += weights.unk_score_offset * length_factor(word_length(word))
+            log10 += unknown_cost(weights, word)
         if is_last_word and weights.score_boundary:
             endings = [source.model.finish(state) for source, state in zip(self._sources, states, strict=True)]
             log10 += self._mixed(endings, [True] * len(endings))
@@ -167,7 +171,7 @@ class LinearMixture(MultiLanguageModel):
 
     def _mixed(self, log10: Sequence[float], is_known: Sequence[bool]) -> float:
         predictions = Predictions(np.array(log10)[:, None], np.array(is_known)[:, None])
-        return float(interpolated(predictions, self.weights, largest(self._sources, self.weights))[0])
+        return float(interpolated(predictions, self.weights, self._fallback)[0])
 
     def perplexity(self, sentences: Text) -> float:
         """How well the mixture predicts a text. See `LanguageModel.perplexity`.
@@ -176,8 +180,7 @@ class LinearMixture(MultiLanguageModel):
             >>> mix_language_models([model, model]).perplexity(["He said so."]) < 200
             True
         """
-        fallback = largest(self._sources, self.weights)
-        return perplexity(interpolated(predict(self._sources, sentences), self.weights, fallback))
+        return perplexity(interpolated(predict(self._sources, sentences), self.weights, self._fallback))
 
 
 def mix_language_models(

@@ -1,16 +1,17 @@
 """How well models predict a text, and the mixture of them that predicts it best."""
 
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ctcfusion.files.running_text import Text, read_blocks
 from ctcfusion.jit import Array, f8, i4, kernel
 from ctcfusion.lm.kenlm.layout import Ngrams
 from ctcfusion.lm.kenlm.lookup import Context, score_word
-from ctcfusion.lm.source import Source
-from ctcfusion.lm.training.text import SPACE_TOKEN, Text, read_blocks
-from ctcfusion.text.label_styles import SPACE_NAMES, are_mostly_characters
+from ctcfusion.lm.source import Source, plain_ids
+from ctcfusion.text.label_styles import SPACE_NAMES, are_mostly_characters, space_token
 from ctcfusion.text.orthography import without_quotes
 from ctcfusion.text.scripts import is_mark
 from ctcfusion.text.word_list import WordList
@@ -26,22 +27,29 @@ class Predictions(NamedTuple):
     log10: np.ndarray
     is_known: np.ndarray
 
+    @property
+    def probabilities(self) -> np.ndarray:
+        """A model that lacks a word gives it nothing."""
+        return 10**self.log10 * self.is_known
+
 
 def model_words(source: Source, text: str) -> list[str]:
     """The words of a text as the model would be asked for them: without outer punctuation, and in any case."""
     if source.words is None:
         return text.split()
-    written = without_quotes(text).split()
-    marks = "".join(sign for sign in set(text) if is_mark(sign))
-    words = [word if word in SPACE_NAMES or word[0] == "<" else word.strip(marks) for word in written]
-    return [part for word in words for part in ([word] if word[:1] == "<" else source.orthography.write(word).split())]
+    marks = "".join(filter(is_mark, set(text)))
+    words = []
+    for written in without_quotes(text).split():
+        word = written if written in SPACE_NAMES or written.startswith("<") else written.strip(marks)
+        words += [word] if word.startswith("<") else source.orthography.write(word).split()
+    return words
 
 
 def _as_characters(source: Source, words: list[str]) -> list[str]:
     """For a model of characters. A text that is divided into them already stays as it is."""
     if all(len(word) == 1 or word in SPACE_NAMES for word in words):
         return words
-    space = next(([name] for name in (SPACE_TOKEN, *SPACE_NAMES) if name in source.likeliest_words), [])
+    space = space_token(source.likeliest_words)
     return [unit for word in words for unit in (*space, *word)][len(space) :]
 
 
@@ -70,7 +78,7 @@ def _predict_one(source: Source, sentences: list[list[str]]) -> tuple[np.ndarray
         ids[ends - 1] = model.sentence_end
         start = model.history(model.start())
         contexts = np.concatenate([start, Context.zeros(3 * model.history_size - len(start))])
-        _score_text(model.layout, np.maximum(ids, ~ids), ends, len(start), contexts, log10)
+        _score_text(model.layout, plain_ids(ids), ends, len(start), contexts, log10)
         return log10, ids >= 0
     ids[ends - 1] = 0
     for sentence, end in zip(sentences, ends.tolist(), strict=True):
@@ -90,22 +98,23 @@ def predict(sources: Sequence[Source], text: Text) -> Predictions:
         sentences = [_as_characters(largest, words) for words in sentences]
     if not sentences:
         raise ValueError("The text has no words")
-    return Predictions(*map(np.array, zip(*(_predict_one(source, sentences) for source in sources), strict=True)))
+    log10, is_known = zip(*(_predict_one(source, sentences) for source in sources), strict=True)
+    return Predictions(np.array(log10), np.array(is_known))
 
 
 def perplexity(log10: np.ndarray) -> float:
-    return float(10 ** min(-log10.mean(), 300))
+    return float(10 ** min(-log10.mean(), sys.float_info.max_10_exp))
 
 
 def interpolated(predictions: Predictions, shares: Sequence[float], fallback: int) -> np.ndarray:
-    """As in the search: a model that lacks a word gives it nothing, and model `fallback` scores what all lack."""
-    mixed = np.asarray(shares) @ (10**predictions.log10 * predictions.is_known)
-    return np.where(mixed > 0, np.log10(np.maximum(mixed, 1e-300)), predictions.log10[fallback])
+    """As in the search. Model `fallback` scores what all lack."""
+    mixed = np.asarray(shares) @ predictions.probabilities
+    return np.where(mixed > 0, np.log10(np.maximum(mixed, sys.float_info.min)), predictions.log10[fallback])
 
 
 def fit_shares(predictions: Predictions) -> list[float]:
     """By expectation maximisation, over the words that some model knows."""
-    probabilities = 10**predictions.log10 * predictions.is_known
+    probabilities = predictions.probabilities
     probabilities = probabilities[:, probabilities.any(axis=0)]
     shares = np.full(len(probabilities), 1 / len(probabilities))
     for _ in range(_MOST_ROUNDS):

@@ -16,10 +16,16 @@ from ctcfusion.support.locks import cached_property
 from ctcfusion.text.orthography import Orthography
 from ctcfusion.text.word_list import WordList, to_text
 
+UNKNOWN_ID = ~UNKNOWN_WORD
+"""In `Source.word_ids`, a word that the model lacks."""
 TYPICAL_LOG10 = -3.0
 """The look-ahead's guess for a word of a model whose unigrams cannot be read."""
 
-_SAMPLE_SIZE = 1000  # words from which a model's unit, case and language are judged
+SAMPLE_SIZE = 1000
+"""The words from which the unit, case and language of a model or a lexicon are judged."""
+
+
+_LEAST_LOG10 = -99  # so that no probability is zero
 
 
 @runtime_checkable
@@ -51,9 +57,8 @@ class Source:
     def from_arguments(cls, model: Any, unigrams: Iterable[str] | os.PathLike[str] | None) -> "Source":
         if isinstance(unigrams, str | os.PathLike):
             unigrams = [word for _, cells in read_list(unigrams) for word in cells[0].split()]
-        source = cls(
-            _as_scorer(model), WordList.from_strings(sorted(set(() if unigrams is None else unigrams) - {""})) or None
-        )
+        listed = [] if unigrams is None else sorted(set(unigrams) - {""})
+        source = cls(_as_scorer(model), WordList.from_strings(listed) if listed else None)
         if source.ngrams and source.unigrams:
             if not source.is_listed.any():
                 raise ValueError(f"None of the unigrams is in the language model {source.ngrams.path}")
@@ -159,9 +164,9 @@ class Source:
         return self._unigram_set is None or word in self._unigram_set
 
     def known_words(self) -> list[str]:
-        if self.unigrams or not self.words:
-            return self.unigrams.strings() if self.unigrams else []
-        return list(itertools.compress(self.words.strings(), self.real_words))
+        if self.unigrams:
+            return self.unigrams.strings()
+        return list(itertools.compress(self.words.strings(), self.real_words)) if self.words else []
 
     def word_ids(self, words: WordList, key: Callable[[str], str] | None) -> np.ndarray:
         """The model's id for each word, complemented where the word counts as unknown.
@@ -169,13 +174,14 @@ class Source:
         A word that the model lacks as it stands is matched by `key`, which converts many words at once.
         """
         if not self.ngrams:
-            return np.array([0 if self.knows(word) else ~0 for word in words.strings()], np.int32)
+            return np.array([0 if self.knows(word) else UNKNOWN_ID for word in words.strings()], np.int32)
         ids = self.ngrams.own_ids if words is self.ngrams.words else self._find(words, key)
-        return np.where(self.is_listed[ids], ids, ~(ids * self.real_words[ids]))
+        unlisted = np.where(self.real_words[ids], ~ids, UNKNOWN_ID)  # a word outside `unigrams` keeps its n-grams
+        return np.where(self.is_listed[ids], ids, unlisted)
 
     def unigram_scores(self, words: WordList, ids: np.ndarray) -> np.ndarray:
         if self.ngrams:
-            return self.ngrams.unigram_scores()[np.maximum(ids, ~ids)]
+            return self.ngrams.unigram_scores()[plain_ids(ids)]
         if estimate := getattr(self.model, "estimate", None):
             return np.clip([estimate(word) for word in words.strings()], LOWEST_LOG10, -LOWEST_LOG10)
         return np.full(len(ids), TYPICAL_LOG10, np.float32)
@@ -187,13 +193,18 @@ class Source:
             return {}
         ids = self.word_ids(self.words, str.lower)
         scores = np.where(ids >= 0, self.unigram_scores(self.words, ids), -np.inf)
-        best = np.argpartition(-scores, min(_SAMPLE_SIZE, len(scores) - 1))[:_SAMPLE_SIZE]
+        best = np.argpartition(-scores, min(SAMPLE_SIZE, len(scores) - 1))[:SAMPLE_SIZE]
         best = best[np.argsort(-scores[best])]
         pairs = zip(best.tolist(), scores[best].tolist(), strict=True)
-        return {self.words[index]: 10 ** max(score, -99) for index, score in pairs if score >= LOWEST_LOG10}
+        return {self.words[index]: 10 ** max(score, _LEAST_LOG10) for index, score in pairs if score >= LOWEST_LOG10}
 
 
-def largest(sources: Sequence[Source], shares: Sequence[float]) -> int:
+def plain_ids(ids: np.ndarray) -> np.ndarray:
+    """Those of `Source.word_ids`, without the mark on unknown words."""
+    return np.maximum(ids, ~ids)
+
+
+def fallback_model(sources: Sequence[Source], shares: Sequence[float]) -> int:
     """Which model of a linear mixture scores the words that all lack: of those that have a share, the largest."""
     return max(range(len(sources)), key=lambda model: (shares[model] > 0, sources[model].size))
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from ctcfusion.jit import inline
 from ctcfusion.lm.kenlm.model import NgramModel
-from ctcfusion.lm.weights import USUAL_UNK_SCORE_OFFSET
+from ctcfusion.lm.weights import USUAL_UNK_SCORE_OFFSET, FusionWeights
+from ctcfusion.text.scripts import word_length
 
 _USUAL_LETTERS = 6  # up to which an unknown word pays the offset once
 _LETTERS_PER_OFFSET = 4  # beyond those
@@ -14,7 +15,7 @@ _LETTERS_PER_OFFSET = 4  # beyond those
 # The best offsets of models trained on five to 50,000 sentences lie on this line, over log10 of their novelty.
 _NOVELTY_OF_NO_OFFSET = -0.5
 _OFFSET_PER_NOVELTY = 2.6
-_OFFSET_STEP = 0.25
+_OFFSET_STEP = 0.25  # to which it is rounded
 
 _NORMALISED = 0.02  # how far from 1 the unigram probabilities of a trained model may sum
 
@@ -23,6 +24,11 @@ _NORMALISED = 0.02  # how far from 1 the unigram probabilities of a trained mode
 def length_factor(letters: int) -> float:
     """A long unknown word pays for its length; otherwise gluing its neighbours onto it would be cheap."""
     return max(1.0, 1 + (letters - _USUAL_LETTERS) * (1 / _LETTERS_PER_OFFSET))
+
+
+def unknown_cost(weights: FusionWeights, word: str) -> float:
+    """In log10."""
+    return weights.unk_score_offset * length_factor(word_length(word))
 
 
 def suited_offset(model: NgramModel | None) -> float:

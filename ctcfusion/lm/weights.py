@@ -1,7 +1,7 @@
 """The weights that fuse a language model's scores with the acoustic score."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ctcfusion.support import checks
 
@@ -40,6 +40,11 @@ class FusionWeights(NamedTuple):
             unk_score_offset=max(checks.number("unk_score_offset", offset, least=-math.inf), _LOWEST_OFFSET),
             score_boundary=self.score_boundary if score_boundary is None else bool(score_boundary),
         )
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """By name, as `reset_params` takes them and a folder keeps them."""
+        return {name: getattr(self, name) for name in WEIGHT_NAMES}
 
     @property
     def scale(self) -> float:

@@ -17,13 +17,14 @@ from ctcfusion.search.trie import OUTSIDE, ROOT, child
 @inline
 def _want_labels(search: Search, node: int, least: float) -> None:
     """Those that end at a node of the labels' trie, if their log probability reaches `least`."""
-    hotwords, rows = search.config.hotwords, search.rows
+    hotwords = search.config.hotwords
     entry = hotwords.labels.nodes[node].entry
     while entry:
         label = entry - 1
-        if label < rows.columns and search.wanted_count < len(search.wanted_labels):
+        has_room = search.wanted_count < len(search.wanted_labels)
+        if label < search.rows.columns and has_room and least <= relative_logp(search.rows, label) < 0:
             search.wanted_labels[search.wanted_count] = label
-            search.wanted_count += least <= relative_logp(rows, label) < 0
+            search.wanted_count += 1
         entry = hotwords.alike[label]
 
 
@@ -44,9 +45,10 @@ def _walk(search: Search, state: int, node: int, slack: float) -> None:
                 continue
             gain = hotwords.states[following].credit + hotwords.states[following].bonus
             _want_labels(search, below, -min(slack + gain, hotwords.largest_bonus))
-            stack[size].state = following
-            stack[size].node = below
-            size += hotwords.labels.nodes[below].children > 0 and size + 1 < len(stack)
+            if hotwords.labels.nodes[below].children and size + 1 < len(stack):
+                stack[size].state = following
+                stack[size].node = below
+                size += 1
 
 
 @compiled

@@ -107,8 +107,10 @@ def _read_input(search: Search) -> int:
         return read_row(search)
     if not has_room(search.frames, 1):
         return FRAMES_FULL
-    ends_text = not _take(search, FINISH_WORD) and _take(search, FINISH_TEXT)
-    add_lone_label(search.frames, search.tables.closing_label + ends_text, 0, 1.0)
+    if _take(search, FINISH_WORD):
+        add_lone_label(search.frames, search.tables.closing_label, 0, 1.0)
+    elif _take(search, FINISH_TEXT):
+        add_lone_label(search.frames, search.tables.closing_label + 1, 0, 1.0)
     return DONE
 
 
@@ -126,7 +128,9 @@ def _search_frame(search: Search) -> int:
     if search.detailed:
         search.cursor += 1
     else:  # nothing will read the frame again
-        search.cursor = frames.count = frames.token_count = 0
+        search.cursor = 0
+        frames.count = 0
+        frames.token_count = 0
     review_frame(search, frames.tokens[frame.first_token].label)
     return DONE
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ctcfusion.lm.kenlm.lookup import UNKNOWN_WORD, Context
-from ctcfusion.lm.source import TYPICAL_LOG10, Source, largest
+from ctcfusion.lm.source import TYPICAL_LOG10, Source, fallback_model
 from ctcfusion.lm.weights import FusionWeights
 from ctcfusion.options import SearchOptions
 from ctcfusion.search.inputs import Hotwords, ModelScales, Pattern, SearchConfig
@@ -31,11 +31,12 @@ def build_config(
     config.is_constrained = assembly.tables.closed or pattern is not NO_PATTERN
     config.word_bonus = sum(own.share * own.beta for own in weights)
     set_pruning(config, assembly, sum(own.share * own.alpha for own in weights), options)
-    _set_models(config, assembly.sources, weights, _start_states(assembly.sources, weights, options.lm_start_state))
+
     sources = assembly.sources
+    _set_models(config, sources, weights, _start_states(sources, weights, options.lm_start_state))
     if assembly.tables.interpolates:
-        config.fallback_model = largest(sources, [own.share for own in weights])
-        sources = [sources[config.fallback_model]] * len(sources)
+        config.fallback_model = fallback_model(sources, [own.share for own in weights])
+        sources = [sources[config.fallback_model]] * len(sources)  # it scores the unknown words for all
     if assembly.tables.scores_words:
         _set_look_ahead(config, sources, weights)
     return config

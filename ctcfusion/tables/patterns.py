@@ -19,7 +19,7 @@ NO_PATTERN = Pattern(source=None)
 
 MAX_STATES = 200_000
 _MOST_WORK = 4_000_000  # nodes and arcs visited: about a second
-_FAR = 1 << 30
+_FAR = 1 << 30  # the distance of a state from which no match has been found
 
 _AFTER_SPACE = 3  # beside the sides of `text.patterns`
 
@@ -49,14 +49,14 @@ class _SubsetBuilder:
         self._nfa = nfa
         self._has_assertions = any(node.kind == ASSERT for node in nfa.nodes)
         sets = {node.value for node in nfa.nodes if node.kind == CHARACTER}
-        memberships = {c: [c == " ", self._side(c)] for c in (" ", *sorted(characters))}
+        memberships = {own: [own == " ", self._side(own)] for own in (" ", *sorted(characters))}
         for number, members in enumerate(sets):
             for character in members & memberships.keys():
                 memberships[character].append(number)
         numbers: dict[tuple, int] = {}
-        self.classes = {c: numbers.setdefault(tuple(own), len(numbers)) for c, own in memberships.items()}
-        self._sides = {number: self._side(c) for c, number in self.classes.items()}
-        self._classes_of = {own: {self.classes[c] for c in own & memberships.keys()} for own in sets}
+        self.classes = {own: numbers.setdefault(tuple(facts), len(numbers)) for own, facts in memberships.items()}
+        self._sides = {number: self._side(character) for character, number in self.classes.items()}
+        self._classes_of = {members: {self.classes[own] for own in members & memberships.keys()} for members in sets}
         self._work = 0
 
     def _side(self, character: str) -> int:
@@ -126,7 +126,7 @@ class _SubsetBuilder:
 
 def _measure(pattern: Pattern, tables: Tables, alphabet: Alphabet, classes: dict[str, int]) -> None:
     """Set each state's distance, and end the arcs to states from which no labels reach a match."""
-    labels = np.array([label for label in set(alphabet._canonical) if label != alphabet.blank], np.int32)
+    labels = np.array(alphabet._printing_labels, np.int32)
     # A label can follow a state only if its first letter can, so labels are grouped by that.
     firsts = np.array([classes[(alphabet.pieces[label].strip() or " ")[0]] for label in labels], np.int32)
     order = np.argsort(firsts, kind="stable")

@@ -20,9 +20,10 @@ from ctcfusion.text.word_list import WordList
 
 def separator_label(alphabet: Alphabet) -> int | None:
     """In a spelling, a lone word-piece marker is a piece like any other."""
-    names = (name for name, piece in zip(alphabet.names, alphabet.pieces, strict=True) if piece == " ")
-    is_piece = alphabet.is_bpe and next(names, "|") != "|"
-    return alphabet.pieces.index(" ") if " " in alphabet.pieces and not is_piece else None
+    if " " not in alphabet.pieces:
+        return None
+    label = alphabet.pieces.index(" ")
+    return None if alphabet.is_bpe and alphabet.names[label] != "|" else label
 
 
 def _code(alphabet: Alphabet, label: int) -> bytes:
@@ -44,7 +45,8 @@ def pronounced_vocabulary(
     codes = [_code(alphabet, label) for label in range(len(alphabet))]
     spellings = [b"".join([codes[label] for label in labels]) for labels in read_spellings(alphabet, lexicon)]
     pairs = list(dict.fromkeys(zip(lexicon.words, spellings, strict=True)))
-    pairs += [(lexicon.unlisted, b"")] if lexicon.unlisted else []
+    if lexicon.unlisted:
+        pairs.append((lexicon.unlisted, b""))
     texts = [word for word, _ in pairs]
     words, speller = WordList.from_strings(texts), Speller(Orthography([" ", *set("".join(texts))]))
     word_ids = lexicon_ids(alphabet, sources, words, speller)

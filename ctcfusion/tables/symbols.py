@@ -11,8 +11,9 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ctcfusion.search.inputs import BOUNDARY, BREAK, LETTER, MARK
-from ctcfusion.text.orthography import CharacterMap, Orthography
-from ctcfusion.text.scripts import APOSTROPHES, continues_letter, is_mark, is_unspaced, word_length
+from ctcfusion.text.letters import CharacterMap
+from ctcfusion.text.orthography import Orthography
+from ctcfusion.text.scripts import APOSTROPHES, continues_letter, is_later_byte, is_mark, is_unspaced, word_length
 from ctcfusion.text.word_list import to_bytes
 
 SCRIPT_BREAK = "\t"
@@ -20,6 +21,7 @@ SCRIPT_BREAK = "\t"
 
 _MARK_CODES = [chr(code) for code in range(1, 32) if chr(code) not in "\t\n"]  # no word has these
 _FILLER = "\x7f"
+_BYTE_VALUES = 256
 _STRAY_CASE = 0.02  # the share of words in another case, such as I or [NOISE], in a vocabulary that is not cased
 _BREAK_BEFORE_SIGN = re.compile("\t([^\t \0]+)")
 
@@ -47,9 +49,10 @@ class Speller:
     def __init__(self, orthography: Orthography, keeps_case: bool = False) -> None:
         self.orthography = orthography
         self.keeps_case = keeps_case and orthography.case == "mixed"
-        wide_marks = sorted(c for c in orthography.characters if is_mark(c) and not c.isascii())
+        marks = sorted(filter(is_mark, orthography.characters))
+        wide_marks = [mark for mark in marks if not mark.isascii()]
         codes = {mark: _MARK_CODES[at % len(_MARK_CODES)] for at, mark in enumerate(wide_marks)}
-        self.mark_bytes = [ord(codes.get(c, c)) for c in orthography.characters if is_mark(c)]
+        self.mark_bytes = [ord(codes.get(mark, mark)) for mark in marks]
         self._caseless = CharacterMap(functools.partial(_key, orthography, codes, False))
         self._keys = CharacterMap(functools.partial(_key, orthography, codes, self.keeps_case))
         self._hotword_keys = CharacterMap(functools.partial(_hotword_key, self._caseless))
@@ -97,10 +100,11 @@ class Speller:
         # A label in a stray case stands for the letter in the usual case.
         written = self.orthography.write(character) if character.lower() != character.upper() else character
         key, caseless = (to_bytes(written.translate(table)) for table in (self._keys, self._caseless))
-        values = printed if len(printed) == len(key) else [ord(character) + 256] * len(key)
+        # Its bytes must count as the same text as labels that hold them one by one. Failing that, no byte may.
+        values = printed if len(printed) == len(key) else [ord(character) + _BYTE_VALUES] * len(key)
         kind = MARK if is_mark(character) else LETTER
         symbols = [SymbolFields(kind, *fields) for fields in zip(key, caseless, [0] * len(key), values, strict=True)]
-        letters = 0 if "\udc80" <= character <= "\udcbf" else word_length(character)
+        letters = 0 if is_later_byte(character) else word_length(character)
         symbols[0] = symbols[0]._replace(letters=letters, character=ord(character))
         return symbols
 
@@ -112,8 +116,8 @@ def _key(orthography: Orthography, mark_codes: dict[str, str], keeps_case: bool,
         return mark_codes.get(character, character)
     # A label has one run of symbols for both kinds of key, so they must be equally long. Few letters need filling.
     small = orthography.lower(character)
-    forms = {character, small, *(c for c in (small.upper(), "İ", "I") if len(c) == 1 and orthography.lower(c) == small)}
-    size = max(len(to_bytes(form)) for form in forms if form in orthography.characters or form in (character, small))
+    capitals = {form for form in (small.upper(), "İ", "I") if orthography.lower(form) == small}
+    size = max(len(to_bytes(form)) for form in {character, small} | (capitals & orthography.characters))
     key = character if keeps_case else small
     return key + _FILLER * (size - len(to_bytes(key)))
 
@@ -128,5 +132,9 @@ def _move_break(match: re.Match[str]) -> str:
     following = match[1]
     if is_unspaced(following[0]):
         return match[0]
-    signs = sum(1 for _ in itertools.takewhile(lambda c: c < " " or is_mark(c) or continues_letter(c), following))
+    signs = len(list(itertools.takewhile(_is_sign, following)))
     return following[:signs] + SCRIPT_BREAK + following[signs:]
+
+
+def _is_sign(key: str) -> bool:
+    return key < " " or is_mark(key) or continues_letter(key)  # the codes of wide marks are below the space

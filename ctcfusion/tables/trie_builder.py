@@ -9,6 +9,8 @@ from ctcfusion.text.word_list import WordList
 
 _FEW = 24  # words below a node for which insertion sort beats counting sort
 _WORD_END = 0  # the sort key of a word that has no more bytes; a byte's key is one more than the byte
+_KEYS = 257
+_BELOW_ANY_SCORE = -1e30
 
 
 class _Group(Record):
@@ -63,7 +65,7 @@ def build_trie_of_spans(
     last_nodes = np.empty(count, np.int32)
     builder = _Builder(text=text, words=words, trie=trie, last_nodes=last_nodes)
     builder.order = np.empty(count, _Place.dtype)
-    builder.tally = np.empty(256 + 2, np.int32)
+    builder.tally = np.empty(_KEYS + 1, np.int32)
     builder.pending = np.zeros(count + 1, _Group.dtype)
     size = _build(builder)
     trie.nodes = trie.nodes[:size]
@@ -125,7 +127,7 @@ def _build(builder: _Builder) -> int:
         else:
             _counting_sort(builder, begin, end, depth)
         nodes[parent].first_child = size
-        best = float32(-1e30)
+        best = float32(_BELOW_ANY_SCORE)
         previous_key = _WORD_END
         for at in range(begin, end):
             key = builder.order[at].key

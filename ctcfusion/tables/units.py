@@ -6,16 +6,17 @@ Each question is put to the model's likeliest words, and is decided by most of t
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, get_args
 
-from ctcfusion.lm.source import Source
+from ctcfusion.lm.source import SAMPLE_SIZE, Source
+from ctcfusion.support.messages import some_of
 from ctcfusion.text.alphabet import Alphabet
-from ctcfusion.text.label_styles import SPACE_NAMES, are_mostly_characters
+from ctcfusion.text.label_styles import SPACE_NAMES, SPACE_TOKENS, are_mostly_characters, space_token
 from ctcfusion.text.scripts import is_unspaced
 
 LMUnit = Literal["auto", "word", "token"]
 
 _NEMO_OFFSET = 100  # NeMo stores token id n as chr(n + 100)
-_SPACE_TOKENS = (*SPACE_NAMES, "_")
-_MOST = 0.9
+_MOST = 0.9  # the share of words that decides a question
+_LEAST_FIT = 0.5  # the share of a model's probability that the labels must be able to write
 _TOY_VOCABULARY = 10  # fewer one-letter words than this may be meant as words
 _TOY_ALPHABET = 20  # fewer characters than this cannot be expected to spell much of a language
 
@@ -53,31 +54,35 @@ def _is_token_level(alphabet: Alphabet, words: list[str]) -> bool:
         return False
     if any(len(word) > 1 and word not in SPACE_NAMES for word in words) and any(is_unspaced(w[0]) for w in words):
         return False  # as a model of words, it scores each Chinese character and each of its English words
-    has_space_token = any(name in words for name in _SPACE_TOKENS)
-    return not alphabet._orthography.has_spaces or len(words) >= _TOY_VOCABULARY or has_space_token
+    return not alphabet._orthography.has_spaces or len(words) >= _TOY_VOCABULARY or bool(space_token(words))
 
 
 def label_tokens(alphabet: Alphabet, source: Source) -> LabelTokens:
     if alphabet._names_are_tokens:
-        return LabelTokens([[name] for name in alphabet.names], True)
+        return LabelTokens([[name] for name in alphabet.names], are_text=True)
     words = _real_words(source)
     if words and _is_nemo(alphabet, words):
-        return LabelTokens([[chr(column + _NEMO_OFFSET)] for column in range(len(alphabet))], False)
+        return LabelTokens([[chr(column + _NEMO_OFFSET)] for column in range(len(alphabet))], are_text=False)
     if words and are_mostly_characters(words) and not _has_pieces(alphabet, words):
-        space = [name for name in _SPACE_TOKENS if name in words][:1]
-        return LabelTokens(
-            [[t for c in piece for t in (space if c == " " else [c])] for piece in alphabet.pieces], True
-        )
+        space = space_token(words)
+        return LabelTokens([_characters_of(piece, space) for piece in alphabet.pieces], are_text=True)
     pairs = zip(alphabet.names, alphabet.labels, strict=True)
     tokens = [[label if source.knows(label) and not source.knows(name) else name] for name, label in pairs]
     return LabelTokens(tokens, not any(name.startswith("Ġ") for name in alphabet.names))  # bytes are codes too
+
+
+def _characters_of(piece: str, space: list[str]) -> list[str]:
+    tokens = []
+    for character in piece:
+        tokens += space if character == " " else [character]
+    return tokens
 
 
 def _has_pieces(alphabet: Alphabet, words: list[str]) -> bool:
     """Whether its words are the labels themselves, in a way that no word model's would be."""
     if not alphabet.is_bpe:
         has_longer = any(len(word) > 1 and word not in SPACE_NAMES for word in words)
-        return has_longer and len(words) >= _TOY_VOCABULARY and {*words} <= {*alphabet.names, *_SPACE_TOKENS}
+        return has_longer and len(words) >= _TOY_VOCABULARY and {*words} <= {*alphabet.names, *SPACE_TOKENS}
     named = [
         (name, piece)
         for names in (alphabet.names, alphabet.labels)
@@ -93,7 +98,7 @@ def _has_pieces(alphabet: Alphabet, words: list[str]) -> bool:
 def _is_nemo(alphabet: Alphabet, words: list[str]) -> bool:
     if not all(len(word) == 1 and 0 <= ord(word) - _NEMO_OFFSET < len(alphabet) for word in words):
         return False
-    covers_the_ids = alphabet.is_bpe and len(words) >= min(len(alphabet), 1000) / 2
+    covers_the_ids = alphabet.is_bpe and len(words) >= min(len(alphabet), SAMPLE_SIZE) / 2
     letters = {character.lower() for character in alphabet._orthography.characters}
     return covers_the_ids or sum(word.lower() in letters for word in words) < _MOST * len(words)
 
@@ -103,14 +108,10 @@ def check_fit(alphabet: Alphabet, words: dict[str, float], can_write: Callable[[
     missed = [word for word in words if not can_write(word)]
     share = 1 - sum(words[word] for word in missed) / (sum(words.values()) or 1)
     is_toy = len(alphabet._orthography.characters) < _TOY_ALPHABET
-    if missed and (len(missed) == len(words) or (share < 0.5 and not is_toy)):
+    if missed and (len(missed) == len(words) or (share < _LEAST_FIT and not is_toy)):
         letters = [name for name, piece in zip(alphabet.names, alphabet.pieces, strict=True) if piece.strip()]
         alphabet._report_misfit(
             f"The labels can hardly spell {what}: they write {max(share, 0):.0%} of it. It has words such as "
-            f"{_some(missed)}, and the labels are {_some(letters)}. "
+            f"{some_of(missed)}, and the labels are {some_of(letters)}. "
             "Is it for another language, or is lm_unit wrong?"
         )
-
-
-def _some(words: Sequence[str]) -> str:
-    return ", ".join(map(repr, words[:6])) + (", ..." if len(words) > 6 else "")

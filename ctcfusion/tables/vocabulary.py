@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctcfusion.lm.source import Source
+from ctcfusion.lm.source import SAMPLE_SIZE, UNKNOWN_ID, Source
 from ctcfusion.search.inputs import FIRST_ENTRY, SENTENCE_END, UNKNOWN_ENTRY
 from ctcfusion.search.trie import OUTSIDE, ROOT, Trie
 from ctcfusion.tables.symbols import Speller, is_cased
@@ -15,10 +15,10 @@ from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.lexicon import Lexicon
 from ctcfusion.text.word_list import WordList
 
-NO_WORDS = WordList.from_strings([])
+_NO_WORDS = WordList.from_strings([])
 
-_UNKNOWN_PENALTY = -4.0  # what the look-ahead expects of a trie word that one of the models lacks
-_SAMPLE_SIZE = 1000
+_KEPT_LENGTH_BONUS = np.float32(1000)  # more than the scores of two words differ by
+_UNKNOWN_PENALTY = np.float32(-4)  # what the look-ahead expects of a trie word that one of the models lacks
 
 
 @dataclass(frozen=True)
@@ -41,21 +41,21 @@ def entry_ids(sources: Sequence[Source], words: WordList, key: Callable[[str], s
 
 
 def _no_ids(sources: Sequence[Source], count: int) -> np.ndarray:
-    ids = np.full((FIRST_ENTRY + count, len(sources)), ~0, np.int32)
+    ids = np.full((FIRST_ENTRY + count, len(sources)), UNKNOWN_ID, np.int32)
     ids[SENTENCE_END] = [source.ngrams.sentence_end if source.ngrams else 0 for source in sources]
     return ids
 
 
 def expected_scores(sources: Sequence[Source], words: WordList, word_ids: np.ndarray) -> np.ndarray:
     """The unigram score of each word, under equal shares of the models."""
-    if any(source.is_interpolated for source in sources):
+    if any(source.is_interpolated for source in sources):  # the model that knows a word best gives most of its sum
         ids = word_ids[FIRST_ENTRY:].T
         own = np.array([source.unigram_scores(words, row) for source, row in zip(sources, ids, strict=True)])
-        known = np.where(ids >= 0, own, own.min(axis=0) + np.float32(_UNKNOWN_PENALTY))
+        known = np.where(ids >= 0, own, own.min(axis=0) + _UNKNOWN_PENALTY)
         return known.max(axis=0) - np.float32(np.log10(len(sources)))
     scores = np.zeros(len(words), np.float32)
     for source, ids in zip(sources, word_ids[FIRST_ENTRY:].T, strict=True):
-        scores += (source.unigram_scores(words, ids) + np.float32(_UNKNOWN_PENALTY) * (ids < 0)) / len(sources)
+        scores += (source.unigram_scores(words, ids) + _UNKNOWN_PENALTY * (ids < 0)) / len(sources)
     return scores
 
 
@@ -75,7 +75,7 @@ def open_vocabulary(alphabet: Alphabet, sources: Sequence[Source]) -> Vocabulary
     sample = [word for source in sources for word in source.likeliest_words]
     speller = Speller(alphabet._orthography, is_cased(sample))
     if len(sources) == 1:
-        words = sources[0].words or NO_WORDS
+        words = sources[0].words or _NO_WORDS
         return _text_vocabulary(sources, words, speller, entry_ids(sources, words, speller.caseless_keys))
     words = WordList.from_terminated(b"".join(source.words.terminated() for source in sources if source.words))
     return _text_vocabulary(sources, words, speller, _shared_ids(sources, words.converted(speller.keys)))
@@ -87,7 +87,7 @@ def _shared_ids(sources: Sequence[Source], keys: WordList) -> np.ndarray:
     ids = _no_ids(sources, len(keys))
     first = 0
     for model, source in enumerate(sources):
-        by_node = np.full(len(trie.nodes), ~0, np.int32)
+        by_node = np.full(len(trie.nodes), UNKNOWN_ID, np.int32)
         if source.words:
             own = source.word_ids(source.words, None)
             order = np.argsort(source.unigram_scores(source.words, own))  # the last assignment stays
@@ -99,7 +99,7 @@ def _shared_ids(sources: Sequence[Source], keys: WordList) -> np.ndarray:
 
 def listed_vocabulary(alphabet: Alphabet, sources: Sequence[Source], lexicon: Lexicon) -> Vocabulary:
     """A lexicon without spellings. An entry that the labels write as several words, as Jean-Paul, gives each."""
-    orthography, sample = alphabet._orthography, lexicon.words[:: len(lexicon.words) // _SAMPLE_SIZE + 1]
+    orthography, sample = alphabet._orthography, lexicon.words[:: len(lexicon.words) // SAMPLE_SIZE + 1]
     check_fit(alphabet, dict.fromkeys(sample, 1.0), orthography.can_spell, lexicon.origin.replace("The", "the", 1))
     written = orthography.write("\0".join(lexicon.words))
     parts = [part for entry in written.split("\0") if " " in entry.strip() for part in entry.split()]
@@ -121,7 +121,7 @@ def _text_vocabulary(sources: Sequence[Source], words: WordList, speller: Spelle
     trie, ends = build_trie(keys, scores)
     order = np.arange(len(words))
     if keys is not words:
-        order = np.argsort(scores + np.float32(1000) * (np.diff(keys.bounds) == np.diff(words.bounds)))
+        order = np.argsort(scores + _KEPT_LENGTH_BONUS * (np.diff(keys.bounds) == np.diff(words.bounds)))
     nodes = trie.nodes[:]
     nodes["entry"][ends[order]] = FIRST_ENTRY + order  # the last assignment stays
     nodes["entry"][ROOT] = UNKNOWN_ENTRY

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Sequence
 
 from ctcfusion.support.locks import cached_property
-from ctcfusion.text import label_styles
+from ctcfusion.text import label_guesses, label_styles
 from ctcfusion.text.label_sources import LabelSource, in_column_order, read_labels
 from ctcfusion.text.label_styles import Style
 from ctcfusion.text.orthography import Orthography
@@ -71,22 +71,24 @@ class Alphabet:
             [' ', 'a', 'b', '']
         """
         if isinstance(labels, Alphabet):
-            if (blank, space, style, language) != (None,) * 4:
+            if any(given is not None for given in (blank, space, style, language)):
                 raise TypeError("An Alphabet has been read already; give blank, space or style where you make it")
             return labels
         stated = read_labels(labels, language)
         names = stated.names
-        space_column = _column("space", stated.space if space is None else space, names, len(names) - 1)
-        blank_column = _column("blank", stated.blank if blank is None else blank, names, len(names))
+        space_column = _column("space", stated.space if space is None else space, names, last=len(names) - 1)
+        blank_column = _column("blank", stated.blank if blank is None else blank, names, last=len(names))
         if blank_column is None:
-            blank_column = label_styles.guess_blank(names, space_column)
+            blank_column = label_guesses.guess_blank(names, space_column)
         if blank_column == space_column:
             raise ValueError(f"Column {blank_column} cannot be both the blank and the space")
-        names = [*names, ""] if blank_column == len(names) else names
-        others = ["" if column == blank_column else name for column, name in enumerate(names)]
-        style = style or stated.style or label_styles.guess_style(others)
+        if blank_column == len(names):
+            names = [*names, ""]
+
+        without_blank = ["" if column == blank_column else name for column, name in enumerate(names)]
+        style = style or stated.style or label_guesses.guess_style(without_blank)
         if space_column is None:
-            space_column = label_styles.guess_space(others, style)
+            space_column = label_guesses.guess_space(without_blank, style)
         return cls(label_styles.normal_labels(names, style, blank_column, space_column), style != "characters", names)
 
     @property
@@ -138,15 +140,16 @@ class Alphabet:
 
     @property
     def _description(self) -> str:
-        case = {"none": "", "mixed": "cased "}.get(self._orthography.case, f"{self._orthography.case}-case ")
-        name = self.names[self.blank]
-        parts = [
-            f"{len(self):,} labels ({case}{'word pieces' if self._is_bpe else 'characters'})",
-            f"blank {f'{name!r} ' if name else ''}in column {self.blank}",
-        ]
-        spaces = [column for column, piece in enumerate(self.pieces) if piece == " " and not self._is_bpe]
-        parts += [f"space {self.names[column]!r} in column {column}" for column in spaces]
-        return ", ".join(parts if self._orthography.has_spaces else [*parts, "no space"])
+        case = {"upper": "upper-case ", "lower": "lower-case ", "mixed": "cased ", "none": ""}[self._orthography.case]
+        kind = "word pieces" if self._is_bpe else "characters"
+        blank = f"blank {self.names[self.blank]!r}" if self.names[self.blank] else "blank"
+        parts = [f"{len(self):,} labels ({case}{kind})", f"{blank} in column {self.blank}"]
+        if not self._orthography.has_spaces:
+            parts.append("no space")
+        elif not self._is_bpe:
+            spaces = [column for column, piece in enumerate(self.pieces) if piece == " "]
+            parts += [f"space {self.names[column]!r} in column {column}" for column in spaces]
+        return ", ".join(parts)
 
     @cached_property
     def _orthography(self) -> Orthography:
@@ -157,6 +160,11 @@ class Alphabet:
         """For each column, the first that prints the same. What prints nothing is the blank."""
         first = {"": self.blank}
         return [first.setdefault(piece, column) for column, piece in enumerate(self.pieces)]
+
+    @cached_property
+    def _printing_labels(self) -> list[int]:
+        """One column for each thing that is printed."""
+        return sorted(set(self._canonical) - {self.blank})
 
     @cached_property
     def _widths(self) -> range:

@@ -73,7 +73,8 @@ def list_phrases(hotwords: list[str | Hotword] | dict[str, float], default_weigh
         weights[:] = _checked_weights(hotwords)
     for place, hotword in owners.items():
         weights[place] = default if hotword.weight is None else hotword.weight
-        word_counts[place] = len(hotword.text.split()) * bool(hotword.sounds_like)
+        if hotword.sounds_like:  # all its spellings earn the same
+            word_counts[place] = len(hotword.text.split())
     return Phrases(texts, weights, word_counts, owners)
 
 

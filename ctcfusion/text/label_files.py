@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from ctcfusion.files.text import numbered_lines, read_text
-from ctcfusion.text.label_styles import SPACE_NAMES, WORD_START, is_blank_name
+from ctcfusion.text.label_styles import SPACE_NAMES, SURE_SPACE_NAMES, WORD_START, is_blank_name
 
 _JSON = re.compile(r'\s*(\[\s*".*",.*\]|\{\s*".*":.*\})\s*', re.DOTALL)
 _SCORED = re.compile(r"(.+?)\t-?[\d.e-]+[ \t]*")  # SentencePiece's .vocab
@@ -29,8 +29,9 @@ def read_label_lines(path: Path) -> list[str] | None:
     if path.suffix.lower() == ".json" or _JSON.fullmatch(text):
         return None
     lines = dict(numbered_lines(text))
-    if "\t-" in text and all(scored := [_SCORED.fullmatch(line) for line in lines.values()]):
-        return [match[1] for match in scored if match]
+    scored = [match[1] for line in lines.values() if (match := _SCORED.fullmatch(line))]
+    if "\t-" in text and len(scored) == len(lines):  # scores are negative, and columns are not
+        return scored
     for pairs in (_speechbrain_pairs(lines), _spaced_pairs(lines), _csv_pairs(lines, ","), _csv_pairs(lines, ";")):
         if sum(map(bool, pairs.values())) > len(pairs) / 2:
             return _from_pairs(path, pairs, lines)
@@ -38,9 +39,12 @@ def read_label_lines(path: Path) -> list[str] | None:
 
 
 def _spaced_pairs(lines: dict[int, str]) -> Pairs:
-    matches = {number: _NUMBERED.fullmatch(line) for number, line in lines.items()}
-    labels = _unquoted([match[1] for match in matches.values() if match])
-    return {number: match and (labels.pop(0), match[2]) for number, match in matches.items()}
+    matches = {number: match for number, line in lines.items() if (match := _NUMBERED.fullmatch(line))}
+    labels = _unquoted([match[1] for match in matches.values()])
+    pairs: Pairs = dict.fromkeys(lines)
+    for (number, match), label in zip(matches.items(), labels, strict=True):
+        pairs[number] = label, match[2]
+    return pairs
 
 
 def _speechbrain_pairs(lines: dict[int, str]) -> Pairs:
@@ -109,7 +113,7 @@ def _from_lines(path: Path, lines: list[str]) -> list[str]:
     if "" in numbered.values() and not any(map(is_blank_name, labels)) and labels[0] != "-":
         raise refuse("", "Remove it, or write <blank> if it is the blank")
     # Among signs such as # and @, a bar is one more of them.
-    space_names = SPACE_NAMES[1:] if {"#", "@"} & {*labels} else SPACE_NAMES
+    space_names = SURE_SPACE_NAMES if {"#", "@"} & {*labels} else SPACE_NAMES
     if " " in labels and (labels.count(" ") > 1 or any(name in space_names or WORD_START in name for name in labels)):
         raise refuse(" ", "Remove it, or write <space> if it is a label")
     return ["#" if has_comments and label == "\\#" else label for label in labels]

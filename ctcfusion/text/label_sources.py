@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from ctcfusion.files.text import read_json
+from ctcfusion.support.messages import some_of
 from ctcfusion.text.label_files import read_label_lines
 from ctcfusion.text.label_styles import Style
 
 MAX_LABELS = 1_000_000
 
 _FILES_OF_A_FOLDER = ("alphabet.json", "vocab.json", "tokenizer.json", "tokens.txt")
+_TOKENIZER_FACTS = ("pad_token", "word_delimiter_token", "phone_delimiter_token")
 
 
 class Tokenizer(Protocol):
@@ -52,9 +54,6 @@ def read_labels(source: Any, language: str | None = None) -> StatedLabels:
     return StatedLabels(in_column_order(_of_language(source, language, "The dict of labels")))
 
 
-_TOKENIZER_FACTS = ("pad_token", "word_delimiter_token", "phone_delimiter_token")
-
-
 def _with_facts(vocabulary: Mapping[str, int], facts: Mapping[str, Any]) -> StatedLabels:
     """In Hugging Face's CTC models the padding token is the blank. A column that has no token prints nothing."""
     by_column = {column: name for name, column in vocabulary.items()}
@@ -69,12 +68,16 @@ def _with_facts(vocabulary: Mapping[str, int], facts: Mapping[str, Any]) -> Stat
     return StatedLabels(names, token("pad_token"), token("word_delimiter_token"), style)
 
 
+def label_file_in(folder: Path) -> Path | None:
+    return next((folder / name for name in _FILES_OF_A_FOLDER if (folder / name).is_file()), None)
+
+
 def _from_path(path: Path, language: str | None) -> StatedLabels:
     if path.is_dir():
-        found = [path / name for name in _FILES_OF_A_FOLDER if (path / name).is_file()]
-        if not found:
+        found = label_file_in(path)
+        if found is None:
             raise FileNotFoundError(f"The folder {path} has none of {', '.join(_FILES_OF_A_FOLDER)}")
-        path = found[0]
+        path = found
     if not path.exists():
         raise FileNotFoundError(f"There is no label file {path}. To use the characters of a string, pass list(text)")
     lines = read_label_lines(path)
@@ -83,30 +86,47 @@ def _from_path(path: Path, language: str | None) -> StatedLabels:
 
 def _from_json(path: Path, content: Any, language: str | None) -> StatedLabels:
     if isinstance(content, dict) and isinstance(content.get("labels"), list):  # a saved alphabet, in normal form
-        return StatedLabels(
-            in_column_order(content["labels"]), style="sentencepiece" if content.get("is_bpe") else None
-        )
-    added = {}
-    if isinstance(content, dict) and isinstance(content.get("model"), dict):  # a tokenizer.json
-        added = {token["content"]: token["id"] for token in content.get("added_tokens", ())}
-        content = content["model"].get("vocab")
-        content = {piece: at for at, (piece, _) in enumerate(content)} if isinstance(content, list) else content
+        style: Style | None = "sentencepiece" if content.get("is_bpe") else None
+        return StatedLabels(in_column_order(content["labels"]), style=style)
+    added: dict[str, int] = {}
+    if isinstance(content, dict) and isinstance(content.get("model"), dict):
+        content, added = _tokenizer_vocabulary(content)
     content = _of_language(content, language, str(path))
-    if isinstance(content, list) and all(isinstance(label, str) for label in content):
+    if isinstance(content, list) and _are_strings(content):
         return StatedLabels(in_column_order(content))
-    if isinstance(content, dict) and content and all(isinstance(name, str) and name.isdigit() for name in content):
-        content = {label: int(at) for at, label in content.items()} if _are_strings(content.values()) else content
-    if not isinstance(content, dict) or not content or not all(isinstance(at, int) for at in content.values()):
-        raise ValueError(f"{path} must hold a list of labels, or an object that maps each label to a whole number")
+
+    vocabulary = _columns_by_label(content, path)
     config = path.with_name("tokenizer_config.json")
-    if path.name not in _FILES_OF_A_FOLDER or not config.is_file():
-        return StatedLabels(in_column_order(content | added))
+    if path.name in _FILES_OF_A_FOLDER and config.is_file():
+        return _with_config(vocabulary, added, config)
+    return StatedLabels(in_column_order(vocabulary | added))
+
+
+def _tokenizer_vocabulary(content: dict[str, Any]) -> tuple[Any, dict[str, int]]:
+    """That of a tokenizer.json, and its added tokens."""
+    vocabulary = content["model"].get("vocab")
+    if isinstance(vocabulary, list):  # pieces with their scores
+        vocabulary = {piece: column for column, (piece, _) in enumerate(vocabulary)}
+    return vocabulary, {token["content"]: token["id"] for token in content.get("added_tokens", ())}
+
+
+def _columns_by_label(content: Any, path: Path) -> dict[str, int]:
+    if isinstance(content, dict) and content:
+        if all(isinstance(column, int) for column in content.values()):
+            return content
+        if all(map(str.isdigit, content)) and _are_strings(content.values()):  # the other way round
+            return {label: int(column) for column, label in content.items()}
+    raise ValueError(f"{path} must hold a list of labels, or an object that maps each label to a whole number")
+
+
+def _with_config(vocabulary: dict[str, int], added: dict[str, int], config: Path) -> StatedLabels:
     facts = read_json(config)
-    added |= {token["content"]: int(at) for at, token in facts.get("added_tokens_decoder", {}).items()}
-    if (added_file := path.with_name("added_tokens.json")).is_file():
+    added = added | {token["content"]: int(column) for column, token in facts.get("added_tokens_decoder", {}).items()}
+    added_file = config.with_name("added_tokens.json")
+    if added_file.is_file():
         added |= read_json(added_file)
-    beyond = {name: at for name, at in added.items() if at >= len(content)}
-    return _with_facts(beyond | content, facts)
+    beyond = {name: column for name, column in added.items() if column >= len(vocabulary)}
+    return _with_facts(beyond | vocabulary, facts)
 
 
 def _are_strings(values: Iterable[Any]) -> bool:
@@ -121,9 +141,8 @@ def _of_language(labels: Any, language: str | None, origin: str) -> Any:
         return labels
     if language in labels or (language is None and len(labels) == 1):
         return labels[language or next(iter(labels))]
-    some = ", ".join(list(labels)[:5]) + (", ..." if len(labels) > 5 else "")
     raise ValueError(
-        f"{origin} has labels for {len(labels)} languages ({some}). Choose one of them with language= or "
+        f"{origin} has labels for {len(labels)} languages ({some_of(labels)}). Choose one of them with language= or "
         "--language, or pass a tokenizer whose target_lang is set"
     )
 

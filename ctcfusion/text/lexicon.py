@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from ctcfusion.files.rows import read_list
 from ctcfusion.support.locks import cached_property
+from ctcfusion.support.messages import quoted
 from ctcfusion.text.patterns import pattern_text
 
 LexiconSource: TypeAlias = (
@@ -51,37 +52,50 @@ class Lexicon:
             return source
         if isinstance(source, str | os.PathLike):
             return cls.from_file(source)
-        if not isinstance(source, Mapping):
-            entries = [entry for entry in source if entry != ""]
-            patterns = [pattern_text(entry) for entry in entries if isinstance(entry, re.Pattern)]
-            return cls([_checked_word(entry) for entry in entries if not isinstance(entry, re.Pattern)], None, patterns)
-        pairs = [
-            (_checked_word(word), spelling if isinstance(spelling, str) else " ".join(spelling))
-            for word, options in source.items()
-            for spelling in ([options] if isinstance(options, str) else options)
-        ]
-        return cls([word for word, _ in pairs], [spelling for _, spelling in pairs])
+        words = []
+        if isinstance(source, Mapping):
+            spellings = []
+            for word, ways in source.items():
+                for way in [ways] if isinstance(ways, str) else ways:
+                    words.append(_checked_word(word))
+                    spellings.append(way if isinstance(way, str) else " ".join(way))
+            return cls(words, spellings)
+        patterns = []
+        for entry in source:
+            if isinstance(entry, re.Pattern):
+                patterns.append(pattern_text(entry))
+            elif entry != "":
+                words.append(_checked_word(entry))
+        return cls(words, patterns=patterns)
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> "Lexicon":
         """A word or a /pattern/ on each line; or a word and then the labels of one spelling, as in Flashlight's."""
         origin = f"The lexicon {path}"
-        rows = [(number, " ".join(cells)) for number, cells in read_list(path) if not _COMMENT_LINE.match(cells[0])]
-        patterns = [match[1] for _, line in rows if (match := _PATTERN_LINE.fullmatch(line))]
-        lines = {number: line.strip(" ").partition(" ") for number, line in rows if not _PATTERN_LINE.fullmatch(line)}
-        bare = [number for number, (_, _, spelling) in lines.items() if not spelling]
-        if len(bare) == len(lines):
-            for number, (word, _, _) in lines.items():
+        patterns = []
+        words: dict[int, str] = {}  # by line number, as the spellings are
+        spellings: dict[int, str] = {}
+        for number, cells in read_list(path):
+            if _COMMENT_LINE.match(cells[0]):
+                continue
+            line = " ".join(cells)
+            if match := _PATTERN_LINE.fullmatch(line):
+                patterns.append(match[1])
+                continue
+            words[number], _, spelling = line.strip(" ").partition(" ")
+            if spelling:
+                spellings[number] = spelling
+
+        if not spellings:
+            for number, word in words.items():
                 if _SEVERAL_WORDS.search(word):
-                    raise ValueError(f"{origin} has {word[:40]!r} on line {number}; put one bare word on each line")
-            return cls([word for word, _, _ in lines.values()], None, patterns, origin)
-        spelled = next(number for number in lines if number not in bare)
-        if bare:
-            raise ValueError(f"{origin} has a spelling on line {spelled}, but none on line {bare[0]}")
+                    raise ValueError(f"{origin} has {quoted(word)} on line {number}; put one bare word on each line")
+            return cls(list(words.values()), None, patterns, origin)
+        if bare := words.keys() - spellings.keys():
+            raise ValueError(f"{origin} has a spelling on line {min(spellings)}, but none on line {min(bare)}")
         if patterns:
-            raise ValueError(f"{origin} has a spelling on line {spelled}, and so cannot have patterns")
-        words = [_VARIANT.sub("", word) for word, _, _ in lines.values()]
-        return cls(words, [spelling for _, _, spelling in lines.values()], origin=origin)
+            raise ValueError(f"{origin} has a spelling on line {min(spellings)}, and so cannot have patterns")
+        return cls([_VARIANT.sub("", word) for word in words.values()], list(spellings.values()), origin=origin)
 
 
 def _checked_word(word: object) -> str:

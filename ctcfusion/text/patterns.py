@@ -10,9 +10,10 @@ from re import _constants as op  # type: ignore[attr-defined]
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any, NamedTuple
 
+from ctcfusion.support.messages import quoted
 from ctcfusion.text.orthography import Orthography
-from ctcfusion.text.scripts import APOSTROPHES
-from ctcfusion.text.word_list import to_bytes
+from ctcfusion.text.scripts import is_later_byte, is_lone_byte
+from ctcfusion.text.word_list import to_bytes, to_text
 
 MAX_NODES = 500_000
 
@@ -45,17 +46,19 @@ _NOT_REGULAR = {
     op.ATOMIC_GROUP: "an atomic group",
     op.POSSESSIVE_REPEAT: "a possessive repeat",
 }
-_SOME_WIDE_CHARACTER = "\u4e2d"
+_LEADING_FLAGS = re.compile(r"\(\?([a-z]+)\)")
+_SOME_WIDE_CHARACTER = "\u4e2d"  # a set that takes it is taken to allow any character of several bytes
+_MOST_LATER_BYTES = 3  # of a character in UTF-8
 
 
-class Node(NamedTuple):
+class NfaNode(NamedTuple):
     kind: int
     value: Any = None
     next: int = 0
 
 
 def side_of(character: str) -> int:
-    return WORD if character.isalnum() or character == "_" or "\udc80" <= character <= "\udcff" else OTHER
+    return WORD if character.isalnum() or character == "_" or is_lone_byte(character) else OTHER
 
 
 def holds(assertion: object, before: int, after: int) -> bool:
@@ -74,20 +77,20 @@ def pattern_text(pattern: re.Pattern[str]) -> str:
 
 def any_of(patterns: Sequence[str]) -> str:
     """One expression for several. The flags at the start of each come to hold for that one alone."""
-    parts = (re.fullmatch(r"(?s)(?:\(\?([a-z]+)\))?(.*)", pattern).groups("") for pattern in patterns)  # type: ignore[union-attr]
-    return "|".join(f"(?x:{body}\n)" if "x" in flags else f"(?:{body})" for flags, body in parts)
-
-
-def _shortened(pattern: str) -> str:
-    return repr(pattern if len(pattern) <= 60 else pattern[:57] + "...")
+    branches = []
+    for pattern in patterns:
+        flags = _LEADING_FLAGS.match(pattern)
+        body = pattern[flags.end() :] if flags else pattern
+        branches.append(f"(?x:{body}\n)" if flags and "x" in flags[1] else f"(?:{body})")
+    return "|".join(branches)
 
 
 class Nfa:
-    """Node 0 is the match. Each part of the expression is built from its end, given the node that follows it."""
+    """NfaNode 0 is the match. Each part of the expression is built from its end, given the node that follows it."""
 
     def __init__(self, pattern: str | re.Pattern[str], orthography: Orthography) -> None:
         text, flags = (pattern.pattern, pattern.flags) if isinstance(pattern, re.Pattern) else (pattern, 0)
-        self.name = f"The pattern {_shortened(text)}"
+        self.name = f"The pattern {quoted(text)}"
         try:
             parsed = _parser.parse(text, flags)
         except (re.error, OverflowError, RecursionError) as error:
@@ -96,24 +99,21 @@ class Nfa:
         self._characters = orthography.characters | {" "}
         self._by_key: dict[str, frozenset[str]] = {}
         for character in self._characters:
-            key = self._key(character)
+            key = self._orthography.fold(character)
             self._by_key[key] = self._by_key.get(key, frozenset()) | {character}
-        self._first_bytes = frozenset(c for c in self._characters if "\udcc0" <= c <= "\udcff")
-        self._later_bytes = frozenset(c for c in self._characters if "\udc80" <= c <= "\udcbf")
+        self._later_bytes = frozenset(filter(is_later_byte, self._characters))
+        self._first_bytes = frozenset(filter(is_lone_byte, self._characters)) - self._later_bytes
         self._literals: dict[int, str] = {}
         self._sets: dict[str, tuple[frozenset[str], bool]] = {}
         self._names = {number: name for name, number in parsed.state.groupdict.items()}
         self.group_names = list(parsed.state.groupdict)
-        self.nodes = [Node(MATCH)]
+        self.nodes = [NfaNode(MATCH)]
         self.start = self._sequence(parsed.data, 0)
-
-    def _key(self, character: str) -> str:
-        return "'" if character in APOSTROPHES else self._orthography.lower(character)
 
     def _add(self, kind: int, value: Any, following: int = 0) -> int:
         if len(self.nodes) >= MAX_NODES:
             raise ValueError(f"{self.name} is too large: with its repeats written out it has over {MAX_NODES:,} parts")
-        self.nodes.append(Node(kind, value, following))
+        self.nodes.append(NfaNode(kind, value, following))
         return len(self.nodes) - 1
 
     def _sequence(self, items: Sequence[tuple[Any, Any]], following: int) -> int:
@@ -126,15 +126,18 @@ class Nfa:
             return self._literal(argument, following)
         if code is op.IN:
             return self._set(argument, following)
-        if code in (op.ANY, op.NOT_LITERAL):
-            return self._set([(op.NEGATE, None), *([(op.LITERAL, argument)] * (code is op.NOT_LITERAL))], following)
+        if code is op.ANY:
+            return self._set([(op.NEGATE, None)], following)
+        if code is op.NOT_LITERAL:
+            return self._set([(op.NEGATE, None), (op.LITERAL, argument)], following)
         if code is op.BRANCH:
             return self._add(SPLIT, [self._sequence(branch.data, following) for branch in argument[1]])
         if code is op.SUBPATTERN:
             name, items = self._names.get(argument[0]), argument[-1].data
             if name is None:
                 return self._sequence(items, following)
-            return self._add(SAVE, (name, False), self._sequence(items, self._add(SAVE, (name, True), following)))
+            end = self._add(SAVE, (name, True), following)
+            return self._add(SAVE, (name, False), self._sequence(items, end))
         if code in (op.MAX_REPEAT, op.MIN_REPEAT):
             least, most, items = argument
             return self._repeat(lambda after: self._sequence(items.data, after), least, most, code, following)
@@ -170,11 +173,11 @@ class Nfa:
         return self._add(SPLIT, [start, following]) if written == " " and not chr(code).isspace() else start
 
     def _character(self, character: str, following: int) -> int:
-        whole = self._add(CHARACTER, self._by_key.get(self._key(character), frozenset()), following)
+        whole = self._add(CHARACTER, self._by_key.get(self._orthography.fold(character), frozenset()), following)
         if character.isascii() or not self._first_bytes:
             return whole
         for byte in reversed(to_bytes(character)):  # labels that hold parts of characters
-            following = self._add(CHARACTER, frozenset(chr(0xDC00 + byte)), following)
+            following = self._add(CHARACTER, frozenset(to_text(bytes([byte]))), following)
         return self._add(SPLIT, [whole, following])
 
     def _set(self, items: list[tuple[Any, Any]], following: int) -> int:
@@ -186,7 +189,11 @@ class Nfa:
             return start
         if takes_any_wide:
             rest = self._repeat(
-                lambda after: self._add(CHARACTER, self._later_bytes, after), 1, 3, op.MAX_REPEAT, following
+                lambda after: self._add(CHARACTER, self._later_bytes, after),
+                1,
+                _MOST_LATER_BYTES,
+                op.MAX_REPEAT,
+                following,
             )
             return self._add(SPLIT, [start, self._add(CHARACTER, self._first_bytes, rest)])
         listed = [chr(value) for code, value in items if code is op.LITERAL and not chr(value).isascii()]
@@ -196,10 +203,13 @@ class Nfa:
         """The labels' characters that are in a set, and whether it takes others without naming them."""
         is_negated = items[0][0] is op.NEGATE
         body = "".join(map(_set_part, items[is_negated:]))
-        listed = {self._key(self._orthography.write(chr(value))) for code, value in items if code is op.LITERAL}
+        listed = {
+            self._orthography.fold(self._orthography.write(chr(value))) for code, value in items if code is op.LITERAL
+        }
         test = re.compile(f"[{body}]" if body else "(?!)", re.IGNORECASE).match
         whole = self._characters - self._first_bytes - self._later_bytes
-        members = frozenset(c for c in whole if bool(test(c) or (c != " " and self._key(c) in listed)) != is_negated)
+        named = {own for own in whole if test(own) or (own != " " and self._orthography.fold(own) in listed)}
+        members = frozenset(whole - named if is_negated else named)
         if not members and not is_negated and not self._first_bytes:
             raise ValueError(f"{self.name} has [{body}], of which the labels can spell nothing")
         return members, bool(test(_SOME_WIDE_CHARACTER)) != is_negated

@@ -1,15 +1,14 @@
 """Printing a `Hotword` as its user wrote it, in place of the spelling that was heard."""
 
-import bisect
 import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ctcfusion.text.orthography import Orthography
-from ctcfusion.text.scripts import APOSTROPHES, UNSPACED, is_mark
+from ctcfusion.text.scripts import UNSPACED, is_mark
+from ctcfusion.text.word_list import has_word_starting_with
 
 _UNIT = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
-_PLAIN_APOSTROPHES = str.maketrans(dict.fromkeys(APOSTROPHES, "'"))
 
 
 class _Unit(NamedTuple):
@@ -30,7 +29,7 @@ class Respeller:
     """Where spellings overlap, the first in the text is replaced, and of those that start there the longest."""
 
     def __init__(self, printed_by_spelling: Mapping[str, str], orthography: Orthography) -> None:
-        self._lower = orthography.lower
+        self._fold = orthography.fold
         self._printed = {
             _joined(self._units(orthography.write(spelling))): " ".join(printed.split())
             for spelling, printed in printed_by_spelling.items()
@@ -46,28 +45,32 @@ class Respeller:
             while start < end and is_mark(text[end - 1]):
                 end -= 1
             if start < end:
-                units.append(_Unit(self._lower(text[start:end]).translate(_PLAIN_APOSTROPHES), start, end))
+                units.append(_Unit(self._fold(text[start:end]), start, end))
         return units
 
-    def _starts_spelling(self, key: str) -> bool:
-        place = bisect.bisect_left(self._keys, key)
-        return place < len(self._keys) and self._keys[place].startswith(key)
+    def _longest_match(self, units: list[_Unit], first: int) -> tuple[int | None, bool]:
+        """Where the longest spelling from this unit on ends, and whether further text could make a longer one."""
+        found = None
+        for end in range(first + 1, len(units) + 1):
+            key = _joined(units[first:end])
+            if not has_word_starting_with(self._keys, key):
+                return found, False
+            if key in self._printed:
+                found = end
+        return found, True
 
     def replacements(self, text: str, may_go_on: bool = False) -> Iterator[Replacement]:
         """If the text may go on, what could still become a spelling is replaced by nothing."""
         units = self._units(text)
         first = 0
         while first < len(units):
-            found, end = None, first + 1
-            while end <= len(units) and self._starts_spelling(key := _joined(units[first:end])):
-                found = end if key in self._printed else found
-                end += 1
-            if may_go_on and end > len(units):
+            end, is_open = self._longest_match(units, first)
+            if may_go_on and is_open:
                 yield Replacement(units[first].start, len(text), "")
                 return
-            if found:
-                yield Replacement(units[first].start, units[found - 1].end, self._printed[_joined(units[first:found])])
-            first = found or first + 1
+            if end:
+                yield Replacement(units[first].start, units[end - 1].end, self._printed[_joined(units[first:end])])
+            first = end or first + 1
 
     def respell(self, text: str, may_go_on: bool = False) -> str:
         for start, end, printed in reversed(list(self.replacements(text, may_go_on))):

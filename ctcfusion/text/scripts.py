@@ -27,6 +27,20 @@ _IS_WIDE = re.compile(f"[{_WIDE}]")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
+# A label may hold a byte that is only part of a character. In a string it stands as the surrogate of `to_text`.
+LONE_BYTES = "\udc80-\udcff"
+"""The body of a character class for them."""
+
+
+def is_lone_byte(character: str) -> bool:
+    return "\udc80" <= character <= "\udcff"
+
+
+def is_later_byte(character: str) -> bool:
+    """A lone byte that continues a character in UTF-8."""
+    return "\udc80" <= character <= "\udcbf"
+
+
 def is_mark(character: str) -> bool:
     """Punctuation. Apostrophes are part of words."""
     return unicodedata.category(character).startswith("P") and character not in APOSTROPHES + UNKNOWN
@@ -39,7 +53,7 @@ def is_unspaced(character: str) -> bool:
 
 def continues_letter(character: str) -> bool:
     """An accent, a vowel sign, or a later byte of a character."""
-    return unicodedata.category(character).startswith("M") or "\udc80" <= character <= "\udcbf"
+    return unicodedata.category(character).startswith("M") or is_later_byte(character)
 
 
 def word_length(word: str) -> int:

@@ -1,5 +1,6 @@
 """Many words in one buffer. A vocabulary is handled in this form, since a million `str` are slow to make."""
 
+import bisect
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,11 @@ def to_bytes(text: str) -> bytes:
 
 def to_text(data: Any) -> str:
     return str(data, "utf-8", "surrogateescape")
+
+
+def has_word_starting_with(sorted_words: Sequence[str], start: str) -> bool:
+    place = bisect.bisect_left(sorted_words, start)
+    return place < len(sorted_words) and sorted_words[place].startswith(start)
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class WordList:
         return to_text(self.terminated()).split("\0")[:-1]
 
     def converted(self, convert: Callable[[str], str]) -> "WordList":
-        """With a change of letter case applied to every word."""
+        """With every word changed. `convert` gets them all at once, each ended by a zero character."""
         before = to_text(self.terminated())
         after = convert(before)
         return self if after == before else WordList.from_terminated(to_bytes(after))

@@ -6,12 +6,17 @@ from ctcfusion.jit import Array, Struct, compiled, f4, i4, inline, int64, kernel
 from ctcfusion.jit.memory import BYTE_LANES, bytes_up_to, load_u8, lowest_bit
 from ctcfusion.lm.kenlm.probing import hash_word
 
-PARSED, BAD_NUMBER, BAD_FIELD_COUNT, POSITIVE = range(4)
+# Why `parse_lines` returned
+PARSED = 0
+BAD_NUMBER = 1
+BAD_FIELD_COUNT = 2
+POSITIVE = 3
 
 _SPACE, _TAB, _LINE_FEED, _RETURN, _MINUS, _PLUS, _POINT, _COMMA, _ZERO, _E, _HASH = b" \t\n\r-+.,0e#"
-_LOWER_CASE = 32
+_LOWER_CASE = 0x20  # the bit that makes a letter small
 _INF = int.from_bytes(b"inf", "little")
-_POWERS = 10.0 ** np.arange(-60, 61)
+_MOST_DECIMALS = 60
+_TENTHS = 10.0 ** -np.arange(_MOST_DECIMALS + 1)
 _ROUNDING = 1e-3  # some tools write a certain event a hair above zero
 
 
@@ -70,7 +75,8 @@ def _digits(text: Array[u1], at: int, value: float) -> tuple[int, float]:
 @compiled
 def _unusual_number(text: Array[u1], start: int, at: int, end: int, value: float) -> float:
     """A number that has more than digits and a point, which stop at `at`."""
-    if at == start and (int64(load_u8(text, at)) | 0x202020) & 0xFFFFFF == _INF and end - at in (3, 8):
+    first_three = (int64(load_u8(text, at)) | _LOWER_CASE * 0x010101) & 0xFFFFFF
+    if at == start and first_three == _INF and end - at in (3, 8):  # inf or infinity
         return np.inf
     if at == start or text[at] | _LOWER_CASE != _E:
         return np.nan
@@ -90,7 +96,7 @@ def _number(text: Array[u1], start: int, end: int) -> float:
     if (text[at] == _POINT) | (text[at] == _COMMA):
         point = at
         at, value = _digits(text, at + 1, value)
-        value *= _POWERS[max(60 - (at - point - 1), 0)] if at - start > 1 else np.nan
+        value *= _TENTHS[min(at - point - 1, _MOST_DECIMALS)] if at - start > 1 else np.nan
     if at != end or at == start:
         value = _unusual_number(text, start, at, end, value)
     return -value if negative else value
@@ -104,7 +110,8 @@ def parse_lines(lines: Lines) -> int:
     at = 0
     count = 0
     while at < lines.size:
-        lines.line_start = at = _skip_gap(text, at)
+        at = _skip_gap(text, at)
+        lines.line_start = at
         if _ends_line(text[at]) | (text[at] == _HASH):
             while not _ends_line(text[at]):
                 at += 1
@@ -114,7 +121,8 @@ def parse_lines(lines: Lines) -> int:
         probability = _number(text, at, end)
         if not probability <= _ROUNDING:
             return POSITIVE if probability > 0 else BAD_NUMBER
-        lines.starts[count] = at = _skip_gap(text, end)
+        at = _skip_gap(text, end)
+        lines.starts[count] = at
         for position in range(order):
             if _ends_line(text[at]):
                 return BAD_FIELD_COUNT
@@ -133,6 +141,7 @@ def parse_lines(lines: Lines) -> int:
                 return BAD_NUMBER
         lines.probabilities[count] = min(probability, 0.0)
         lines.backoffs[count] = backoff
-        lines.count = count = count + 1
+        count += 1
+        lines.count = count
         at += 1
     return PARSED

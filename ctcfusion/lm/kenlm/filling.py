@@ -13,12 +13,12 @@ from ctcfusion.jit.memory import load_f4, load_u8, prefetch, store_f4, store_i4,
 from ctcfusion.lm.kenlm.arpa_lines import Lines
 from ctcfusion.lm.kenlm.layout import VOCABULARY_ENTRY, Ngrams
 from ctcfusion.lm.kenlm.lookup import UNKNOWN_WORD, probed_id
-from ctcfusion.lm.kenlm.probing import EMPTY, find_bucket, hash_word, home_bucket, prepend_word
+from ctcfusion.lm.kenlm.probing import BACKOFF, EMPTY, KEY_SIZE, find_bucket, hash_word, home_bucket, prepend_word
 
 FILLED, CROWDED = -1, -2  # any other result is the number of a line that is at fault
-PROBABILITY, BACKOFF = 0, 4  # where each lies among an n-gram's weights
 
 _UNKNOWN_SPELLINGS: Any = np.frombuffer(b"<unk><UNK>" + bytes(8), np.uint8)
+_USUAL_PROBE = 48  # bytes past its bucket that a search may run on to
 AHEAD = 16  # lines, or words, between asking for a bucket and using it
 
 
@@ -31,7 +31,7 @@ def _is_unknown(key: u8) -> bool:
 def _store_weights(model: Ngrams, order: int, at: int, probability: float, backoff: float) -> None:
     store_f4(model.data, at, -abs(probability))
     if order < len(model.levels):
-        store_f4(model.data, at + 4, backoff if backoff != 0 else -0.0)
+        store_f4(model.data, at + BACKOFF, backoff if backoff != 0 else -0.0)
 
 
 @kernel
@@ -49,14 +49,20 @@ def add_unigrams(model: Ngrams, lines: Lines, strings: Array[u1]) -> tuple[int, 
             word = model.words
             model.words += 1
             store_u8(data, bucket, key)
-            store_i4(data, bucket + 8, word)
+            store_i4(data, bucket + KEY_SIZE, word)
             for at in range(lines.starts[line], lines.ends[line]):
                 if lines.text[at] == 0:
                     return line, size
                 strings[size] = lines.text[at]
                 size += 1
             size += 1
-        _store_weights(model, 1, model.levels[0].offset + 8 * word, lines.probabilities[line], lines.backoffs[line])
+        _store_weights(
+            model,
+            1,
+            model.levels[0].offset + model.levels[0].stride * word,
+            lines.probabilities[line],
+            lines.backoffs[line],
+        )
     return FILLED, size
 
 
@@ -86,9 +92,9 @@ def find_weights(model: Ngrams, words: Array[i4], first: int, order: int) -> tup
     """Where the weights of an n-gram lie or would lie, and whether it is there."""
     level = model.levels[order - 1]
     if order == 1:
-        return level.offset + 8 * words[first], True
+        return level.offset + level.stride * words[first], True
     bucket = find_bucket(model.data, level.offset, level.size, level.stride, _key(words, first, order))
-    return bucket + 8, load_u8(model.data, bucket) != EMPTY
+    return bucket + KEY_SIZE, load_u8(model.data, bucket) != EMPTY
 
 
 @inline
@@ -97,14 +103,14 @@ def prefetch_weights(model: Ngrams, words: Array[i4], first: int, order: int) ->
         level = model.levels[order - 1]
         bucket = level.offset + home_bucket(level.size, _key(words, first, order)) * level.stride
         prefetch(model.data, bucket)
-        prefetch(model.data, min(bucket + 48, len(model.data) - 1))  # where probing may run on to
+        prefetch(model.data, min(bucket + _USUAL_PROBE, len(model.data) - 1))
 
 
 @inline
 def _flag_parts(data: Array[u1], context: int, suffix: int) -> None:
     store_f4(data, suffix, abs(load_f4(data, suffix)))
-    backoff = load_f4(data, context + 4)
-    store_f4(data, context + 4, backoff if backoff != 0 else 0.0)
+    backoff = load_f4(data, context + BACKOFF)
+    store_f4(data, context + BACKOFF, backoff if backoff != 0 else 0.0)
 
 
 @compiled
@@ -119,8 +125,8 @@ def _add_missing_parts(model: Ngrams, words: Array[i4], first: int, order: int, 
                 spare[length - 1] -= 1
                 context = find_weights(model, words, start, length - 1)[0]
                 suffix = find_weights(model, words, start + 1, length - 1)[0]
-                probability = load_f4(model.data, context + 4) - abs(load_f4(model.data, suffix))
-                store_u8(model.data, at - 8, _key(words, start, length))
+                probability = load_f4(model.data, context + BACKOFF) - abs(load_f4(model.data, suffix))
+                store_u8(model.data, at - KEY_SIZE, _key(words, start, length))
                 _store_weights(model, length, at, probability, 0.0)
                 _flag_parts(model.data, context, suffix)
     return True
@@ -146,7 +152,7 @@ def add_ngrams(model: Ngrams, lines: Lines, words: Array[i4], spare: Array[i8]) 
         _flag_parts(model.data, context, suffix)
         at, present = find_weights(model, words, first, order)
         if not present:
-            store_u8(model.data, at - 8, _key(words, first, order))
+            store_u8(model.data, at - KEY_SIZE, _key(words, first, order))
             _store_weights(model, order, at, lines.probabilities[line], lines.backoffs[line])
     return FILLED
 
@@ -166,12 +172,12 @@ def store_values(model: Ngrams, order: int, values: Array[Value], field: int) ->
     for index in range(len(values)):
         key = values[index].key
         if order == 1:
-            store_f4(data, level.offset + 8 * int64(key) + field, values[index].log10)
+            store_f4(data, level.offset + level.stride * int64(key) + field, values[index].log10)
             continue
         coming = values[min(index + AHEAD, len(values) - 1)].key
         prefetch(data, level.offset + home_bucket(level.size, coming) * level.stride)
         bucket = find_bucket(data, level.offset, level.size, level.stride, key)
         if load_u8(data, bucket) == EMPTY:
             store_u8(data, bucket, key)
-            _store_weights(model, order, bucket + 8, 0.0, 0.0)
-        store_f4(data, bucket + 8 + field, values[index].log10)
+            _store_weights(model, order, bucket + KEY_SIZE, 0.0, 0.0)
+        store_f4(data, bucket + KEY_SIZE + field, values[index].log10)

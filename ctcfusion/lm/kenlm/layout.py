@@ -15,6 +15,7 @@ from ctcfusion.jit import Array, Record, Struct, float32, i8, struct, u1
 MAGIC = b"mmap lm http://kheafield.com/code "
 MAX_ORDER = 64
 MAX_WORDS = 2**30
+PROBABILITY_BITS = 31  # in a trie: a float whose sign is implied
 VOCABULARY_ENTRY = 12  # probing: a 64-bit hash and a word id
 
 _VERSION = MAGIC + b"format version 5\n"
@@ -126,7 +127,8 @@ def probing_levels(header: Header) -> tuple[np.ndarray, int]:
 def _trie_levels(header: Header, data: np.ndarray) -> tuple[np.ndarray, int]:
     counts = header.counts
     levels = Level.zeros(len(counts))
-    levels["probability_bits"], levels["backoff_bits"][:-1] = 31, 32  # a probability's sign is implied
+    levels["probability_bits"] = PROBABILITY_BITS
+    levels["backoff_bits"][:-1] = 32
     offset = len(header.to_bytes()) + 8 + 8 * counts[0]
     if header.kind in (_QUANTISED, _QUANTISED_COMPRESSED):
         offset = _place_bins(levels, data, offset)

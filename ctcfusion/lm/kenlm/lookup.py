@@ -6,13 +6,14 @@ from ctcfusion.jit import Array, Record, compiled, f4, float32, i4, inline, int6
 from ctcfusion.jit.memory import bits_of_f4, load_f4, load_i4, load_u8, prefetch
 from ctcfusion.lm.kenlm.layout import VOCABULARY_ENTRY, Ngrams
 from ctcfusion.lm.kenlm.packed_trie import children, entry_weights, find_entry
-from ctcfusion.lm.kenlm.probing import find_bucket, hash_word, home_bucket, prepend_word
+from ctcfusion.lm.kenlm.probing import BACKOFF, KEY_SIZE, find_bucket, hash_word, home_bucket, prepend_word
 
 UNKNOWN_WORD = 0
 LOWEST_LOG10 = -1e4
 """Scores are kept between this and its negative, so that -inf or damage cannot turn a sum into NaN."""
 
-_MINUS_ZERO = -(2**31)
+_MINUS_ZERO = -(2**31)  # its bits
+_FIRST_CHILD = 8  # in a trie, where a unigram has that pointer
 
 
 class Context(Record):
@@ -25,7 +26,7 @@ class Context(Record):
 @inline
 def probed_id(model: Ngrams, key: u8) -> int:
     bucket = find_bucket(model.data, model.vocabulary, model.vocabulary_size, VOCABULARY_ENTRY, key)
-    word = load_i4(model.data, bucket + 8)
+    word = load_i4(model.data, bucket + KEY_SIZE)
     return word if load_u8(model.data, bucket) == key and 0 < word < model.words else UNKNOWN_WORD
 
 
@@ -62,8 +63,10 @@ def find_words(model: Ngrams, text: Array[u1], bounds: Array[i4], ids: Array[i4]
 def prefetch_entries(model: Ngrams, contexts: Array[Context], history: int, length: int, word: int) -> None:
     """In a hash table the buckets of all orders are known in advance, so their cache misses can overlap."""
     prefetch(model.data, model.levels[0].offset + word * model.levels[0].stride)
+    if model.is_trie:
+        return
     key = np.uint64(word)
-    for depth in range(0 if model.is_trie else length):
+    for depth in range(length):
         level = model.levels[depth + 1]
         key = prepend_word(key, contexts[history + depth].word)
         prefetch(model.data, level.offset + home_bucket(level.size, key) * level.stride)
@@ -83,10 +86,11 @@ def score_word(
     unigram = model.levels[0].offset + word * model.levels[0].stride
     begin = end = 0
     if model.is_trie:
-        begin, end = int64(load_u8(data, unigram + 8)), int64(load_u8(data, unigram + 24))
+        begin = int64(load_u8(data, unigram + _FIRST_CHILD))
+        end = int64(load_u8(data, unigram + model.levels[0].stride + _FIRST_CHILD))
     else:
         prefetch_entries(model, contexts, history, length, word)
-    probability, backoff = load_f4(data, unigram), load_f4(data, unigram + 4)
+    probability, backoff = load_f4(data, unigram), load_f4(data, unigram + BACKOFF)
     key = np.uint64(word)
     older = word
     matched = 0
@@ -114,9 +118,9 @@ def score_word(
             bucket = find_bucket(data, level.offset, level.size, level.stride, key)
             if load_u8(data, bucket) != key:
                 break
-            probability = load_f4(data, bucket + 8)
+            probability = load_f4(data, bucket + KEY_SIZE)
             if matched + 1 < longest:
-                backoff = load_f4(data, bucket + 12)
+                backoff = load_f4(data, bucket + KEY_SIZE + BACKOFF)
         matched += 1
     score = -abs(np.float64(probability))
     for depth in range(matched, length):

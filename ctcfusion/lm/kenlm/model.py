@@ -12,10 +12,13 @@ from typing import Any
 import numpy as np
 
 from ctcfusion.files.atomic import atomic_write
+from ctcfusion.files.compressed import decompressed
 from ctcfusion.lm.kenlm.layout import MAGIC, Header, locate
 from ctcfusion.lm.kenlm.lookup import LOWEST_LOG10, UNKNOWN_WORD, Context, find_words, score_after
 from ctcfusion.support.locks import LOADING, cached_property
 from ctcfusion.text.word_list import WordList
+
+_COMPRESSIONS = {".gz": "gz", ".bz2": "bz2", ".xz": "xz"}
 
 
 class NgramState(bytes):
@@ -133,15 +136,13 @@ class NgramModel:
         if self._is_binary or not self.is_unchanged_at(self.path):
             cause = "is a binary, which cannot be turned back" if self._is_binary else "has changed since it was read"
             raise ValueError(f"Cannot save ARPA: {self.path} {cause}")
-        from ctcfusion.lm.kenlm.arpa import decompressed
-
         return decompressed(self.path)
 
     def save_arpa(self, path: str | os.PathLike[str]) -> None:
         """Compressed if the name ends in .gz, .bz2 or .xz."""
         from xopen import xopen
 
-        compression: Any = next((name for name in ("gz", "bz2", "xz") if Path(path).suffix == f".{name}"), None)
+        compression: Any = _COMPRESSIONS.get(Path(path).suffix)
         with atomic_write(path) as file, ExitStack() as stack:
             stream = stack.enter_context(xopen(file, "wb", format=compression, threads=0)) if compression else file
             for block in self.arpa_blocks():

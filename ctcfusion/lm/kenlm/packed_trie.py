@@ -4,7 +4,7 @@ import numpy as np
 
 from ctcfusion.jit import Array, inline, int64, u1
 from ctcfusion.jit.memory import f4_of_bits, load_f4, load_u8
-from ctcfusion.lm.kenlm.layout import Level, Ngrams
+from ctcfusion.lm.kenlm.layout import PROBABILITY_BITS, Level, Ngrams
 
 
 @inline
@@ -42,8 +42,8 @@ def entry_weights(data: Array[u1], level: Level, entry: int) -> tuple[float, flo
         probability = _bits(data, level, entry, first + level.backoff_bits, level.probability_bits)
         probability_value = load_f4(data, level.probability_bins + 4 * probability)
         return probability_value, load_f4(data, level.backoff_bins + 4 * backoff)
-    probability = _bits(data, level, entry, first, 31)
-    return -f4_of_bits(probability), f4_of_bits(_bits(data, level, entry, first + 31, level.backoff_bits))
+    probability = _bits(data, level, entry, first, PROBABILITY_BITS)
+    return -f4_of_bits(probability), f4_of_bits(_bits(data, level, entry, first + PROBABILITY_BITS, level.backoff_bits))
 
 
 @inline

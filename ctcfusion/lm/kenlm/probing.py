@@ -6,6 +6,11 @@ from ctcfusion.jit import Array, inline, int64, u1, u8
 from ctcfusion.jit.memory import load_u8
 
 EMPTY = np.uint64(0)
+KEY_SIZE = 8  # bytes, with which a bucket starts
+# After an n-gram's key, or at a unigram's place
+PROBABILITY = 0
+BACKOFF = 4
+
 
 _MURMUR = np.uint64(0xC6A4A7935BD1E995)
 _KEY_FACTOR = np.uint64(8978948897894561157)

@@ -5,9 +5,11 @@ import numpy as np
 from ctcfusion.lm.kenlm import filling
 from ctcfusion.lm.kenlm.arpa_lines import Lines
 from ctcfusion.lm.kenlm.layout import MAX_WORDS, Header, locate, probing_levels
+from ctcfusion.lm.kenlm.probing import BACKOFF, PROBABILITY
 from ctcfusion.text.word_list import WordList
 
 _MISSING_UNKNOWN = -100.0  # KenLM's log10 probability for a model without <unk>
+_FULLEST = 0.9  # that a table may get; beyond that, probing is slow
 
 
 class CrowdedError(Exception):
@@ -30,12 +32,13 @@ class ProbingBinary:
         start = header.to_bytes()
         self._data = np.zeros(probing_levels(header)[1], np.uint8)
         self._data[: len(start)] = np.frombuffer(start, np.uint8)
-        self._word_count = self._data[len(start) + 4 : len(start) + 8].view(np.uint32)
+        self._word_count = self._data[len(start) : len(start) + 8].view(np.uint32)[1:]  # after a version number
         self._word_count[0] = 1
         self.model = locate(header, self._data)[0]
         levels = self.model.levels
         self._data[levels["offset"][0] :][:8].view(np.float32)[:] = _MISSING_UNKNOWN, -0.0
-        self._spare = np.maximum(levels["size"] * 9 // 10 - 1 - [*counts, 0][: len(levels)], 0)
+        usable = (levels["size"] * _FULLEST).astype(np.int64) - 1
+        self._spare = np.maximum(usable - [*counts, 0][: len(levels)], 0)
         self._strings = [b"<unk>\0"]
 
     def add(self, lines: Lines, words: np.ndarray) -> None:
@@ -63,8 +66,8 @@ class ProbingBinary:
 
     def store(self, order: int, probabilities: np.ndarray, backoffs: np.ndarray) -> None:
         """Arrays of `filling.Value`. An n-gram's two weights may come in either sequence."""
-        filling.store_values(self.model, order, probabilities, filling.PROBABILITY)
-        filling.store_values(self.model, order, backoffs, filling.BACKOFF)
+        filling.store_values(self.model, order, probabilities, PROBABILITY)
+        filling.store_values(self.model, order, backoffs, BACKOFF)
 
     def finish(self) -> tuple[np.ndarray, bytes]:
         self._word_count[0] = self.model.words

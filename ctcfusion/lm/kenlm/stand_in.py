@@ -32,7 +32,8 @@ class Model:
 
     def score(self, sentence: str, bos: bool = True, eos: bool = True) -> float:
         state = State(self.ngrams.start(bos))
-        return sum(self.BaseScore(state, word, state) for word in [*sentence.split(), *["</s>"] * eos])
+        words = [*sentence.split(), "</s>"] if eos else sentence.split()
+        return sum(self.BaseScore(state, word, state) for word in words)
 
 
 LanguageModel = Model

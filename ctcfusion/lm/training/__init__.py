@@ -1,1 +1,4 @@
-"""From text to an interpolated modified Kneser-Ney model: text, corpus, parts, counting, smoothing, trainer."""
+"""From text to an interpolated modified Kneser-Ney model.
+
+`trainer` takes it through `preparation`, `corpus`, `parts`, `counting` and `smoothing`, in that order.
+"""

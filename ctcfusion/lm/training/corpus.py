@@ -12,7 +12,10 @@ from ctcfusion.jit.memory import BYTE_LANES
 from ctcfusion.lm.kenlm.probing import hash_word
 from ctcfusion.text.word_list import WordList, to_bytes
 
-UNKNOWN, START, END = range(3)  # the first word ids
+# The first word ids
+UNKNOWN = 0
+START = 1
+END = 2
 _FIRST_WORDS = "<unk> <s> </s>\n"
 _SPACE, _LINE_END, _TAB, _RETURN = b" \n\t\r"
 _FIRST_SIZE = 1 << 12
@@ -151,7 +154,8 @@ class Corpus:
         _number(numbering, _FIRST_WORDS)
         numbering.slots["count"] = 0
         self._file = ScratchFile()
-        self.size = sentences = 0
+        self.size = 0
+        sentences = 0
         for block in blocks:
             ids = _number(numbering, block)
             self._file.write(self.size, ids)

@@ -22,7 +22,7 @@ class Ngram(Record):
     most_extended: i4  # the highest count of an n-gram that it is the suffix of
 
 
-class Level(NamedTuple):
+class CountedOrder(NamedTuple):
     """The n-grams of one order."""
 
     ngrams: np.ndarray
@@ -67,27 +67,31 @@ def _extend(
             ngram.suffix = suffix
             ngram.word = word
             ngram.row = row
-            ngram.count = ngram.extensions = ngram.most_extended = 0
+            ngram.count = 0
+            ngram.extensions = 0
+            ngram.most_extended = 0
         ngram.count += 1
         of_row[row] = number
-    for number in range(size if len(suffixes) else 0):
+    if len(suffixes) == 0:
+        return size
+    for number in range(size):
         shorter = suffixes[ngrams[number].suffix]
         shorter.extensions += 1
         shorter.most_extended = max(shorter.most_extended, ngrams[number].count)
     return size
 
 
-def levels(rows: np.ndarray, newest: int) -> Iterator[Level]:
+def counted_orders(rows: np.ndarray, newest: int) -> Iterator[CountedOrder]:
     """From the bigrams up, of the n-grams that end in this column. Each comes when its extensions are counted."""
     count, order = rows.shape
-    level = Level(Ngram.zeros(0), rows[:, newest].copy())
+    level = CountedOrder(Ngram.zeros(0), rows[:, newest].copy())
     for column in range(newest + 1, order):
         slots = np.zeros(2 << count.bit_length(), np.int32)
         ngrams, of_row = np.empty(count, Ngram.dtype), np.empty(count, np.int32)
         size = _extend(rows.ravel()[column:], order, level.ngrams, level.of_row, slots, ngrams, of_row)
         if column > newest + 1:
             yield level
-        level = Level(ngrams[:size], of_row)
+        level = CountedOrder(ngrams[:size], of_row)
     if order > newest + 1:
         yield level
 
@@ -118,7 +122,7 @@ class Tally(NamedTuple):
 
 def tally_part(thresholds: list[int], rows: np.ndarray) -> Tally:
     histograms, kept = np.zeros((len(thresholds), HISTOGRAM_SIZE), np.int64), np.zeros(len(thresholds), np.int64)
-    for below, level in enumerate(levels(rows, 0), 1):
+    for below, level in enumerate(counted_orders(rows, 0), 1):
         kept[below] = _tally(level.ngrams, thresholds[below], histograms[below])
         if below == 1:
             ends, counts = level.ngrams["suffix"].copy(), level.ngrams["count"].copy()

@@ -16,6 +16,7 @@ from ctcfusion.jit.memory import load_f4, load_u8, store_u8
 from ctcfusion.lm.kenlm.filling import AHEAD, find_weights, prefetch_weights
 from ctcfusion.lm.kenlm.layout import Ngrams
 from ctcfusion.lm.kenlm.model import NgramModel
+from ctcfusion.lm.kenlm.probing import BACKOFF
 from ctcfusion.lm.training.corpus import Corpus
 from ctcfusion.runtime.pools import map_lazily
 
@@ -45,7 +46,7 @@ def _find_lines(model: Ngrams, ids: Array[i4], order: int, seen: Array[u1], line
             seen[bucket >> 3] |= 1 << (bucket & 7)
             lines[size].first = first
             lines[size].probability = -abs(load_f4(model.data, at))
-            lines[size].backoff = load_f4(model.data, at + 4) if order < len(model.levels) else 0
+            lines[size].backoff = load_f4(model.data, at + BACKOFF) if order < len(model.levels) else 0
             size += 1
     return size
 

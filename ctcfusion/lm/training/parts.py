@@ -5,6 +5,7 @@ shares that word with its longer and shorter forms and with the other n-grams of
 all that Kneser-Ney needs to know of its n-grams, but for the unigrams and the discounts.
 """
 
+import functools
 import itertools
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -69,7 +70,7 @@ class Parts:
         """For each part in turn, its number of rows and what the function makes of them."""
         for wave in self._waves():
             chunks = ([self._file.read(start, end).reshape(-1, self._order)] for start, end in wave)
-            yield from map_lazily(_ForEachPart(function), chunks, pool)
+            yield from map_lazily(functools.partial(_for_each_part, function), chunks, pool)
 
     def _waves(self) -> list[list[tuple[int, int]]]:
         """Runs of parts that fit in memory together."""
@@ -81,9 +82,7 @@ class Parts:
         return waves
 
 
-class _ForEachPart:
-    def __init__(self, function: Callable[[np.ndarray], T]) -> None:
-        self._function = function
-
-    def __call__(self, batch: Sequence[np.ndarray], stop: threading.Event | None) -> list[tuple]:
-        return [(len(rows), self._function(rows)) for rows in batch]
+def _for_each_part(
+    function: Callable[[np.ndarray], T], batch: Sequence[np.ndarray], stop: threading.Event | None
+) -> list[tuple[int, T]]:
+    return [(len(rows), function(rows)) for rows in batch]

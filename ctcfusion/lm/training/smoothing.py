@@ -16,12 +16,13 @@ from ctcfusion.jit import Array, Record, f4, f8, float32, i4, inline, kernel, u8
 from ctcfusion.lm.kenlm.filling import Value
 from ctcfusion.lm.kenlm.probing import prepend_word
 from ctcfusion.lm.training.corpus import START, UNKNOWN
-from ctcfusion.lm.training.counting import Level, Ngram, adjusted_count, levels
+from ctcfusion.lm.training.counting import CountedOrder, Ngram, adjusted_count, counted_orders
 
 FALLBACK_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)
 
 # In running text of any size, about half of the vocabulary occurs once. Far below that, the vocabulary is closed.
 _CLOSED_BELOW = 0.1
+_LEAST_BACKOFF = 1e-30  # where the discounts are zero
 
 
 def discounts(histogram: np.ndarray) -> np.ndarray:
@@ -127,30 +128,30 @@ def _list_backoffs(masses: Array[Mass], keys: Array[u8], values: Array[Value]) -
     for number in range(len(masses)):
         if masses[number].kept > 0:
             values[size].key = keys[number]
-            values[size].log10 = _log10(max(1 - masses[number].kept / masses[number].total, 1e-30))
+            values[size].log10 = _log10(max(1 - masses[number].kept / masses[number].total, _LEAST_BACKOFF))
             size += 1
     return size
 
 
-class Weights(NamedTuple):
+class SmoothedOrder(NamedTuple):
     """Arrays of `Value`: the probabilities of one order, and the back-offs of the order below."""
 
     probabilities: np.ndarray
     backoffs: np.ndarray
 
 
-def _keys(level: Level, suffix_keys: np.ndarray) -> np.ndarray:
+def _keys(level: CountedOrder, suffix_keys: np.ndarray) -> np.ndarray:
     keys = np.empty(len(level.ngrams), np.uint64)
     _find_keys(level.ngrams, suffix_keys, keys)
     return keys
 
 
-def smooth_part(smoothing: Smoothing, unigrams: np.ndarray, rows: np.ndarray) -> list[Weights]:
+def smooth_part(smoothing: Smoothing, unigrams: np.ndarray, rows: np.ndarray) -> list[SmoothedOrder]:
     """From the bigrams up."""
     weights, thresholds = [], [*smoothing.thresholds, 0]
     keys = context_keys = np.zeros(0, np.uint64)  # the key of a single word is its id
-    probabilities, contexts = unigrams, levels(rows, 1)
-    for below, level in enumerate(levels(rows, 0), 1):
+    probabilities, contexts = unigrams, counted_orders(rows, 1)
+    for below, level in enumerate(counted_orders(rows, 0), 1):
         if below == 1:
             first = rows[:, 1].min()
             context_of_row = rows[:, 1] - first
@@ -166,5 +167,5 @@ def smooth_part(smoothing: Smoothing, unigrams: np.ndarray, rows: np.ndarray) ->
         keys = _keys(level, keys)
         listed, backoffs = np.empty(len(ngrams), Value.dtype), np.empty(len(masses), Value.dtype)
         size = _list_probabilities(ngrams, keys, probabilities, threshold, thresholds[below + 1], listed)
-        weights.append(Weights(listed[:size], backoffs[: _list_backoffs(masses, own_keys, backoffs)]))
+        weights.append(SmoothedOrder(listed[:size], backoffs[: _list_backoffs(masses, own_keys, backoffs)]))
     return weights

@@ -54,7 +54,8 @@ def _absorb(search: Search, earlier: int, later: int) -> None:
     blank = kept.blank
     emitting = add_paths(search.config.objective, kept.emitting, other.emitting)
     has_same_labels = (kept.tail == other.tail) & (not kept.is_new)
-    if other.emitting > (kept.blank + kept.emitting) * (1 + (_KEEP_LINK_FACTOR - 1) * has_same_labels):
+    factor = _KEEP_LINK_FACTOR if has_same_labels else 1.0
+    if other.emitting > (kept.blank + kept.emitting) * factor:
         search.candidates[earlier] = other
     kept.blank = blank
     kept.emitting = emitting

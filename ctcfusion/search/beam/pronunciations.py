@@ -45,7 +45,8 @@ def _finish_pronounced_word(search: Search, prefix: Prefix, entry: int) -> bool:
                 advance_hotwords(config.hotwords, prefix, texts.text[at])
     if not len(search.tables.models):  # otherwise the bonus comes with their scores
         add_word_bonus(prefix, config.word_bonus)
-    add_word_bonus(prefix, entry_bonus(config.objective, entry == len(pronunciations.homophones) - 1))
+    is_last_entry = entry == len(pronunciations.homophones) - 1  # which is `Lexicon.unlisted`, if there is one
+    add_word_bonus(prefix, entry_bonus(config.objective, is_last_entry))
     return finish_entry(search, prefix, entry, 0)
 
 

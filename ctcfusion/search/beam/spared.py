@@ -58,9 +58,11 @@ def _find_follower(search: Search, prefixes: Array[Prefix], count: int, label: i
 @compiled
 def find_finisher(search: Search, prefixes: Array[Prefix], count: int) -> int:
     pattern = search.config.pattern
+    if not is_given(pattern):
+        return NONE
     finisher = NONE
     nearest = np.inf
-    for index in range(count if is_given(pattern) else 0):
+    for index in range(count):
         prefix = prefixes[index]
         state = pattern.states[prefix.pattern_state]
         # The same label again must wait for a blank. NaN is the rank of a prefix that has been merged.
@@ -78,7 +80,9 @@ def find_spared(search: Search, prefixes: Array[Prefix], count: int, label: int)
     if search.config.is_constrained:
         fallback = _find_fallback(search, prefixes, count)
         return fallback, _find_follower(search, prefixes, count, label), find_finisher(search, prefixes, count)
-    return (_find_fallback(search, prefixes, count) if has_phrases(search.config.hotwords) else NONE), NONE, NONE
+    if has_phrases(search.config.hotwords):
+        return _find_fallback(search, prefixes, count), NONE, NONE
+    return NONE, NONE, NONE
 
 
 @inline

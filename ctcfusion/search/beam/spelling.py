@@ -82,7 +82,8 @@ def _follow_word_pattern(search: Search, prefix: Prefix, at: int) -> None:
         prefix.word_state = state
     if is_letter:
         prefix.flags &= ~_MATCHES_WORD_PATTERN
-    prefix.flags |= _MATCHES_WORD_PATTERN * accepts(pattern, state)
+    if accepts(pattern, state):
+        prefix.flags |= _MATCHES_WORD_PATTERN
 
 
 @inline
@@ -92,7 +93,8 @@ def finish_entry(search: Search, prefix: Prefix, entry: int, symbol: int) -> boo
     hotwords = search.config.hotwords
     if has_phrases(hotwords):
         end_hot_word(hotwords, prefix)
-        unknown_factor *= not hotwords.states[prefix.hot_state].ends_listed_word
+        if hotwords.states[prefix.hot_state].ends_listed_word:
+            unknown_factor = 0.0
     prefix.entry = entry
     prefix.node = ROOT
     prefix.letters = 0
@@ -107,7 +109,9 @@ def _finish_word(search: Search, prefix: Prefix, symbol: int) -> bool:
     has_only_marks = prefix.marks and not prefix.letters
     is_allowed = not search.tables.closed or prefix.flags & _MATCHES_WORD_PATTERN != 0
     prefix.text = mix(prefix.text, SPACE)
-    prefix.marks = prefix.flags = prefix.word_state = 0
+    prefix.marks = 0
+    prefix.flags = 0
+    prefix.word_state = 0
     if entry == UNKNOWN_ENTRY:
         if has_only_marks:
             prefix.node = ROOT
@@ -129,7 +133,10 @@ def _pass_break(search: Search, prefix: Prefix, at: int, ends_word: bool) -> boo
     elif is_place and has_phrases(search.config.hotwords):  # to hotwords, every such place is a boundary
         end_hot_word(search.config.hotwords, prefix)
         prefix.flags &= ~_HOTWORDS_SKIPPED
-    prefix.flags = prefix.flags & ~_AFTER_UNSPACED | _AFTER_UNSPACED * starts_unspaced
+    if starts_unspaced:
+        prefix.flags |= _AFTER_UNSPACED
+    else:
+        prefix.flags &= ~_AFTER_UNSPACED
     return True
 
 

@@ -27,6 +27,7 @@ from ctcfusion.search.scan.frames import Frame, Token
 from ctcfusion.search.status import CANDIDATES_FULL
 
 _OUT_OF_REACH = 1e300  # unlike infinity, it can be multiplied by zero
+_TAIL_BITS_PER_LABEL = np.uint64(16)
 _CROWD = 3  # beam widths of candidates at which it pays to raise the cutoff before trying more labels
 
 
@@ -62,12 +63,9 @@ def _source_mass(search: Search, parent: Prefix, label: int) -> float:
 @inline
 def _hotword_bytes(search: Search, label: int) -> float:
     """How far the label can advance the hotwords. The last label of a pronunciation brings the whole word."""
-    tables = search.tables
-    return (
-        _OUT_OF_REACH
-        if tables.has_pronunciations
-        else tables.labels[label].end_symbol - tables.labels[label].first_symbol
-    )
+    if search.tables.has_pronunciations:
+        return _OUT_OF_REACH
+    return search.tables.labels[label].end_symbol - search.tables.labels[label].first_symbol
 
 
 @inline
@@ -109,7 +107,7 @@ def _extend(search: Search, token: Token, is_under_floor: bool) -> None:
             prefix.blank = 0.0
             prefix.emitting = _source_mass(search, parent, label) * token.p
             prefix.last = label
-            prefix.tail = (parent.tail << np.uint64(16)) ^ np.uint64(label)
+            prefix.tail = (parent.tail << _TAIL_BITS_PER_LABEL) ^ np.uint64(label)
             prefix.entry = NO_WORD
             prefix.is_new = True
             if tables.has_pronunciations:

@@ -27,8 +27,8 @@ _MOST_THRESHOLD = 16.0  # that is added
 # that it has paid for. Its rivals have paid already, so the threshold is then this many times the widening.
 _LOST_THRESHOLD = 5.0
 _PLACES_PER_NAT = 3  # added to the beam
-_MOST_PLACES = 56
-_CALM_WORDS = 2
+_MOST_PLACES = 56  # likewise
+_CALM_WORDS = 2  # after the last trouble, before the search narrows again
 _MOST_ROWS = 64  # between checkpoints, which bounds the rows that a stream must keep
 
 
@@ -142,7 +142,8 @@ def review_frame(search: Search, label: int) -> None:
         return
     excess = checkpoint(search, trail.end - 1).leading - search.leading - search.config.allowance
     if excess > 0 and _meet_trouble(search, excess):
-        search.tasks |= FINISH_WORD * (label == tables.closing_label)  # it has been undone with the rest
+        if label == tables.closing_label:  # it has been undone with the rest
+            search.tasks |= FINISH_WORD
     elif label == tables.closing_label:  # it is in no row, so it could not be read again
         _forget_checkpoints(search)
     else:

@@ -35,7 +35,8 @@ def write_label(tables: Tables, label: int, entry: int, text: Array[u1], begin: 
         return NO_ROOM
     for at in range(first, end):
         text[size] = strings.text[at]
-        size += (strings.text[at] != SPACE) | ((size > begin) & (text[max(size - 1, 0)] != SPACE))
+        follows_word = (size > begin) & (text[max(size - 1, 0)] != SPACE)
+        size += (strings.text[at] != SPACE) | follows_word
     return size
 
 

@@ -8,6 +8,7 @@ characters and word pieces, and with open, closed and ill-fitting vocabularies.
 """
 
 import math
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,11 +16,12 @@ import numpy as np
 from ctcfusion.jit import Record, f8, i8, inline
 from ctcfusion.search.results.margins import WIDEST_MARGIN
 
-# One for each feature
+# One for each of `word_features`, and of `text_features`
 WORD_COEFFICIENTS = (-0.36, 0.32, 0.29, -1.99, -1.91, -1.56)
 TEXT_COEFFICIENTS = (-0.42, -1.47, -1.64, 1.58, 4.21)
 
 _MOST_CERTAIN = 0.999  # beyond this, a probability says no more about being right
+_LARGEST_EXPONENT = 700.0  # that `exp` can take
 
 
 class TimedWord(Record):
@@ -56,7 +58,9 @@ def text_features(
 
     Under a lexicon or a pattern, a text that fits the frames at all has few rivals, and is the likelier for it.
     """
-    log_all_right = sum(math.log(max(confidence, 1e-300)) for confidence in [_MOST_CERTAIN, *word_confidences])
+    log_all_right = sum(
+        math.log(max(confidence, sys.float_info.min)) for confidence in [_MOST_CERTAIN, *word_confidences]
+    )
     cost = sum(float(run["cost"].sum() + run["blank_cost"].sum()) for run in labels)
     doubt, misfit = math.log(-log_all_right), math.log1p(cost / max(sum(map(len, labels)), 1))
     return 1.0, doubt, misfit, has_lexicon, has_pattern
@@ -67,4 +71,4 @@ def logistic(coefficients: tuple[float, ...], features: tuple[float, ...]) -> fl
     log_odds = 0.0
     for at in range(len(features)):
         log_odds += coefficients[at] * features[at]
-    return 1 / (1 + math.exp(min(-log_odds, 700.0)))
+    return 1 / (1 + math.exp(min(-log_odds, _LARGEST_EXPONENT)))

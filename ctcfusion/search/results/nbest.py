@@ -55,8 +55,11 @@ def _is_new_text(nbest: NBest, search: Search) -> bool:
         size = write_label(search.tables, link.label, link.entry, text, begin, size)
     if size == NO_ROOM:
         return True
+    if size > begin and text[size - 1] == SPACE:
+        size -= 1
+
     key = SEED
-    for at in range(begin, size - (size > begin and text[size - 1] == SPACE)):
+    for at in range(begin, size):
         key = mix(key, text[at])
     mask = len(nbest.seen) - 1
     slot = home_slot(key, mask)

@@ -46,7 +46,10 @@ def _spread_evenly(aligner: Aligner, search: Search, length: int, first: int) ->
         timed.entry = arc.entry
         timed.start = frame.start
         timed.stop = frame.stop
-        timed.peak = timed.margin = timed.cost = timed.blank_cost = 0.0
+        timed.peak = 0.0
+        timed.margin = 0.0
+        timed.cost = 0.0
+        timed.blank_cost = 0.0
 
 
 @compiled

@@ -88,7 +88,8 @@ def pop(paths: Paths) -> int:
     at = 0
     while 2 * at + 1 < paths.heap_size:
         below = 2 * at + 1
-        below += below + 1 < paths.heap_size and _comes_first(paths, heap[below + 1], heap[below])
+        if below + 1 < paths.heap_size and _comes_first(paths, heap[below + 1], heap[below]):
+            below += 1
         if _comes_first(paths, moved, heap[below]):
             break
         heap[at] = heap[below]

@@ -43,7 +43,9 @@ def _add_to_word(word: TimedWord, timed: TimedLabel) -> None:
     word.stop = timed.stop
     word.margin = min(word.margin, timed.margin)
     word.peak = min(word.peak, timed.peak)
-    word.cost += timed.cost + timed.blank_cost * (word.labels > 0)
+    word.cost += timed.cost
+    if word.labels:
+        word.cost += timed.blank_cost
     word.labels += 1
 
 

@@ -24,6 +24,7 @@ LARGEST_SUM = 1.5  # of a row of probabilities, which rounding may have raised
 
 _BLOCK = 1 << 12  # padded values in a block; they stay in the first-level cache
 _SUM_TOLERANCE = 0.015  # covers bfloat16, and thirds written as .33
+_JUST_NEGATIVE = -1e-30
 _FEW_COLUMNS = 8  # a uniform distribution over so few can be meant; over more it is padding
 
 
@@ -52,8 +53,10 @@ def new_rows(columns: int) -> Rows:
     padded_columns = columns + -columns % MASK_BITS
     size = max(_BLOCK // padded_columns, 1)
     rows = Rows(columns=columns, padded_columns=padded_columns, relative=np.zeros(size * padded_columns, np.float32))
-    rows.tops, rows.totals = np.zeros((2, size), np.float32)
-    rows.lone_columns, rows.weighed_rows = np.zeros((2, size), np.int32)
+    rows.tops = np.zeros(size, np.float32)
+    rows.totals = np.zeros(size, np.float32)
+    rows.lone_columns = np.zeros(size, np.int32)
+    rows.weighed_rows = np.zeros(size, np.int32)
     return rows
 
 
@@ -108,7 +111,7 @@ def _kind_of_values(rows: Rows) -> int:
         for at in range(start, end, LANES):
             block = lanes.load(rows.values, at, end, 0.0)
             total = lanes.add(total, block)
-            negatives |= lanes.not_below(lanes.splat(-1e-30), block)
+            negatives |= lanes.not_below(lanes.splat(_JUST_NEGATIVE), block)
         if not negatives and 0 < lanes.total(total) <= LARGEST_SUM:
             kind = PROBABILITIES
         elif not is_padding(rows, start):

@@ -60,25 +60,33 @@ def _gather(rows: Rows, frames: Frames, tables: Tables, row: int, least: float) 
     return end, has_alias
 
 
+@inline
+def _find_twin(frames: Frames, at: int, end: int) -> int:
+    """Another token of the frame being made that has the same label, or else this one."""
+    for other in range(frames.token_count, end):
+        if other != at and frames.tokens[other].label == frames.tokens[at].label:
+            return other
+    return at
+
+
 @compiled
 def _add_up_aliases(frames: Frames, tables: Tables, end: int) -> int:
     """Columns that print the same become one token. Returns the new end of the frame's tokens."""
     tokens = frames.tokens
     at = frames.token_count
     while at < end:
-        label = tables.canonical[tokens[at].label]
-        if label != tokens[at].label:
-            tokens[at].label = label
-            for other in range(frames.token_count, end):
-                if other != at and tokens[other].label == label:
-                    kept = tokens[min(at, other)]
-                    kept.p = tokens[at].p + tokens[other].p
-                    kept.logp = math.log(kept.p)
-                    end -= 1
-                    tokens[max(at, other)] = tokens[end]
-                    at -= 1
-                    break
-        at += 1
+        twin = at
+        if tokens[at].label != tables.canonical[tokens[at].label]:
+            tokens[at].label = tables.canonical[tokens[at].label]
+            twin = _find_twin(frames, at, end)
+        if twin == at:
+            at += 1
+            continue
+        kept = tokens[min(at, twin)]
+        kept.p = tokens[at].p + tokens[twin].p
+        kept.logp = math.log(kept.p)
+        end -= 1
+        tokens[max(at, twin)] = tokens[end]
     return end
 
 

@@ -1,0 +1,74 @@
+"""The labels as runs of symbols, and the facts about each that the search looks up."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from ctcfusion.lm.source import Source
+from ctcfusion.search.inputs import BOUNDARY, BREAK, FIRST_ENTRY, UNIT, Label, Strings, Symbol, Tables
+from ctcfusion.tables import units
+from ctcfusion.tables.symbols import SymbolFields
+from ctcfusion.tables.vocabulary import entry_ids
+from ctcfusion.text.alphabet import Alphabet
+from ctcfusion.text.scripts import is_mark
+from ctcfusion.text.word_list import WordList
+
+# Bits of `Prefix.tail` that recombined prefixes share: three characters, or two word pieces
+_CHARACTER_TAIL = 48
+_PIECE_TAIL = 32
+# Labels after which a word is taken to have ended, where boundaries are written and where they are not
+_LONGEST_WORD = 24
+_USUAL_WORD = 4
+_MOST_BREAKS = 6  # in one label; each doubles its candidates
+SymbolRuns = list[list[SymbolFields]]
+
+
+def add_tokens(alphabet: Alphabet, sources: Sequence[Source], runs: SymbolRuns) -> tuple[WordList, np.ndarray]:
+    """Make each label score its tokens. Returns their names, and `Tables.word_ids` for them."""
+    tokens, are_text = units.label_tokens(alphabet, sources[0])
+    entries = {token: entry for entry, token in enumerate(dict.fromkeys(itertools.chain(*tokens)), FIRST_ENTRY)}
+    names = WordList.from_strings(entries)
+    word_ids = entry_ids(sources, names, alphabet._orthography.lower if are_text else None)
+
+    is_known = word_ids.max(axis=1) >= 0
+    for run, own_tokens, piece in zip(runs, tokens, alphabet.pieces, strict=False):
+        for token in own_tokens:
+            is_space_or_mark = are_text and (piece == " " or all(map(is_mark, token)))
+            if is_known[entries[token]] or not is_space_or_mark:
+                run.append(SymbolFields(UNIT, value=entries[token]))
+
+    written = {token.lower() for token in entries}
+    for source in sources:
+        what = f"the language model {source.name}, read as one of tokens"
+        units.check_fit(alphabet, source.likeliest_words, lambda word: word.lower() in written, what)
+    return names, word_ids
+
+
+def set_labels(tables: Tables, alphabet: Alphabet, runs: SymbolRuns, separators: list[bool]) -> None:
+    """`runs` and `separators` cover the two closing labels too."""
+    labels = _label_records(runs, separators, has_words=bool(tables.scores_words or tables.closed))
+    texts = WordList.from_strings([*alphabet.pieces, " ", ""])
+    tables.labels = labels
+    tables.symbols = np.array([symbol for run in runs for symbol in run], Symbol.dtype)
+    tables.label_texts = Strings(text=texts.text, bounds=texts.bounds)
+    tables.canonical = np.array(alphabet._canonical, np.int32)
+    tables.blank = alphabet.blank
+    tables.first_silent_column = alphabet.pieces.index("")
+    tables.closing_label = len(alphabet)
+    tables.most_symbols = max(map(len, runs))
+    tables.tail_bits = _PIECE_TAIL if alphabet.is_bpe else _CHARACTER_TAIL
+    writes_boundaries = labels["has_boundary"][: len(alphabet)].any() and labels["segmentations"].max() == 1
+    tables.longest_word = _LONGEST_WORD if writes_boundaries else _USUAL_WORD
+
+
+def _label_records(runs: SymbolRuns, separators: list[bool], has_words: bool) -> np.ndarray:
+    kinds = [[symbol.kind for symbol in run] for run in runs]
+    labels = Label.zeros(len(runs))
+    labels["end_symbol"] = np.cumsum([len(run) for run in runs])
+    labels["first_symbol"][1:] = labels["end_symbol"][:-1]
+    labels["is_separator"] = separators
+    labels["finishes_word"] = [own[:1] == [BOUNDARY] for own in kinds]
+    labels["has_boundary"] = np.logical_or([BOUNDARY in own for own in kinds], separators)
+    labels["segmentations"] = [2 ** min(own.count(BREAK), _MOST_BREAKS) for own in kinds] if has_words else 1
+    return labels
