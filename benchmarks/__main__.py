@@ -61,7 +61,8 @@ def main(folder, lm, arpa, layout, kenlm, only, chart, page):
         data_sets.sort(key=lambda data: (data.alphabet.is_bpe, -len(data.references)))
         if not data_sets:
             raise click.UsageError(f"{folder} has no .npz files")
-        first, accent = data_sets[0], DataSet(folder / "wav2vec2-accent.npz", coffee.lm)
+        first = data_sets[0]
+        accent = DataSet(folder / "wav2vec2-accent.npz", coffee.lm)
         largest_of_each_kind = list({data.alphabet.is_bpe: data for data in reversed(data_sets)}.values())[::-1]
         rows = functools.cache(
             lambda data: curve.measure(

@@ -40,7 +40,8 @@ def _right_words(written, said):
 
 
 def _auc(scores, is_right):
-    wrong, right = np.sort(scores[~is_right]), scores[is_right]
+    wrong = np.sort(scores[~is_right])
+    right = scores[is_right]
     if min(len(wrong), len(right)) < 5:
         return ""
     below = (np.searchsorted(wrong, right, "left") + np.searchsorted(wrong, right, "right")) / 2
@@ -49,8 +50,10 @@ def _auc(scores, is_right):
 
 def fit(features, is_right):
     """Logistic regression by Newton's method, with a unit prior."""
-    features, is_right = np.concatenate(features), np.concatenate(is_right)
-    weights, prior = np.zeros(features.shape[1]), np.eye(features.shape[1])
+    features = np.concatenate(features)
+    is_right = np.concatenate(is_right)
+    weights = np.zeros(features.shape[1])
+    prior = np.eye(features.shape[1])
     for _ in range(30):
         p = 1 / (1 + np.exp(np.minimum(-features @ weights, 50)))
         weights += np.linalg.solve((features.T * p * (1 - p)) @ features + prior, features.T @ (is_right - p) - weights)

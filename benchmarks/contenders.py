@@ -39,7 +39,8 @@ def lap(decode, data, setting=None):
 
 
 def greedy(data):
-    pieces, blank = np.array(data.alphabet.pieces, object), data.alphabet.blank
+    pieces = np.array(data.alphabet.pieces, object)
+    blank = data.alphabet.blank
 
     def decode(matrix, setting):
         path = matrix.argmax(axis=1)
@@ -56,7 +57,8 @@ def peer_decoder(module, data):
 
 
 def _pyctcdecode_style(module, data):
-    decoder, names = peer_decoder(module, data), ("beam_width", "beam_prune_logp", "token_min_logp")
+    decoder = peer_decoder(module, data)
+    names = ("beam_width", "beam_prune_logp", "token_min_logp")
     return lambda matrix, setting: decoder.decode(matrix, **dict(zip(names, setting or (), strict=False)))
 
 
@@ -71,9 +73,12 @@ def flashlight(data):
     from flashlight.lib.text.decoder.kenlm import KenLM
     from flashlight.lib.text.dictionary import Dictionary
 
-    labels, spellings = data.labels_in_lm_case, _spellings(data)
-    words, silence = Dictionary([*spellings, "<unk>"]), labels.index("|")
-    lm, trie = KenLM(str(data.lm), words), fl.Trie(len(labels), silence)
+    labels = data.labels_in_lm_case
+    spellings = _spellings(data)
+    words = Dictionary([*spellings, "<unk>"])
+    silence = labels.index("|")
+    lm = KenLM(str(data.lm), words)
+    trie = fl.Trie(len(labels), silence)
     for index, spelling in enumerate(spellings.values()):
         trie.insert([labels.index(label) for label in spelling], index, lm.score(lm.start(False), index)[1])
     trie.smear(fl.SmearingMode.MAX)
@@ -93,7 +98,8 @@ def flashlight(data):
 
 
 def our_torchaudio(data):
-    labels, (alpha, beta) = data.labels_in_lm_case, data.weights
+    labels = data.labels_in_lm_case
+    (alpha, beta) = data.weights
 
     @functools.cache
     def decoder(beam, tokens, threshold):

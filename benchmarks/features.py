@@ -21,7 +21,9 @@ class InPython:
         from ctcfusion.lm.adapters import KenlmScorer
 
         self._scorer = KenlmScorer(kenlm.Model(str(path)))
-        self.start, self.score, self.finish = self._scorer.start, self._scorer.score, self._scorer.finish
+        self.start = self._scorer.start
+        self.score = self._scorer.score
+        self.finish = self._scorer.finish
 
 
 def stream(decoder, matrix):
@@ -39,7 +41,8 @@ def ten_best(decoder, matrix):
 
 
 def costs(data, other_layouts, second_lm):
-    decoder, matrices = data.decoder(), data.matrices
+    decoder = data.decoder()
+    matrices = data.matrices
 
     def each(decode, inputs=matrices):
         return lambda: [decode(matrix) for matrix in inputs]
@@ -61,7 +64,8 @@ def costs(data, other_layouts, second_lm):
         "`decode_many`, all cores": lambda: list(decoder.decode_many(matrices)),
     }
     results = race(runs, rounds=15)
-    plain, count = results["`decode`"][0], len(matrices)
+    plain = results["`decode`"][0]
+    count = len(matrices)
     rows = [
         [name, f"{data.wer(texts):.2f}", figure(time / count * 1e6), f"{time / plain:.2f}"]
         for name, (time, texts) in results.items()
@@ -75,17 +79,20 @@ def costs(data, other_layouts, second_lm):
 
 
 def long_input(data):
-    decoder, matrices = data.decoder(), []
+    decoder = data.decoder()
+    matrices = []
     while sum(map(len, matrices)) < FRAMES_AN_HOUR:
         matrices.append(data.matrices[len(matrices) % len(data.matrices)])
     hour = np.concatenate(matrices)
-    text, calls = decoder.decode(hour), {}
+    text = decoder.decode(hour)
+    calls = {}
     calls["`decode`"] = lambda d: d.decode(hour)
     calls["`decode_beams`, 10-best"] = lambda d: d.decode_beams(hour, nbest=10)
     calls[f"Stream, {CHUNK} frames a time"] = lambda d: stream(d, hour)
     calls["`align`"] = lambda d: d.align(hour, text)
     runs = {name: lambda call=call: call(decoder) for name, call in calls.items()}
-    results, rows = race({"": lambda: [decoder.decode(matrix) for matrix in matrices], **runs}, rounds=3), []
+    results = race({"": lambda: [decoder.decode(matrix) for matrix in matrices], **runs}, rounds=3)
+    rows = []
     for name, call in calls.items():
         fresh = data.decoder()
         tracemalloc.start()

@@ -22,9 +22,11 @@ def biasing_lists(data, size):
 
 def error_rates(data, texts, rare_words):
     """B-WER and U-WER."""
-    errors, words = [0, 0], [0, 0]
+    errors = [0, 0]
+    words = [0, 0]
     for text, reference, rare in zip(texts, data.references, rare_words, strict=True):
-        written, said = text.upper().split(), reference.upper().split()
+        written = text.upper().split()
+        said = reference.upper().split()
         for word in said:
             words[word not in rare] += 1
         for edit in Levenshtein.editops(said, written):
@@ -44,7 +46,8 @@ def _peer(data, lists):
 def biasing(data_sets):
     rows = []
     for data in data_sets:
-        decoder, rare_words = data.decoder(), biasing_lists(data, 0)[0]
+        decoder = data.decoder()
+        rare_words = biasing_lists(data, 0)[0]
         lists = {0: [None] * len(rare_words)} | {size: biasing_lists(data, size)[1] for size in SIZES}
         results = race(
             {size: lambda own=own, d=decoder, s=data: _with_lists(d, s, own) for size, own in lists.items()}, 3

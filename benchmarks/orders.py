@@ -47,7 +47,8 @@ class Orders(DataSet):
         values = sorted({value for own in slots.values() for value in own}, key=len, reverse=True)
         right = []
         for name, text in zip(self.names, texts, strict=True):
-            rest, found = f" {text.lower()} ", []
+            rest = f" {text.lower()} "
+            found = []
             for value in values:
                 rest, count = re.subn(f"(?<= ){re.escape(value)}(?= )", "|", rest)
                 found += [value] * count

@@ -19,7 +19,8 @@ def padded_scorer(name):
 
     @torch.inference_mode()
     def score(texts):
-        ordered, scores = sorted(set(texts), key=len), {}
+        ordered = sorted(set(texts), key=len)
+        scores = {}
         for start in range(0, len(ordered), BATCH):
             batch = ordered[start : start + BATCH]
             ids = tokenizer([tokenizer.bos_token + text for text in batch], padding=True, return_tensors="pt")

@@ -68,7 +68,8 @@ class DataSet:
 
     def near_misses(self):
         """10,000 of the model's rare words that are not spoken. Many are misspellings of common ones."""
-        spoken, rare = set(" ".join(self.references).split()), self.words[5000:]
+        spoken = set(" ".join(self.references).split())
+        rare = self.words[5000:]
         others = [word for word in rare if word not in spoken and word.isalpha() and word.isascii()]
         return np.random.default_rng(0).permutation(others)[:10_000].tolist()
 

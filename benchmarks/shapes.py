@@ -33,7 +33,8 @@ class Reshaped(DataSet):
 
     @functools.cached_property
     def matrices(self):
-        random, result = np.random.default_rng(0), []
+        random = np.random.default_rng(0)
+        result = []
         for rows in self.original.matrices[:UTTERANCES]:
             extra = random.normal(-25, 2, (len(rows), len(self.labels) - rows.shape[1])).astype(np.float32)
             rows = np.hstack([rows, extra]) / (3 if self.shape == "flat" else 1)

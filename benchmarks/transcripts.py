@@ -34,7 +34,8 @@ def _peer_starts(data, matrix, lines):
 
 def _flawed(data, count):
     """The joined matrix, the lines, and the true start of each, which is None for one that is not spoken."""
-    decoder, middle = data.decoder(), count // 2
+    decoder = data.decoder()
+    middle = count // 2
     matrices, references = (
         [items[at % len(items)] for at in range(count)] for items in (data.matrices, data.references)
     )
@@ -51,7 +52,8 @@ def _flawed(data, count):
 def transcripts(characters, pieces):
     rows = []
     for data, count in ((characters, 100), (pieces, 80), (characters, 570)):
-        (matrix, lines, truth), decoder = _flawed(data, count), data.decoder()
+        (matrix, lines, truth) = _flawed(data, count)
+        decoder = data.decoder()
         runs = {"ctcfusion": lambda: [segment.start for segment in decoder.align_transcript(matrix, lines).segments]}  # noqa: B023
         runs |= {} if data.alphabet.is_bpe else {"ctc-segmentation": lambda: _peer_starts(data, matrix, lines)}  # noqa: B023
         for name, run in runs.items():
@@ -84,7 +86,9 @@ def transcripts(characters, pieces):
 
 
 def _endpointing(data, count=100):
-    decoder, matrix, said = data.decoder(), np.concatenate(data.matrices[:count]), " ".join(data.references[:count])
+    decoder = data.decoder()
+    matrix = np.concatenate(data.matrices[:count])
+    said = " ".join(data.references[:count])
     stream = decoder.stream(endpoint_frames=round(PAUSE / data.frame_duration))
     segments = [segment for chunk in np.array_split(matrix, len(matrix) // 8) for segment in stream.feed(chunk)]
     live = " ".join(segment.text for segment in [*segments, stream.finish()[0]])

@@ -13,7 +13,8 @@ from benchmarks.timing import figure, race, table
 from ctcfusion import tune
 from ctcfusion.runtime.workers import cores
 
-ALPHAS, BETAS = np.linspace(0.1, 1.15, 8).round(2).tolist(), np.linspace(-1, 2.5, 8).tolist()
+ALPHAS = np.linspace(0.1, 1.15, 8).round(2).tolist()
+BETAS = np.linspace(-1, 2.5, 8).tolist()
 FINE = np.arange(2, 21) / 20, np.arange(-8, 13) / 4
 
 _worker = {}
@@ -26,7 +27,9 @@ def _start(data, barrier):
 
 
 def _point(weights):
-    start, decoder, data = time.time(), _worker["decoder"], _worker["data"]
+    start = time.time()
+    decoder = _worker["decoder"]
+    data = _worker["data"]
     decoder.reset_params(*weights)
     return start, data.wer([decoder.decode(matrix) for matrix in data.matrices]), time.time()
 
@@ -54,7 +57,8 @@ def tuning(data):
         3,
     )
     results |= race({"Fine grid": run(*FINE)}, 1)
-    own, (peer_seconds, peer_wer) = results["8 x 8 grid"][0], _peer_grid(data)
+    own = results["8 x 8 grid"][0]
+    (peer_seconds, peer_wer) = _peer_grid(data)
     rows = [
         [name, len(found.grid), f"{found.wer * 100:.2f}", figure(time), figure(time / own)]
         for name, (time, found) in results.items()
@@ -62,7 +66,8 @@ def tuning(data):
     rows.append(["8 x 8 grid, pyctcdecode", 64, f"{peer_wer:.2f}", figure(peer_seconds), figure(peer_seconds / own)])
     tracemalloc.start()
     run(ALPHAS, BETAS, copies=10)()
-    peak, dense = tracemalloc.get_traced_memory()[1], 10 * sum(matrix.nbytes for matrix in data.matrices)
+    peak = tracemalloc.get_traced_memory()[1]
+    dense = 10 * sum(matrix.nbytes for matrix in data.matrices)
     tracemalloc.stop()
     note = f"On ten times the data, {dense / 1e6:.0f} MB of emissions, tuning takes {peak / 1e6:.0f} MB at its peak."
     return f"{table(['Search', 'Points', 'Best WER %', 'Seconds', 'Times our grid'], rows)}\n\n{note}"

@@ -15,7 +15,7 @@ __version__ = "0.2.0"
 # Names are imported when first used, so that the command line's help need not wait for Numba.
 _NAMES = {
     "acoustic.model": ["AcousticModel"],
-    "alignment.transcript": ["AlignedTranscript", "Segment"],
+    "alignment.segments": ["AlignedTranscript", "Segment"],
     "building": ["build_decoder"],
     "decoder": ["Decoder"],
     "evaluation": ["ErrorReport", "UtteranceErrors", "evaluate"],
@@ -43,8 +43,8 @@ __all__ = sorted(_MODULES)
 
 if TYPE_CHECKING:  # the same names, for editors
     from ctcfusion.acoustic.model import AcousticModel as AcousticModel
-    from ctcfusion.alignment.transcript import AlignedTranscript as AlignedTranscript
-    from ctcfusion.alignment.transcript import Segment as Segment
+    from ctcfusion.alignment.segments import AlignedTranscript as AlignedTranscript
+    from ctcfusion.alignment.segments import Segment as Segment
     from ctcfusion.building import build_decoder as build_decoder
     from ctcfusion.decoder import Decoder as Decoder
     from ctcfusion.evaluation import ErrorReport as ErrorReport

@@ -59,7 +59,9 @@ def build_decoder(
     alphabet = Alphabet.build_alphabet(labels, blank, space, style=style, language=language)
     decoder = Decoder(alphabet, open_model(kenlm_path, unigrams), lexicon=lexicon, lm_unit=lm_unit)
     decoder.reset_params(alpha, beta, unk_score_offset, lm_score_boundary)
-    return decoder.with_options(frame_duration=labels.frame_duration) if isinstance(labels, AcousticModel) else decoder
+    if isinstance(labels, AcousticModel):
+        return decoder.with_options(frame_duration=labels.frame_duration)
+    return decoder
 
 
 def open_model(

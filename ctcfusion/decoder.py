@@ -20,9 +20,13 @@ from ctcfusion.support.progress import progress_bar
 from ctcfusion.text.hotwords import HotwordList
 
 if TYPE_CHECKING:
-    from ctcfusion.alignment.transcript import AlignedTranscript
+    from ctcfusion.alignment.segments import AlignedTranscript
 
-_RESCORED_TOGETHER = 32  # utterances
+# In pyctcdecode's order
+_LIMITS = "beam_width", "beam_prune_logp", "token_min_logp"
+_LATER_OPTIONS = "hotwords", "hotword_weight", "lm_start_state"
+
+_RESCORED_TOGETHER = 32  # utterances, which is enough to fill the neural model's rows
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -35,7 +39,9 @@ def _also_by_position(*names: str) -> Callable[[F], F]:
         @functools.wraps(method)
         def call(self: Any, /, *args: Any, **keywords: Any) -> Any:
             has_lengths = len(args) > 2 and (args[2] is None or isinstance(args[2], Sized))
-            first, rest = args[: 2 + has_lengths], args[2 + has_lengths :]
+            own_count = 3 if has_lengths else 2  # with the pool and the batch
+            first = args[:own_count]
+            rest = args[own_count:]
             if len(rest) > len(names):
                 raise TypeError(f"{method.__qualname__}() got too many positional arguments")
             return method(self, *first, **dict(zip(names, rest, strict=False)), **keywords)
@@ -53,7 +59,7 @@ class Decoder(DecoderSettings):
         log P_ctc(text)                                      summed over its alignments and tokenisations
         + sum of alpha * ln(10) * (log10 P_lm(w | history) + unknown(w)) + beta
         + alpha * ln(10) * log10 P_lm(</s> | history)        if lm_score_boundary
-        + weight * number of words, for each hotword phrase matched
+        + the bonus of each hotword phrase matched
 
     A decoder may be used from many threads at once.
 
@@ -173,12 +179,13 @@ class Decoder(DecoderSettings):
             'OLD'
         """
         options = options_among(locals())
-        nbest, rescorer = checked_nbest(nbest), self._chosen_rescorer(rescorer)
+        nbest = checked_nbest(nbest)
+        rescorer = self._chosen_rescorer(rescorer)
         config = self._config(options, rescorer)
         found = self._engine.best_hypotheses(logits, config, _listed(nbest, rescorer), bool(prune_history))
         return next(self._rescored([found], rescorer, nbest)) if rescorer else found
 
-    @_also_by_position(*SearchOptions._fields[:6])
+    @_also_by_position(*_LIMITS, *_LATER_OPTIONS)
     def decode_batch(
         self,
         pool: Pool,
@@ -217,7 +224,7 @@ class Decoder(DecoderSettings):
             return [hypotheses[0].text for hypotheses in lists]
         return self._map_batch(job.texts, pool, logits_list, lengths)
 
-    @_also_by_position(*SearchOptions._fields[:3], "prune_history", *SearchOptions._fields[3:6])
+    @_also_by_position(*_LIMITS, "prune_history", *_LATER_OPTIONS)
     def decode_beams_batch(
         self,
         pool: Pool,
@@ -250,7 +257,8 @@ class Decoder(DecoderSettings):
             >>> [found[0].text for found in decoder.decode_beams_batch(None, [logits[:30]], nbest=2)]
             ['THE OLD']
         """
-        nbest, rescorer = checked_nbest(nbest), self._chosen_rescorer(rescorer)
+        nbest = checked_nbest(nbest)
+        rescorer = self._chosen_rescorer(rescorer)
         job = self._job(options_among(locals()), rescorer)
         task = functools.partial(job.beams, _listed(nbest, rescorer), bool(prune_history))
         lists = self._map_batch(task, pool, logits_list, lengths)
@@ -276,7 +284,8 @@ class Decoder(DecoderSettings):
 
     def _rescored(self, lists: Iterable[Any], rescorer: Rescorer, nbest: int | None) -> Iterator[list[Any]]:
         """The neural model runs in this process, on some utterances at a time."""
-        previous, alpha = "", self.alpha
+        previous = ""
+        alpha = self.alpha
         for chunk in lazy_chunks(lists, first_size=_RESCORED_TOGETHER):
             for hypotheses in rescorer._rescore(chunk, self._engine.orthography, alpha, previous):
                 yield hypotheses[:nbest]

@@ -6,15 +6,16 @@ import re
 from pathlib import Path
 from typing import ClassVar, Self
 
-from ctcfusion.formats import saved_decoder
 from ctcfusion.lm.language_model import LanguageModel, as_language_model
 from ctcfusion.lm.mixtures import MultiLanguageModel
 from ctcfusion.lm.weights import FusionWeights
-from ctcfusion.options import NO_OPTIONS, SearchOptions, checked, options_among, with_defaults
+from ctcfusion.options import NO_OPTIONS, SearchOptions, checked, given_options, options_among, with_defaults
 from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.runtime.jobs import Job
 from ctcfusion.runtime.workers import Pool
+from ctcfusion.saving.folder import download_decoder, load_decoder, save_decoder
+from ctcfusion.saving.parts import DecoderParts
 from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.support import checks
 from ctcfusion.tables.units import LMUnit
@@ -58,13 +59,13 @@ class DecoderSettings:
         if self._model:
             parts.append(f"alpha={self.alpha:g}, beta={self.beta:g}")
         if isinstance(self._model, MultiLanguageModel):
-            parts.append(f"shares {', '.join(f'{share:.3g}' for share in self._model.weights)}")
-        given = {name: value for name, value in self._options._asdict().items() if value is not None}
-        parts += [
-            f"{len(value):,} hotwords" if name == "hotwords" else f"{name}={value!r}" for name, value in given.items()
-        ]
-        parts += [repr(self._rescorer)] if self._rescorer else []
-        parts += [f"frames of {self._frame_duration:g} s"] if self._frame_duration else []
+            parts.append("shares " + ", ".join(f"{share:.3g}" for share in self._model.weights))
+        for name, value in given_options(self._options).items():
+            parts.append(f"{len(value):,} hotwords" if name == "hotwords" else f"{name}={value!r}")
+        if self._rescorer:
+            parts.append(repr(self._rescorer))
+        if self._frame_duration:
+            parts.append(f"frames of {self._frame_duration:g} s")
         return parts
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -232,16 +233,23 @@ class DecoderSettings:
         Example:
             >>> decoder.save_to_dir("saved")
         """
-        saved_decoder.save_decoder(self._parts, bool(self._engine.tables.scores_tokens), Path(filepath).expanduser())
+        save_decoder(self._parts, bool(self._engine.tables.scores_tokens), Path(filepath).expanduser())
 
     @property
-    def _parts(self) -> saved_decoder.DecoderParts:
+    def _parts(self) -> DecoderParts:
         engine = self._engine
-        settings = self._options, self._rescorer, self._frame_duration
-        return saved_decoder.DecoderParts(engine.alphabet, self._model, engine.lexicon, engine.lm_unit, *settings)
+        return DecoderParts(
+            engine.alphabet,
+            self._model,
+            engine.lexicon,
+            engine.lm_unit,
+            self._options,
+            self._rescorer,
+            self._frame_duration,
+        )
 
     @classmethod
-    def _from_parts(cls, parts: saved_decoder.DecoderParts) -> Self:
+    def _from_parts(cls, parts: DecoderParts) -> Self:
         decoder = cls(parts.alphabet, parts.language_model, lexicon=parts.lexicon, lm_unit=parts.lm_unit)
         decoder._options = parts.options
         decoder._rescorer = parts.rescorer
@@ -265,7 +273,7 @@ class DecoderSettings:
             0.7
         """
         folder = Path(filepath).expanduser()
-        return cls._from_parts(saved_decoder.load_decoder(folder, unigram_encoding, cls._model_class))
+        return cls._from_parts(load_decoder(folder, unigram_encoding, cls._model_class))
 
     @classmethod
     def load_from_hf_hub(cls, model_id: str, cache_dir: str | None = None, **download_options: object) -> Self:
@@ -282,4 +290,4 @@ class DecoderSettings:
         Example:
             >>> Decoder.load_from_hf_hub("patrickvonplaten/wav2vec2-base-100h-with-lm")  # doctest: +SKIP
         """
-        return cls.load_from_dir(saved_decoder.download_decoder(model_id, cache_dir=cache_dir, **download_options))
+        return cls.load_from_dir(download_decoder(model_id, cache_dir=cache_dir, **download_options))

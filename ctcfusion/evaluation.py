@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,6 +28,8 @@ from ctcfusion.runtime.workers import Pool
 _SHOWN = 10
 _WORST_SHOWN = 5
 _WIDTH = 100  # of an aligned difference
+_ROW_TITLES = "said:   ", "written:", "        "
+_EDIT_MARKS = {"equal": "", "replace": "S", "delete": "D", "insert": "I"}
 
 
 class UtteranceErrors(NamedTuple):
@@ -47,20 +49,26 @@ class UtteranceErrors(NamedTuple):
     is_search_error: bool
 
     def __str__(self) -> str:
-        wanted, written = self.reference.split(), self.text.split()
-        lines, rows = [], ["said:   ", "written:", "        "]
-        for step in Levenshtein.opcodes(wanted, written):
-            sides = wanted[step.src_start : step.src_end], written[step.dest_start : step.dest_end]
-            mark = {"equal": "", "replace": "S", "delete": "D", "insert": "I"}[step.tag]
-            for said, wrote in itertools.zip_longest(*sides, fillvalue="*"):
-                width = max(len(said), len(wrote))
-                if len(rows[0]) + width >= _WIDTH:
-                    lines += rows
-                    rows = [row[:8] for row in rows]
-                rows = [f"{row} {cell:{width}}" for row, cell in zip(rows, (said, wrote, mark), strict=True)]
         cause = "the search's" if self.is_search_error else "the models'"
         title = f"{self.name}: {self.errors.word_errors} errors in {self.errors.words} words, {cause}"
+        lines: list[str] = []
+        rows = list(_ROW_TITLES)
+        for column in self._columns():
+            width = max(map(len, column))
+            if len(rows[0]) + width >= _WIDTH:
+                lines += rows
+                rows = list(_ROW_TITLES)
+            rows = [f"{row} {cell:{width}}" for row, cell in zip(rows, column, strict=True)]
         return "\n".join([title, *(f"  {line}".rstrip() for line in lines + rows if line.strip())])
+
+    def _columns(self) -> Iterator[tuple[str, str, str]]:
+        """A word of the reference, the word written for it, and the mark of their difference."""
+        wanted = self.reference.split()
+        written = self.text.split()
+        for step in Levenshtein.opcodes(wanted, written):
+            sides = wanted[step.src_start : step.src_end], written[step.dest_start : step.dest_end]
+            for said, wrote in itertools.zip_longest(*sides, fillvalue="*"):
+                yield said, wrote, _EDIT_MARKS[step.tag]
 
 
 @dataclass(frozen=True, repr=False)
@@ -115,18 +123,26 @@ class ErrorReport:
         ]
         if self.perplexity is not None:
             lines.append(f"The language model's perplexity on the references is {self.perplexity:,.1f}.")
-        errors = confusions(*zip(*((each.text, each.reference) for each in self.utterances), strict=True)).most_common()
-        unknown = f"Unknown words ({self.unknown_words.total() / self.errors.words:.2%} of the references)"
-        lists = {
-            "Substitutions (reference -> transcript)": [(f"{a} -> {b}", count) for (a, b), count in errors if a and b],
-            "Deletions": [(a, count) for (a, b), count in errors if not b],
-            "Insertions": [(b, count) for (a, b), count in errors if not a],
-            unknown: self.unknown_words.most_common(),
+        for title, rows in self._commonest_faults().items():
+            if rows[:top]:
+                lines += ["", title, *(f"{count:6}  {words}" for words, count in rows[:top])]
+        if shown := [str(each) for each in self.utterances[:worst] if each.errors.word_errors]:
+            lines += ["", "Worst utterances", *shown]
+        return "\n".join(lines)
+
+    def _commonest_faults(self) -> dict[str, list[tuple[str, int]]]:
+        """Lists by their titles."""
+        errors = confusions([each.text for each in self.utterances], [each.reference for each in self.utterances])
+        rows = [(said, written, count) for (said, written), count in errors.most_common()]
+        unknown_share = self.unknown_words.total() / self.errors.words
+        return {
+            "Substitutions (reference -> transcript)": [
+                (f"{said} -> {written}", count) for said, written, count in rows if said and written
+            ],
+            "Deletions": [(said, count) for said, written, count in rows if not written],
+            "Insertions": [(written, count) for said, written, count in rows if not said],
+            f"Unknown words ({unknown_share:.2%} of the references)": self.unknown_words.most_common(),
         }
-        for title, rows in lists.items():
-            lines += ["", title, *(f"{count:6}  {words}" for words, count in rows[:top])] if rows[:top] else []
-        shown = [str(each) for each in self.utterances[:worst] if each.errors.word_errors]
-        return "\n".join([*lines, *(["", "Worst utterances", *shown] if shown else [])])
 
 
 def evaluate(
@@ -149,20 +165,21 @@ def evaluate(
         >>> report.search_errors + report.model_errors == report.errors.word_errors
         True
     """
-    batch = (
-        utterances_of(logits_list) if hasattr(logits_list, "shape") or isinstance(logits_list, tuple) else logits_list
-    )
-    references, job = checked_references(references, batch), decoder._job(NO_OPTIONS)
-    ahead, matrices = itertools.tee(batch)  # type: ignore[arg-type]
-    utterances, orthography = [], job.engine.orthography
+    batch = utterances_of(logits_list)
+    references = checked_references(references, batch)
     names = names or [str(place) for place in range(len(references))]
-    for text, logits, reference, name in zip(
-        decoder.decode_many(ahead, pool), matrices, references, names, strict=True
-    ):
+    job = decoder._job(NO_OPTIONS)
+    orthography = job.engine.orthography
+
+    to_decode, to_blame = itertools.tee(batch)
+    texts = decoder.decode_many(to_decode, pool)
+    utterances = []
+    for text, logits, reference, name in zip(texts, to_blame, references, names, strict=True):
         pair = comparable(as_labels_write(text, orthography), as_labels_write(reference, orthography))
         errors = count_pair(*pair)
-        is_search = bool(errors.word_errors) and is_search_error(job, logits, reference)
-        utterances.append(UtteranceErrors(name, *pair, errors, is_search))
+        blames_search = bool(errors.word_errors) and is_search_error(job, logits, reference)
+        utterances.append(UtteranceErrors(name, *pair, errors, blames_search))
+
     said = [each.reference for each in utterances]
     model = decoder.language_model if job.engine.tables.scores_words else None
     return ErrorReport(

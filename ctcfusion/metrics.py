@@ -19,8 +19,14 @@ _NOT_WORD = re.compile(r"[^\w\s']|_")
 
 
 def _without_punctuation(text: str) -> str:
-    text = without_quotes(unicodedata.normalize("NFC", text))
-    return _NOT_WORD.sub(lambda sign: "'" if sign[0] in APOSTROPHES else " " if is_mark(sign[0]) else sign[0], text)
+    return _NOT_WORD.sub(_plain_sign, without_quotes(unicodedata.normalize("NFC", text)))
+
+
+def _plain_sign(match: re.Match[str]) -> str:
+    sign = match[0]
+    if sign in APOSTROPHES:
+        return "'"
+    return " " if is_mark(sign) else sign
 
 
 def normalise(text: str, is_turkic: bool = False) -> str:
@@ -93,7 +99,8 @@ def count_pair(text: str, reference: str) -> ErrorCounts:
 
 
 def total_counts(counts: Iterable[ErrorCounts]) -> ErrorCounts:
-    return ErrorCounts(*map(sum, zip(*counts, [0] * len(ErrorCounts._fields), strict=True)))
+    listed = list(counts)
+    return ErrorCounts._make(sum(getattr(each, name) for each in listed) for name in ErrorCounts._fields)
 
 
 def error_counts(texts: Texts, references: Texts, normaliser: Normaliser = normalise) -> ErrorCounts:
@@ -120,7 +127,8 @@ def _pairs(texts: Texts, references: Texts) -> list[tuple[str, str]]:
     if isinstance(texts, Mapping) and isinstance(references, Mapping):
         if unmatched := texts.keys() ^ references.keys():
             raise ValueError(f"The id {next(iter(unmatched))!r} is in only one of texts and references")
-        texts, references = texts.values(), [references[name] for name in texts]
+        references = [references[name] for name in texts]
+        texts = texts.values()
     written, wanted = ([side] if isinstance(side, str) else list(side) for side in (texts, references))
     if len(written) != len(wanted):
         raise ValueError(f"There are {len(written)} texts but {len(wanted)} references")
@@ -144,7 +152,8 @@ def confusions(texts: Iterable[str], references: Iterable[str]) -> Counter[tuple
     """How often each (reference word, written word) was an error; "" stands for a missing one."""
     found: Counter[tuple[str, str]] = Counter()
     for text, reference in zip(texts, references, strict=True):
-        wanted, written = reference.split(), text.split()
+        wanted = reference.split()
+        written = text.split()
         for edit in Levenshtein.editops(wanted, written):
             lost = "" if edit.tag == "insert" else wanted[edit.src_pos]
             found[lost, "" if edit.tag == "delete" else written[edit.dest_pos]] += 1

@@ -210,3 +210,21 @@ def test_info(run, speech, tmp_path):
         re.S,
     )
     assert run("info", SAMPLE).stdout.startswith("40 utterances")
+
+
+@pytest.mark.parametrize("option", ["--labels", "--model"])
+def test_text_files_of_a_model_folder_are_not_overwritten(run, speech, tmp_path, option):
+    tokens = tmp_path / "model" / "tokens.txt"
+    tokens.parent.mkdir()
+    tokens.write_text("\n".join(speech.labels))
+    args = ["decode", str(SAMPLE), option, "model", "-o", "model/tokens.txt"]
+    assert "overwritten" in CliRunner().invoke(main, args).output
+    assert tokens.read_text() == "\n".join(speech.labels)
+    assert run("decode", SAMPLE, "--decoder", "model").stdout == run("decode", SAMPLE, "--decoder", LABELS).stdout
+
+
+def test_results_beside_the_emissions_can_be_written_again(run, speech, tmp_path):
+    np.save("first.npy", speech.logits[0])
+    for _ in range(2):
+        run("decode", ".", "-o", "transcripts.txt")
+    assert (tmp_path / "transcripts.txt").read_text().startswith("first\tTHE OLD FERRY")

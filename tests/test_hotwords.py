@@ -115,3 +115,12 @@ def test_default_weight_follows_the_list(decoder):
 def test_hotword_files(tmp_path, content):
     (tmp_path / "list").write_text(content, "utf-8", newline="")
     assert read_hotwords(tmp_path / "list") == [Hotword("Okonkwo", weight=7, as_written=False), "new york"]
+
+
+def test_total_under_the_weights_is_not_taken_for_a_hotword(tmp_path):
+    path = tmp_path / "names.csv"
+    path.write_text("Okonkwo,4\nLisbon,2.5\nTotal,6.5\n")
+    with pytest.raises(ValueError, match=r"Line 3.*total"):
+        read_hotwords(path)
+    path.write_text("Shell,4\nExxon,2.5\nTotal,4\n")
+    assert [hotword.text for hotword in read_hotwords(path)] == ["Shell", "Exxon", "Total"]

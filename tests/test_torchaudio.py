@@ -11,6 +11,7 @@ import pytest
 from oracle import Backoff, random_logits
 
 from ctcfusion import error_counts
+from ctcfusion.runtime.top_k import top_k
 from ctcfusion.torchaudio import CTCDecoderLM, CTCDecoderLMState, ctc_decoder
 
 TOKENS = ["-", "|", "a", "b"]
@@ -181,3 +182,18 @@ def test_custom_model_is_given_columns_past_the_tokens():
             return state, 0.0
 
     assert len(TOKENS) in ctc_decoder(None, TOKENS, LikesTheLast())(random_logits(0, 4, range(5), 1)[None])[0][0].tokens
+
+
+def test_top_k_gives_the_result_of_whole_rows(speech):
+    decoder = ctc_decoder(None, speech.labels, blank_token="<pad>", beam_size=8)
+    values, indices = top_k(speech.logits[0], 8)
+    wanted = decoder(speech.logits[0][None])[0][0]
+    padded = tuple(np.pad(part, [(0, 9), (0, 0)])[None] for part in (values, indices))
+    decoder.decode_begin()
+    decoder.decode_step((values, indices))
+    decoder.decode_end()
+    for found in (decoder([(values, indices)])[0], decoder(padded, [len(values)])[0], decoder.get_final_hypothesis()):
+        assert (found[0].tokens.tolist(), found[0].timesteps.tolist()) == (
+            wanted.tokens.tolist(),
+            wanted.timesteps.tolist(),
+        )

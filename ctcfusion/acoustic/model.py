@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from ctcfusion.acoustic.audio import read_audio
 from ctcfusion.runtime.emissions import to_numpy
-from ctcfusion.support.extras import import_extra
+from ctcfusion.support.extras import best_device, import_extra
 from ctcfusion.support.locks import cached_property
+from ctcfusion.support.progress import progress_bar
 from ctcfusion.text.alphabet import Alphabet
 
 Audio: TypeAlias = str | os.PathLike[str] | ArrayLike
@@ -44,7 +45,7 @@ class AcousticModel:
         self._torch = import_extra("torch", "models", "AcousticModel")
         transformers = import_extra("transformers", "models", "AcousticModel")
         self._name = os.path.expanduser(name)
-        device = device or ("cuda" if self._torch.cuda.is_available() else "cpu")
+        device = device or best_device()
         self._model = transformers.AutoModelForCTC.from_pretrained(self._name, trust_remote_code=False).to(device)
         self._features = transformers.AutoFeatureExtractor.from_pretrained(self._name, trust_remote_code=False)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(self._name, trust_remote_code=False)
@@ -73,10 +74,8 @@ class AcousticModel:
         Example:
             >>> logits = acoustic.emit("data/audio/sample-00.flac")  # doctest: +SKIP
         """
-        from tqdm import tqdm
-
-        blocks, is_quiet = [], None if progress is None else not progress
-        with tqdm(unit=" s of audio", unit_scale=True, delay=2, leave=False, disable=is_quiet) as bar:
+        blocks = []
+        with progress_bar(progress, unit=" s of audio", unit_scale=True, delay=2, leave=False) as bar:
             for block in self.emit_chunks(audio):
                 blocks.append(block)
                 bar.update(_STEP)
@@ -96,18 +95,21 @@ class AcousticModel:
             ...     stream.feed(chunk)
         """
         heard: list[np.ndarray] = [np.zeros(0, np.float32)]
-        size = first_frame = 0
+        size = 0
+        first_frame = 0
         for block in self._samples(audio):
             heard.append(block)
             size += len(block)
             while size > (_STEP + 2 * _CONTEXT if first_frame else _LONGEST_UTTERANCE) * self.sampling_rate:
                 step, context = (round(seconds / self.frame_duration) for seconds in (_STEP, _CONTEXT))
-                per_frame, samples = round(self.frame_duration * self.sampling_rate), np.concatenate(heard)
+                per_frame = round(self.frame_duration * self.sampling_rate)
+                samples = np.concatenate(heard)
                 yield self._run(samples[: (step + 2 * context) * per_frame])[first_frame : step + context]
                 heard = [samples[step * per_frame :]]
                 size = len(heard[0])
                 first_frame = context
-        yield self._run(np.concatenate(heard))[first_frame : None if size else 0]
+        rest = self._run(np.concatenate(heard))[first_frame:]
+        yield rest if size else rest[:0]  # no audio at all was padded, and has no frames
 
     def _samples(self, audio: Audio) -> Iterable[np.ndarray]:
         if isinstance(audio, str | os.PathLike):

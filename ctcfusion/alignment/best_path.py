@@ -15,7 +15,8 @@ from ctcfusion.search.results.viterbi import align_frames, drop_dead_visits, fin
 from ctcfusion.search.scan.frames import SEVERAL, Frames, left_out_score
 
 _BLOCK = 1 << 14  # values scanned at a time
-_LEAST_VISITS = 1 << 12
+_VISITS_PER_ARC = 4
+_LEAST_VISITS = 1 << 12  # so that a short utterance seldom stops to drop dead ones
 
 
 class BestPath(NamedTuple):
@@ -26,7 +27,10 @@ class BestPath(NamedTuple):
 def aligner_for(engine: Engine, graph: Graph, corridor: np.ndarray | None) -> Aligner:
     """One that drops no state inside the corridor. The caller says how it scores."""
     aligner = new_aligner(
-        len(engine.tables.labels), engine.tables.blank, graph.arcs, max(4 * len(graph.arcs), _LEAST_VISITS)
+        len(engine.tables.labels),
+        engine.tables.blank,
+        graph.arcs,
+        max(_VISITS_PER_ARC * len(graph.arcs), _LEAST_VISITS),
     )
     aligner.threshold = math.inf
     if corridor is not None:

@@ -21,7 +21,8 @@ from ctcfusion.text.word_list import to_bytes
 _UNIT = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")  # a word, or a character of a script without spaces
 _RUN = 3  # units in an anchor; fewer agree by chance too often
 _SPARE_ANCHORS = 1  # on either side, in case the nearest is wrong
-_SPARE_POSITIONS = 16
+_SPARE_POSITIONS = 16  # about three words
+_UNITS_PER_ERROR = 8  # a guess, which only speeds up the comparison
 _WIDEST = 1000  # positions on either side of an even pace, where there are no anchors: a minute of speech
 _HASTE = 1.3  # times the mean pace, at which a path that must write unspoken text catches up
 
@@ -38,10 +39,12 @@ class Heard(NamedTuple):
 def hear(engine: Engine, matrix: np.ndarray) -> Heard:
     if engine.tables.has_pronunciations:
         words = engine.best_hypotheses(matrix, engine.configs.get(engine.neutral_weights, NO_OPTIONS), 1)[0].words
-        pieces, spans = [f"{word.text} " for word in words], [(word.start, word.end) for word in words]
+        pieces = [f"{word.text} " for word in words]
+        spans = [(word.start, word.end) for word in words]
     else:
         best = engine.plain.best_hypotheses(matrix, engine.greedy_config, 1)[0]
-        pieces, spans = [engine.alphabet.pieces[token] for token in best.tokens], best.token_frames
+        pieces = [engine.alphabet.pieces[token] for token in best.tokens]
+        spans = best.token_frames
     starts, stops = np.array(spans, int).reshape(-1, 2).T
     matches = list(_UNIT.finditer("".join(pieces)))
     times = np.repeat(starts, [len(piece) for piece in pieces])[[match.start() for match in matches]]
@@ -53,19 +56,23 @@ def find_corridor(heard: Heard, words: Sequence[str], graph: Graph, frames: int,
     """`Bounds` for every CORRIDOR_STEP frames. Unless it `may_skip` text, a path needs frames for all of it."""
     last = len(graph.first_arcs) - 2
     times, positions = _anchors(heard, words, graph.word_positions)
-    times, positions = np.r_[0, times, frames], np.r_[0, positions, last]
-    steps = np.arange(0, frames + 1, CORRIDOR_STEP)
-    before = np.searchsorted(times, steps, "left") - 1 - _SPARE_ANCHORS
-    after = np.searchsorted(times, steps + CORRIDOR_STEP, "right") + _SPARE_ANCHORS
-    low = np.maximum(positions.take(before, mode="clip"), np.interp(steps - CORRIDOR_STEP, times, positions) - _WIDEST)
-    high = np.minimum(
-        positions.take(after, mode="clip"), np.interp(steps + 2 * CORRIDOR_STEP, times, positions) + _WIDEST
-    )
-    if not may_skip:
-        pace = steps * (_HASTE * last / max(frames, 1))
+    times = np.r_[0, times, frames]
+    positions = np.r_[0, positions, last]
+
+    starts = np.arange(0, frames + 1, CORRIDOR_STEP)
+    ends = starts + CORRIDOR_STEP
+    anchor_before = np.searchsorted(times, starts, "left") - 1 - _SPARE_ANCHORS
+    anchor_after = np.searchsorted(times, ends, "right") + _SPARE_ANCHORS
+    even_low = np.interp(starts - CORRIDOR_STEP, times, positions) - _WIDEST
+    even_high = np.interp(ends + CORRIDOR_STEP, times, positions) + _WIDEST
+    low = np.maximum(positions.take(anchor_before, mode="clip"), even_low)
+    high = np.minimum(positions.take(anchor_after, mode="clip"), even_high)
+    if not may_skip:  # neither side of the corridor may move faster than a path can
+        pace = starts * (_HASTE * last / max(frames, 1))
         low = np.minimum.accumulate(low - pace) + pace
         high = np.maximum.accumulate((high - pace)[::-1])[::-1] + pace
-    corridor = np.empty(len(steps), Bounds.dtype)
+
+    corridor = np.empty(len(starts), Bounds.dtype)
     corridor["first_arc"] = graph.first_arcs.take(low.astype(int) - _SPARE_POSITIONS, mode="clip")
     corridor["end_arc"] = graph.first_arcs.take(high.astype(int) + _SPARE_POSITIONS, mode="clip")
     return corridor
@@ -73,7 +80,8 @@ def find_corridor(heard: Heard, words: Sequence[str], graph: Graph, frames: int,
 
 def _anchors(heard: Heard, words: Sequence[str], word_positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Their times and positions, both rising."""
-    units, positions = [], []
+    units = []
+    positions = []
     for word, start, end in zip(words, word_positions.tolist(), word_positions[1:].tolist(), strict=False):
         bytes_per_character = len(to_bytes(word)) / max(len(word), 1)
         for match in _UNIT.finditer(word):
@@ -81,7 +89,7 @@ def _anchors(heard: Heard, words: Sequence[str], word_positions: np.ndarray) -> 
             positions.append(min(start + int(match.start() * bytes_per_character), end))
     pairs = [
         (block.src_start + at, block.dest_start + at)
-        for block in Levenshtein.opcodes(heard.units, units, score_hint=len(units) // 8)
+        for block in Levenshtein.opcodes(heard.units, units, score_hint=len(units) // _UNITS_PER_ERROR)
         if block.tag == "equal"
         for at in range(1, block.src_end - block.src_start - 1, _RUN)
     ]

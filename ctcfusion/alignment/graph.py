@@ -7,13 +7,10 @@ import numpy as np
 
 from ctcfusion.jit import Array, Record, Struct, f4, i4, inline, int64, kernel, struct, u1
 from ctcfusion.search.beam.lattice import NO_WORD
-from ctcfusion.search.inputs import FIRST_ENTRY, SPACE
+from ctcfusion.search.inputs import SPACE
 from ctcfusion.search.results.aligner import Arc
 from ctcfusion.search.trie import OUTSIDE, ROOT, Trie, child
 from ctcfusion.tables.assembly import Assembly
-from ctcfusion.tables.pronunciations import read_spellings, separator_label
-from ctcfusion.text.lexicon import Lexicon
-from ctcfusion.text.word_list import to_bytes
 
 
 class Graph(NamedTuple):
@@ -31,8 +28,19 @@ class Position(Record):
     skip: i4  # a later position that can be reached without a frame, or 0
 
 
-class ExtraArc(Record):
-    """An arc that does not come from the text's bytes. See `viterbi.Arc`."""
+class ExtraArc(NamedTuple):
+    """An arc that does not come from the text's bytes. See `Arc`."""
+
+    source: int  # a position
+    target: int
+    label: int
+    entry: int = NO_WORD
+    cost: float = 0.0
+    rate: float = 1.0
+
+
+class _ExtraRecord(Record):
+    """An `ExtraArc`, for compiled code."""
 
     source: i4
     target: i4
@@ -48,19 +56,19 @@ class _Builder(Struct):
     blank: int
     notes_positions: int  # the entry of a label's arc is the position that it leads to
     positions: Array[Position]
-    extras: Array[ExtraArc]  # sorted by source
+    extras: Array[_ExtraRecord]  # sorted by source
     first_arcs: Array[i4]
     arcs: Array[Arc]  # none on the first pass, which only counts
     count: int
 
 
 def build_graph(
-    assembly: Assembly, positions: np.ndarray, extras: Sequence[tuple], notes_positions: bool = False
+    assembly: Assembly, positions: np.ndarray, extras: Sequence[ExtraArc], notes_positions: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """The arcs, and the first of each position. The first arc of a position is its blank."""
     builder = _Builder(labels=assembly.label_trie, blank=assembly.tables.blank, notes_positions=notes_positions)
     builder.positions = positions
-    builder.extras = np.array(sorted(extras), ExtraArc.dtype)
+    builder.extras = np.array(sorted(extras), _ExtraRecord.dtype)
     builder.first_arcs = np.zeros(len(positions) + 1, np.int32)
     _add_arcs(builder)
     builder.arcs = np.empty(builder.count, Arc.dtype)
@@ -76,62 +84,11 @@ def text_positions(text: bytes) -> np.ndarray:
     return positions
 
 
-def graph_of_words(assembly: Assembly, words: list[str]) -> Graph:
-    """For words that have been through the orthography. The space after the last may be left out."""
-    if assembly.lexicon and assembly.tables.has_pronunciations:
-        return _graph_of_pronunciations(assembly, assembly.lexicon, words)
-    orthography = assembly.alphabet._orthography
-    for word in dict.fromkeys(words):
-        if not orthography.can_spell(word):
-            raise ValueError(f"The labels cannot spell {word!r}; align_transcript takes text of any kind")
-    spelled = [to_bytes(word) + b" " * orthography.has_spaces for word in words]
-    arcs, first_arcs = build_graph(assembly, text_positions(b"".join(spelled)), ())
-    final_positions = 1 + (orthography.has_spaces and bool(words))
-    return Graph(arcs, first_arcs, first_arcs[-1 - final_positions], np.cumsum([0, *map(len, spelled)]))
-
-
-def _graph_of_pronunciations(assembly: Assembly, lexicon: Lexicon, words: list[str]) -> Graph:
-    """Each spelling of each word is a chain. The last word's may stop before its separator."""
-    separator, spellings = separator_label(assembly.alphabet), _spellings(assembly, lexicon, words)
-    extras, starts = [], [0]
-    for place, word in enumerate(words, 1):
-        entry, ways = spellings[word]
-        ways = {way[:-1] if place == len(words) and way[-1] == separator else way for way in ways}
-        start, free = starts[-1], starts[-1] + 1
-        starts.append(free + sum(len(way) - 1 for way in ways))
-        for way in sorted(ways):
-            path = [start, *range(free, free + len(way) - 1), starts[-1]]
-            entries = [NO_WORD] * (len(way) - 1) + [entry]
-            extras += [(*fields, 0.0, 1.0) for fields in zip(path[:-1], path[1:], way, entries, strict=True)]
-            free += len(way) - 1
-    if separator is not None:
-        extras += [(start, start, separator, NO_WORD, 0.0, 1.0) for start in starts]
-    arcs, first_arcs = build_graph(assembly, np.zeros(starts[-1] + 1, Position.dtype), extras)
-    return Graph(arcs, first_arcs, first_arcs[-2], np.array(starts))
-
-
-def _spellings(assembly: Assembly, lexicon: Lexicon, words: list[str]) -> dict[str, tuple[int, set[tuple[int, ...]]]]:
-    """The entry and the spellings of each word. It is the lexicon's word as it stands, or else in another case."""
-    listed, key = assembly.vocabulary.words, assembly.vocabulary.speller.caseless_keys
-    entries = {word: entry for entry, word in enumerate(listed.strings(), FIRST_ENTRY)}
-    own_form = {word: word for word in words if word in entries}
-    if missing := set(words) - own_form.keys():
-        by_key = dict(zip(listed.converted(key).strings(), listed.strings(), strict=True))
-        if unlisted := [word for word in missing if key(word) not in by_key]:
-            raise ValueError(f"{min(unlisted)!r} is not in the lexicon")
-        own_form |= {word: by_key[key(word)] for word in missing}
-    ways: dict[str, set[tuple[int, ...]]] = {form: set() for form in own_form.values()}
-    if pairs := [pair for pair in zip(lexicon.words, lexicon.spellings or (), strict=True) if pair[0] in ways]:
-        used = Lexicon([word for word, _ in pairs], [spelling for _, spelling in pairs])
-        for word, labels in zip(used.words, read_spellings(assembly.alphabet, used), strict=True):
-            ways[word].add(labels)
-    return {word: (entries[form], ways[form]) for word, form in own_form.items()}
-
-
 @inline
 def _add_arc(builder: _Builder, label: int, entry: int, target: int, cost: float, rate: float) -> None:
     if len(builder.arcs):
-        arc, skip = builder.arcs[builder.count], builder.positions[target].skip
+        arc = builder.arcs[builder.count]
+        skip = builder.positions[target].skip
         arc.label = label
         arc.entry = entry
         arc.first_next = builder.first_arcs[target]

@@ -6,8 +6,8 @@ import numpy as np
 
 from ctcfusion.alignment.best_path import BestPath, aligner_for, find_best_path
 from ctcfusion.alignment.corridor import find_corridor, hear
-from ctcfusion.alignment.graph import graph_of_words
 from ctcfusion.alignment.text_scores import score_labels
+from ctcfusion.alignment.word_graphs import graph_of_words
 from ctcfusion.hypothesis import WORD_SPAN, Hypothesis
 from ctcfusion.runtime.emissions import Logits, as_matrix
 from ctcfusion.runtime.engine import Engine

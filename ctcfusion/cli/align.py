@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ctcfusion.cli.inputs import open_job
+from ctcfusion.cli.inputs import open_inputs
 from ctcfusion.cli.options import PATH, label_options
 from ctcfusion.cli.outputs import TranscriptOutput, transcript_options
 from ctcfusion.files.text import read_text
@@ -32,7 +32,7 @@ def align(recording: Path, text: Path, output: Path | None, **options: Any) -> N
     transcript = read_text(text)
     if not transcript.strip():
         raise ValueError(f"{text} is empty")
-    utterances, decoder = open_job([recording], options)
+    utterances, decoder = open_inputs([recording], options)
     if len(utterances) > 1:
         raise click.UsageError(f"{recording} has {len(utterances)} utterances, and align takes one")
     target.check(decoder, 1)

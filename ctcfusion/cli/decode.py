@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ctcfusion.cli.inputs import naming_utterances, open_job, with_progress
+from ctcfusion.cli.inputs import naming_utterances, open_inputs, with_progress
 from ctcfusion.cli.options import PATH, Options, decoder_options, group_of, weight_options
 from ctcfusion.cli.outputs import TranscriptOutput, transcript_options
 
@@ -53,7 +53,7 @@ def _write_transcripts(paths: tuple[Path, ...], options: Options) -> None:
     output = TranscriptOutput(options.pop("output"), options["form"], paths, *options.values())
     if options["nbest"] > 1 and output.format != "jsonl":
         raise click.UsageError("--nbest needs --format jsonl")
-    utterances, decoder = open_job(paths, options)
+    utterances, decoder = open_inputs(paths, options)
     output.check(decoder, len(utterances))
     names = sorted(utterances, key=ctm_id) if output.format == "ctm" else list(utterances)  # sclite needs it sorted
     logits = (utterances[name] for name in names)

@@ -26,7 +26,7 @@ def emit(audio: tuple[Path, ...], top_k: int | None, output: Path, **options: An
 
     if output.suffix.lower() != ".npz":
         raise click.UsageError(f"The name of {output} must end in .npz")
-    check_output(output, audio)
+    check_output(output, audio, options["model"])
     if not options["model"]:
         raise click.UsageError("Missing option '--model'.")
     utterances = open_utterances(audio, options)[0]

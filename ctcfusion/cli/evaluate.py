@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ctcfusion.cli.inputs import matched_references, naming_utterances, open_job, with_progress
+from ctcfusion.cli.inputs import matched_references, naming_utterances, open_inputs, with_progress
 from ctcfusion.cli.options import PATH, decoder_options, weight_options
 
 
@@ -28,8 +28,9 @@ def evaluate(emissions: Path, references: Path, top: int, worst: int, **options:
     """
     import ctcfusion
 
-    utterances, decoder = open_job([emissions], options)
-    wanted, logits = matched_references(references, utterances), with_progress(utterances.values(), len(utterances))
+    utterances, decoder = open_inputs([emissions], options)
+    wanted = matched_references(references, utterances)
+    logits = with_progress(utterances.values(), len(utterances))
     with naming_utterances(utterances):
         report = ctcfusion.evaluate(decoder, logits, wanted, list(utterances), options["workers"])
     click.echo(report.describe(top, worst))

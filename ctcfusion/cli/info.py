@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from ctcfusion.cli.options import PATH, given, open_decoder, reading_options
+from ctcfusion.cli.decoders import open_decoder
+from ctcfusion.cli.options import PATH, how_labels_are_read, reading_options
 
 _LIKELIEST = 12
 _MODEL_SUFFIXES = {".arpa", ".bin", ".binary", ".klm", ".lm", ".trie", ".gz", ".bz2", ".xz", ".zst"}
@@ -31,7 +32,7 @@ def info(file: Path, labels: Path | None, text: Path | None, **options: Any) -> 
     if not is_model and (labels or text):
         raise click.UsageError("--labels and --text are for a language model")
     if is_model:
-        lines = _describe_model(file, labels, text, given(options, *options))
+        lines = _describe_model(file, labels, text, how_labels_are_read(options))
     elif holds_emissions(file):
         lines = _describe_emissions(file)
     else:
@@ -66,8 +67,8 @@ def _describe_model(path: Path, labels: Path | None, text: Path | None, reading:
 
 def _describe_emissions(path: Path) -> list[str]:
     from ctcfusion.formats.emissions import EmissionFiles
+    from ctcfusion.runtime.emissions import shape_of
 
-    matrices = (each[0] if isinstance(each, tuple) else each for each in EmissionFiles(path).values())
-    shapes = [matrix.shape[-2:] for matrix in matrices]
+    shapes = [shape_of(logits)[-2:] for logits in EmissionFiles(path).values()]
     columns = " or ".join(map(str, sorted({shape[-1] for shape in shapes})))
     return [f"{len(shapes):,} utterances, {sum(shape[0] for shape in shapes):,} frames of {columns} values"]

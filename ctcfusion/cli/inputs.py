@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from ctcfusion.cli.options import Options, open_acoustic_model, open_decoder
+from ctcfusion.cli.decoders import open_acoustic_model, open_decoder
+from ctcfusion.cli.options import Options
+from ctcfusion.support.messages import some_of
+from ctcfusion.support.progress import progress_bar
 
 if TYPE_CHECKING:
     from ctcfusion import AcousticModel, Decoder
@@ -41,23 +44,24 @@ def open_utterances(paths: Sequence[Path], options: Options) -> tuple[Utterances
     is_audio = options["model"] or any(file.suffix.lower() in AUDIO_SUFFIXES for file in (*paths, *paths[0].glob("*")))
     if len(paths) == 1 and (holds_emissions(paths[0]) or not is_audio):
         return EmissionFiles(paths[0]), open_acoustic_model(options)
-    audio, acoustic = find_audio(paths), open_acoustic_model(options)
+    audio = find_audio(paths)
+    acoustic = open_acoustic_model(options)
     if acoustic is None:
         raise click.UsageError("Audio needs --model")
     return _AudioFiles(audio, acoustic), acoustic
 
 
-def open_job(paths: Sequence[Path], options: Options) -> tuple[Utterances, "Decoder"]:
+def open_inputs(paths: Sequence[Path], options: Options) -> tuple[Utterances, "Decoder"]:
     utterances, acoustic = open_utterances(paths, options)
     return utterances, open_decoder(options, acoustic)
 
 
 def matched_references(path: Path, utterances: Utterances) -> list[str]:
-    from ctcfusion.formats.references import name_some, read_references
+    from ctcfusion.formats.references import read_references
 
     references = read_references(path, list(utterances))
     if references.unused:
-        click.echo(f"No emissions for {name_some(references.unused)} in {path}; left out.", err=True)
+        click.echo(f"No emissions for {some_of(references.unused)} in {path}; left out.", err=True)
     return [references.texts[name] for name in utterances]
 
 
@@ -75,6 +79,4 @@ def naming_utterances(names: Iterable[str]) -> Iterator[None]:
 
 
 def with_progress(items: Iterable[T], total: int) -> Iterator[T]:
-    from tqdm import tqdm
-
-    return iter(tqdm(items, total=total, unit=" utterances", delay=1, disable=None))
+    return iter(progress_bar(None, items, total=total, unit=" utterances", delay=1))

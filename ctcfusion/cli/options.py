@@ -1,14 +1,11 @@
-"""The options that several commands have, and the decoder that they describe."""
+"""The options that several commands have."""
 
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-
-if TYPE_CHECKING:
-    from ctcfusion import AcousticModel, Decoder
 
 Options = dict[str, Any]
 
@@ -25,6 +22,16 @@ class _Label(click.ParamType):
         return int(value) if value.removeprefix("-").isdecimal() else value
 
 
+class _ModelName(click.ParamType):
+    """A folder becomes a path, so that its files count as inputs."""
+
+    name = "name"
+
+    def convert(self, value: Any, parameter: Any, context: Any) -> str | Path:
+        folder = Path(value).expanduser()
+        return folder if value and folder.is_dir() else value
+
+
 PATH = _Path()
 
 
@@ -33,15 +40,20 @@ def group_of(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 model_options = group_of(
-    click.option("--model", help="A Hugging Face CTC model, by name or folder. It gives the labels, and reads audio."),
+    click.option(
+        "--model",
+        type=_ModelName(),
+        help="A Hugging Face CTC model, by name or folder. It gives the labels, and reads audio.",
+    ),
     click.option("--device", help="Where neural models run, such as cpu. By default, on a GPU if there is one."),
 )
 reading_options = group_of(
     click.option("--blank", type=_Label(), help="The blank, if the labels do not tell."),
     click.option("--space", type=_Label(), help="The label between words, if the labels do not tell."),
-    click.option("--style", help="How the labels mark words, such as phones."),
+    click.option("--style", help="How the labels mark words, such as sentencepiece; for phones, words."),
     click.option("--language", help="Which to take from a vocabulary of several languages."),
 )
+workers_option = click.option("--workers", type=click.IntRange(min=1), help="Threads. By default, one for each core.")
 label_options = group_of(
     click.option(
         "--labels",
@@ -71,8 +83,8 @@ decoder_options = group_of(
     ),
     click.option("--hotword-weight", type=float, help="The bonus for each word of a phrase."),
     click.option("--pattern", help="A regular expression that each whole text must match."),
-    click.option("--rescore", metavar="NAME", help="A Hugging Face causal language model, for a second pass."),
-    click.option("--workers", type=click.IntRange(min=1), help="Threads. By default, one for each core."),
+    click.option("--rescore", type=_ModelName(), help="A Hugging Face causal language model, for a second pass."),
+    workers_option,
 )
 weight_options = group_of(
     click.option("--alpha", type=float, help="The weight of the LM."),
@@ -89,67 +101,11 @@ def given(options: Options, *names: str) -> Options:
     return {name: options[name] for name in names if options.get(name) not in (None, ())}
 
 
-def _flag(options: Options) -> str:
+def how_labels_are_read(options: Options) -> Options:
+    """Those of `reading_options` that were given."""
+    return given(options, "blank", "space", "style", "language")
+
+
+def flag_of(options: Options) -> str:
+    """That of one of them."""
     return f"--{min(options).replace('_', '-')}"
-
-
-def open_acoustic_model(options: Options) -> "AcousticModel | None":
-    from ctcfusion.acoustic.model import AcousticModel
-
-    return AcousticModel(options["model"], options["device"]) if options["model"] else None
-
-
-def open_decoder(options: Options, acoustic: "AcousticModel | None") -> "Decoder":
-    """What the options name replaces that part of a saved decoder, and the rest of it stays."""
-    from ctcfusion import Decoder, Rescorer
-    from ctcfusion.formats.hotwords import read_hotwords
-
-    parts = _open_parts(options, acoustic)
-    parts = parts._replace(language_model=_open_models(options, parts.language_model))
-    decoder = Decoder._from_parts(parts._replace(**given(options, "lexicon", "lm_unit")))
-    if not decoder.language_model and (idle := given(options, "alpha", "beta", "unk_score_offset", "lm_unit")):
-        raise click.UsageError(f"{_flag(idle)} has no effect without --lm")
-    search = given(options, "beam_width", "beam_prune_logp", "token_min_logp", "hotword_weight", "pattern")
-    listed = [phrase for path in options.get("hotwords", ()) for phrase in read_hotwords(path)]
-    decoder = decoder.with_params(**given(options, "alpha", "beta", "unk_score_offset")).with_options(
-        **search,
-        hotwords=[*options.get("hotword", ()), *listed] or None,
-        rescorer=Rescorer(options["rescore"], device=options["device"]) if options.get("rescore") else None,
-        frame_duration=options.get("frame_duration") or (acoustic.frame_duration if acoustic else None),
-    )
-    if "hotword_weight" in search and not decoder.options.hotwords and not given(options, "hotwords"):
-        raise click.UsageError("--hotword-weight has no effect without --hotword or --hotwords")
-    return decoder
-
-
-def _open_parts(options: Options, acoustic: "AcousticModel | None") -> Any:
-    from ctcfusion import Alphabet, LanguageModel
-    from ctcfusion.formats.saved_decoder import ALPHABET_FILE, DecoderParts, load_decoder
-
-    if len(options["labels"]) > 1:
-        raise click.UsageError("Give one of --labels and --decoder, once")
-    path, reading = next(iter(options["labels"]), None), given(options, "blank", "space", "style", "language")
-    if path is None and acoustic is None:
-        raise click.UsageError("Missing option '--labels', '--decoder' or '--model'.")
-    if path and path.is_dir() and ((path / ALPHABET_FILE).exists() or not (path / "vocab.json").exists()):
-        parts = load_decoder(path, None, LanguageModel)
-        if not reading:
-            return parts
-        reading.setdefault("blank", parts.alphabet.blank)
-        return parts._replace(alphabet=Alphabet.build_alphabet(parts.alphabet.names, **reading))
-    return DecoderParts(Alphabet.build_alphabet(path or acoustic, **reading), None, None, "auto")  # type: ignore[arg-type]
-
-
-def _open_models(options: Options, saved: Any) -> Any:
-    from ctcfusion import LanguageModel, MultiLanguageModel, mix_language_models
-
-    paths, shares = options.get("lm", ()), options.get("lm_weight") or None
-    if not paths and options.get("unigrams"):
-        raise click.UsageError("--unigrams has no effect without --lm")
-    models = [LanguageModel(path, options["unigrams"]) for path in paths]
-    model: Any = mix_language_models(models) if len(models) > 1 else next(iter(models), saved)
-    if shares and not isinstance(model, MultiLanguageModel):
-        raise click.UsageError("--lm-weight has no effect without several --lm")
-    if models and saved:
-        model.reset_params(*saved._weights[0][:4])
-    return model.with_weights(shares) if shares else model

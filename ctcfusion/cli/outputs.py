@@ -10,12 +10,12 @@ import click
 
 from ctcfusion.cli.options import PATH, frame_option, group_of
 from ctcfusion.files.atomic import atomic_write
-from ctcfusion.formats.endings import SUBTITLES, Format, format_of
+from ctcfusion.formats.endings import FORMATS_BY_ENDING, SUBTITLES, Format, format_of
 
 if TYPE_CHECKING:
     from ctcfusion import Decoder
 
-_RESULTS = {".txt", ".text", ".tsv", ".jsonl", ".ctm", ".srt", ".vtt", ".csv", ".png", ".svg", ".pdf", ".npz"}
+_RESULT_ENDINGS = {*FORMATS_BY_ENDING, ".csv", ".png", ".svg", ".pdf", ".npz"} - {""}
 
 transcript_options = group_of(
     click.option(
@@ -27,12 +27,31 @@ transcript_options = group_of(
 
 
 def _paths(inputs: Iterable[object]) -> Iterator[Path]:
+    """Those among the values of a command's arguments."""
     for each in inputs:
-        yield from _paths(each) if isinstance(each, tuple) else [each] if isinstance(each, Path) else ()
+        if isinstance(each, tuple):
+            yield from _paths(each)
+        elif isinstance(each, Path):
+            yield each
+
+
+def _may_be_read(file: Path, source: Path) -> bool:
+    """Whether reading `source` may read the file.
+
+    Results may lie beside audio or emissions. In the folder of a model or decoder, text files hold labels and words.
+    """
+    from ctcfusion.text.label_sources import label_file_in
+
+    if not source.is_dir():
+        return source.is_file() and file.samefile(source)
+    places = file.parent.resolve() / file.name, file.resolve()  # a model's files are often links
+    if not any(place.is_relative_to(source.resolve()) for place in places):
+        return False
+    ending = file.suffix.lower()
+    return ending not in _RESULT_ENDINGS or (ending == ".txt" and label_file_in(source) is not None)
 
 
 def check_output(output: Path | None, *inputs: object) -> None:
-    """A file in an input folder counts as an input, unless it is of a kind that only commands write there."""
     if output is None:
         return
     if output.is_dir():
@@ -40,15 +59,16 @@ def check_output(output: Path | None, *inputs: object) -> None:
     if not output.resolve().parent.is_dir():
         raise FileNotFoundError(f"Cannot write {output}: there is no folder {output.parent}")
     for path in _paths(inputs):
-        is_inside = path.is_dir() and output.resolve().is_relative_to(path.resolve())
-        is_read = is_inside and (output.suffix.lower() not in _RESULTS or output.name == "unigrams.txt")
-        if output.is_file() and (is_read or (path.is_file() and output.samefile(path))):
-            raise click.UsageError(f"{output} is one of the inputs, and would be overwritten")
+        if output.is_file() and _may_be_read(output, path):
+            role = f"a file of the input folder {path}" if path.is_dir() else "one of the inputs"
+            raise click.UsageError(f"{output} is {role}, and would be overwritten")
 
 
 def check_folder(folder: Path | None) -> None:
-    nearest = next((path for path in (folder, *folder.parents) if path.exists()), None) if folder else None
-    if nearest and not nearest.is_dir():
+    if folder is None:
+        return
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
         raise NotADirectoryError(f"Cannot make the folder {folder}: {nearest} is a file")
 
 
@@ -79,10 +99,14 @@ class TranscriptOutput:
         elif self._is_folder:
             self._output.mkdir(parents=True, exist_ok=True)
             for name, block in zip(names, blocks, strict=True):
-                stem = "".join(c if c.isalnum() or c == " " else quote(c, safe="") for c in name)  # never a path
-                _write(self._output / f"{stem}.{self.format}", [block])
+                _write(self._output / f"{_file_stem(name)}.{self.format}", [block])
         else:
             _write(self._output, blocks)
+
+
+def _file_stem(name: str) -> str:
+    """An id, escaped so that it is never a path."""
+    return "".join(sign if sign.isalnum() or sign == " " else quote(sign, safe="") for sign in name)
 
 
 def _write(path: Path, blocks: Iterable[str]) -> None:

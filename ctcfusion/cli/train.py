@@ -1,14 +1,17 @@
 """`ctcfusion train`."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ctcfusion.cli.convert import names_arpa
-from ctcfusion.cli.options import PATH, given, reading_options
+from ctcfusion.cli.options import PATH, flag_of, given, how_labels_are_read, reading_options, workers_option
 from ctcfusion.cli.outputs import check_output
+
+_STANDARD_INPUT = Path("-")
 
 
 class _TrainCommand(click.Command):
@@ -27,6 +30,15 @@ def _counts(text: str) -> list[int]:
     return [int(count) for count in text.replace(",", " ").split()]
 
 
+def _sources(paths: tuple[Path, ...]) -> Iterator[Any]:
+    """The paths, with the sentences of the standard input in place of its name."""
+    for path in paths:
+        if path == _STANDARD_INPUT:
+            yield from sys.stdin
+        else:
+            yield path
+
+
 @click.command(cls=_TrainCommand)
 @click.argument("text", type=PATH, nargs=-1, required=True)
 @click.option("-o", "--output", type=PATH, required=True, help="A KenLM binary, or ARPA if it ends in .arpa(.gz).")
@@ -36,7 +48,7 @@ def _counts(text: str) -> list[int]:
 @reading_options
 @click.option("--unit", type=click.Choice(["word", "token"]), default="word", help="Token: characters or word pieces.")
 @click.option("--memory", help="For the work, beside the finished model, such as 2G. By default 500M.")
-@click.option("--workers", type=click.IntRange(min=1), help="Threads. By default, one for each core.")
+@workers_option
 def train(text: tuple[Path, ...], output: Path, order: int, labels: Path | None, **options: Any) -> None:
     """Train an n-gram model on TEXT: files, compressed or not, with a sentence on each line, or - for standard input.
 
@@ -48,17 +60,20 @@ def train(text: tuple[Path, ...], output: Path, order: int, labels: Path | None,
     from ctcfusion import Alphabet, train_language_model
 
     check_output(output, text, labels)
-    reading = given(options, "blank", "space", "style", "language")
+    reading = how_labels_are_read(options)
     if reading and not labels:
-        raise click.UsageError(f"--{min(reading)} has no effect without --labels")
+        raise click.UsageError(f"{flag_of(reading)} has no effect without --labels")
     for path in text:  # a mistyped name should not show only after the other files have been read
-        if path != Path("-"):
+        if path != _STANDARD_INPUT:
             path.stat()
     model = train_language_model(
-        (item for path in text for item in (sys.stdin if path == Path("-") else [path])),  # type: ignore[arg-type]
+        _sources(text),
         order,
         labels=labels and Alphabet.build_alphabet(labels, **reading),
         pool=options["workers"],
         **given(options, "prune", "unit", "memory"),
     )
-    (model.save_arpa if names_arpa(output) else model.save_binary)(output)
+    if names_arpa(output):
+        model.save_arpa(output)
+    else:
+        model.save_binary(output)

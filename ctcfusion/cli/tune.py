@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import click
 
-from ctcfusion.cli.inputs import matched_references, naming_utterances, open_job
+from ctcfusion.cli.inputs import matched_references, naming_utterances, open_inputs
 from ctcfusion.cli.options import PATH, decoder_options, frame_option
 from ctcfusion.cli.outputs import check_folder, check_output
 from ctcfusion.tuning.grid import AXES
@@ -20,15 +20,18 @@ class _Values(click.ParamType):
         try:
             if ":" in value:
                 first, last, count = value.split(":")
-                steps = max(int(count) - 1, 1)
-                values = [
-                    round(float(first) + (float(last) - float(first)) * at / steps, 6) for at in range(int(count))
-                ]
+                values = _evenly_spaced(float(first), float(last), int(count))
             else:
                 values = [float(item) for item in value.replace(",", " ").split()]
         except ValueError:
             self.fail(f"{value!r} is neither numbers such as 0.3,0.5,0.7 nor FIRST:LAST:COUNT", parameter, context)
         return [int(item) if item.is_integer() else item for item in values]
+
+
+def _evenly_spaced(first: float, last: float, count: int) -> list[float]:
+    import numpy as np
+
+    return np.linspace(first, last, count).round(6).tolist()
 
 
 def _axis_options(command: Any) -> Any:
@@ -54,8 +57,7 @@ def _axis_options(command: Any) -> Any:
 def tune(emissions: Path, references: Path, metric: Literal["wer", "cer"], save: Path | None, **options: Any) -> None:
     """Find the alpha and beta that give the fewest errors on EMISSIONS, or on audio with --model.
 
-    REFERENCES is as for eval. Alphas or betas that are not given are
-    searched for.
+    REFERENCES is as for eval. Alphas or betas that are not given are searched for.
 
     \b
     Examples:
@@ -63,15 +65,17 @@ def tune(emissions: Path, references: Path, metric: Literal["wer", "cer"], save:
       ctcfusion tune dev.npz dev.tsv --decoder tuned --alphas 0.1:1:10 --betas=-1,0,1 --plot grid.png
     """
     import ctcfusion
+    from ctcfusion.tuning.heat_map import import_matplotlib
 
     reports = {name: options.pop(name) for name in ("csv", "json", "plot")}
     for report in reports.values():
         check_output(report, emissions, references, *options.values())
     check_folder(save)
     if reports["plot"]:  # a missing package should show now, and not after the search
-        import ctcfusion.tuning.heat_map
-    utterances, decoder = open_job([emissions], options)
-    wanted, axes = matched_references(references, utterances), {axis: options[axis] for axis in _AXES}
+        import_matplotlib("figure")
+    utterances, decoder = open_inputs([emissions], options)
+    wanted = matched_references(references, utterances)
+    axes = {axis: options[axis] for axis in _AXES}
     with naming_utterances(utterances):
         result = ctcfusion.tune(decoder, utterances.values(), wanted, metric=metric, pool=options["workers"], **axes)
     click.echo(result)

@@ -12,6 +12,7 @@ Row = tuple[int, list[str]]
 """A line's number and its cells."""
 
 _SEPARATOR_LINE = re.compile(r"sep=(.)\n")  # Excel's way of naming the delimiter
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
 _BROKEN_CELL = re.compile(r'(?m)(?<![^\t|\n])"[^"\t|\n]*\n[^"\t|]*"(?=[\t|]|$)')  # quoted, with a line break
 _TITLE = re.compile(r"(hot[ _-]?words?|phrases?|key[ _-]?words?|lexicon|vocab(ulary)?|unigrams|word[ _-]?list):?", re.I)
 _TITLE_OR_ENTRY = re.compile(r"(word|term|name|text|entry|entrie|item)s?", re.IGNORECASE)
@@ -39,9 +40,7 @@ def split_rows(text: str, delimiter: str) -> list[Row]:
 
 def _unquoted(cell: str) -> str:
     cell = cell.strip(" \t\xa0")
-    is_quoted = (
-        len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in cell[1:-1].replace('""', "") and cell != '" "'
-    )
+    is_quoted = _QUOTED_CELL.fullmatch(cell) and cell != '" "'  # that is a lexicon's entry for the quotation mark
     return cell[1:-1].replace('""', '"').strip() if is_quoted else cell
 
 
@@ -50,7 +49,8 @@ def read_list(path: str | os.PathLike[str]) -> list[Row]:
 
     Cells are parted by tabs, or in a .csv file by commas or semicolons. A .json file holds a list or an object.
     """
-    text, suffix = read_text(path), Path(path).suffix.lower()
+    text = read_text(path)
+    suffix = Path(path).suffix.lower()
     if suffix == ".json" or text.lstrip().startswith(('["', '{"', "[\n", "{\n")):
         return _from_json(parse_json(text, path), path)
     rows = split_rows(text, _delimiter(text) if suffix == ".csv" or _is_csv(text) else "\t")

@@ -20,13 +20,15 @@ Files = dict[str, Path]
 Writers = dict[str, Callable[[Path], object]]
 """For each name, a function that writes that file to the path that it is given."""
 
-_STAGING, _UNDO, _JOURNAL = ".ctcfusion-staging", ".ctcfusion-undo", "journal.json"
+_STAGING = ".ctcfusion-staging"
+_UNDO = ".ctcfusion-undo"
+_JOURNAL = "journal.json"
 _HIDDEN = re.compile(r"(^|/)(\.|__)")
 
 
 def committed_files(folder: Path) -> Files:
     """The files in a folder and one level below, by relative name, as of the last finished change."""
-    paths = [path for entry in folder.iterdir() for path in (entry.glob("*") if entry.is_dir() else [entry])]
+    paths = [*folder.iterdir(), *folder.glob("*/*")]
     files = {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
     for name, existed in _journal(folder).items():
         if (folder / _UNDO / "old" / name).is_file():
@@ -53,7 +55,8 @@ def text_writer(text: str) -> Callable[[Path], object]:
 
 def replace_files(folder: Path, writers: Writers, obsolete: Iterable[str]) -> None:
     """Write some files and remove others, after `begin_change`."""
-    staging, undo = folder / _STAGING, folder / _UNDO
+    staging = folder / _STAGING
+    undo = folder / _UNDO
     journal = {name: os.path.lexists(folder / name) for name in [*writers, *obsolete]}
     try:
         for name in journal:

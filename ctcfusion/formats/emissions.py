@@ -26,12 +26,16 @@ def write_emissions(path: Path, utterances: Iterable[tuple[str, np.ndarray]], co
     """A .npz of half-precision logits, or of the `count` likeliest labels of each frame. It is written as it goes."""
     with atomic_write(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, matrix in utterances:
-            arrays = (
-                zip(_TOP_K_PARTS, top_k(matrix, count), strict=True) if count else [("", matrix.astype(np.float16))]
-            )
-            for part, array in arrays:
+            for part, array in _stored_arrays(matrix, count).items():
                 with archive.open(f"{name}{part}.npy", "w", force_zip64=True) as member:
                     np.save(member, array)
+
+
+def _stored_arrays(matrix: np.ndarray, count: int | None) -> dict[str, np.ndarray]:
+    """By what follows the id in their names."""
+    if count:
+        return dict(zip(_TOP_K_PARTS, top_k(matrix, count), strict=True))
+    return {"": matrix.astype(np.float16)}
 
 
 def _paired(readers: dict[str, Callable[[], Any]]) -> dict[str, Callable[[], Any]]:

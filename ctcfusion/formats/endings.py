@@ -6,7 +6,7 @@ from typing import Literal
 Format = Literal["text", "jsonl", "ctm", "srt", "vtt"]
 SUBTITLES = ("srt", "vtt")
 
-_FORMATS: dict[str, Format] = {
+FORMATS_BY_ENDING: dict[str, Format] = {
     "": "text",
     ".txt": "text",
     ".text": "text",
@@ -19,6 +19,8 @@ _FORMATS: dict[str, Format] = {
 
 
 def format_of(path: Path) -> Format:
-    if path.suffix.lower() not in _FORMATS:
-        raise ValueError(f"The ending of {path} names no format; use one of {', '.join(filter(None, _FORMATS))}")
-    return _FORMATS[path.suffix.lower()]
+    if path.suffix.lower() not in FORMATS_BY_ENDING:
+        raise ValueError(
+            f"The ending of {path} names no format; use one of {', '.join(filter(None, FORMATS_BY_ENDING))}"
+        )
+    return FORMATS_BY_ENDING[path.suffix.lower()]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ctcfusion.files.rows import split_rows
 from ctcfusion.files.text import numbered_lines, parse_json, read_text
+from ctcfusion.support.messages import some_of
 
 FORMATS = "TSV or CSV of id and text, Kaldi's 'id text', sclite's 'text (id)', JSON Lines or JSON"
 
@@ -19,6 +20,7 @@ _ID_NAMES = ("id", "utt_id", "key", "audio_filepath", "file_name", "audio", "pat
 _SCLITE = re.compile(r"(?P<text>.*)\((?P<id>[^()]+)\)\s*")
 _KALDI = re.compile(r"\s*(?P<id>\S+)(?P<text>.*)")
 _MOST_TITLE_ROWS = 10
+_LONGEST_PATH = 260  # characters; a longer field is a text, and is slow to take apart
 
 Entry = tuple[int, str, str | None]  # line number, id, and text or None if the row is wider than its table
 Finder = Callable[[str], str | None]
@@ -32,7 +34,8 @@ class References(NamedTuple):
 
 
 def read_references(path: str | os.PathLike[str], ids: Collection[str]) -> References:
-    content, find = read_text(path), _finder(ids)
+    content = read_text(path)
+    find = _finder(ids)
     if re.match(r'\s*(\[\s*\{|\{\s*")', content):
         entries = [_from_record(path, number, record, find) for number, record in _json_records(path, content)]
     else:
@@ -52,15 +55,11 @@ def read_references(path: str | os.PathLike[str], ids: Collection[str]) -> Refer
             raise ValueError(f"Line {number} of {path} gives {name!r} a second, different reference")
     unused = [name for _, name, _ in entries if find(name) is None]
     if missing := [name for name in ids if name not in texts]:
-        others = f"; its unmatched ids are {name_some(unused)}" if unused else ""
-        raise ValueError(f"{path} has no reference for {name_some(missing)}{others}. It must be {FORMATS}")
+        others = f"; its unmatched ids are {some_of(unused)}" if unused else ""
+        raise ValueError(f"{path} has no reference for {some_of(missing)}{others}. It must be {FORMATS}")
     if not any(texts.values()):
         raise ValueError(f"{path} has ids, but no text was found beside them")
     return References(texts, unused)
-
-
-def name_some(names: list[str]) -> str:
-    return ", ".join(repr(name[:40]) for name in names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def _finder(ids: Collection[str]) -> Finder:
@@ -72,8 +71,11 @@ def _finder(ids: Collection[str]) -> Finder:
     def find(field: str) -> str | None:
         if field in known:
             return known[field]
-        path = PureWindowsPath(field[-260:])  # it takes either kind of slash
-        return next(filter(None, (known.get(n) or known.get(n.lower()) for n in (field, path.name, path.stem))), None)
+        path = PureWindowsPath(field[-_LONGEST_PATH:])  # it takes either kind of slash
+        for name in (field, path.name, path.stem):
+            if found := known.get(name) or known.get(name.lower()):
+                return found
+        return None
 
     return find
 
@@ -108,14 +110,16 @@ def _from_record(path: object, number: int, record: Any, find: Finder) -> Entry:
 def _table(content: str, delimiter: str, find: Finder) -> list[Entry]:
     """With a header, the columns go by their names, and rows above it are a title. Without one there are two."""
     rows = split_rows(content, delimiter)
-    width, layouts = 2, [(0, 1), (1, 0)]  # the columns of the id and of the text
+    width = 2
+    layouts = [(0, 1), (1, 0)]  # the columns of the id and of the text
     for at, (_, cells) in enumerate(rows[:_MOST_TITLE_ROWS]):
         titles = [cell.lower() for cell in cells]
         if len(titles) > 1 and set(_TEXT_NAMES) & set(titles) and not any(map(find, cells)):
             text = next(titles.index(name) for name in _TEXT_NAMES if name in titles)
             named = [titles.index(name) for name in _ID_NAMES if name in titles]
             layouts = [(column, text) for column in named or range(len(titles)) if titles[column] and column != text]
-            width, rows = len(titles), rows[at + 1 :]
+            width = len(titles)
+            rows = rows[at + 1 :]
             break
     padded = [(number, [*cells, *[""] * width], len(cells) > width) for number, cells in rows]
     readings = [

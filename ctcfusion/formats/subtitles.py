@@ -38,7 +38,8 @@ def _lines(cue: list[Word]) -> list[str]:
     text = _NEEDLESS_SPACE.sub("", " ".join(word.text for word in cue))
     is_wide = word_length(text) > 2 * len(text)
     is_unspaced = re.search(f"[{UNSPACED}]", text) is not None
-    return textwrap.wrap(text, _LINE_WIDTH // (1 + is_wide), break_long_words=is_unspaced, break_on_hyphens=False)
+    width = _LINE_WIDTH // 2 if is_wide else _LINE_WIDTH
+    return textwrap.wrap(text, width, break_long_words=is_unspaced, break_on_hyphens=False)
 
 
 def _cues(words: Sequence[Word], frame_duration: float) -> Iterator[list[Word]]:

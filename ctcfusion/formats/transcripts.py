@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias, get_args
 from urllib.parse import quote
 
-from ctcfusion.alignment.transcript import AlignedTranscript
+from ctcfusion.alignment.segments import AlignedTranscript
 from ctcfusion.decoder import Decoder
 from ctcfusion.files.atomic import atomic_write
 from ctcfusion.formats.endings import SUBTITLES, Format, format_of
@@ -19,6 +19,7 @@ from ctcfusion.text.scripts import is_unspaced
 Result: TypeAlias = Hypothesis | Sequence[Hypothesis] | AlignedTranscript
 
 _SCORES = ("lm_score", "logit_score", "lm_part", "word_bonus", "hotword_bonus", "neural_part", "confidence")
+_DECIMALS = 4  # in JSON
 _LONGEST_WORD = 8  # in a script without spaces, a longer one is a whole phrase
 
 
@@ -93,14 +94,16 @@ def _ctm_line(name: str, word: Word, duration: float) -> str:
 
 def _times(start: int | None, end: int | None, duration: float | None) -> dict[str, object]:
     """In frames, and also in seconds if the duration of a frame is known."""
-    frames = {"start": start, "end": end}
-    seconds = {f"{edge}_seconds": frame and round(frame * (duration or 0), 4) for edge, frame in frames.items()}
-    return {**frames, **seconds} if duration else {**frames}
+    times: dict[str, object] = {"start": start, "end": end}
+    if duration:
+        times["start_seconds"] = start and round(start * duration, _DECIMALS)
+        times["end_seconds"] = end and round(end * duration, _DECIMALS)
+    return times
 
 
 def _word_fields(words: list[Word], duration: float | None) -> list[dict[str, object]]:
     return [
-        {"text": word.text, **_times(word.start, word.end, duration), "confidence": round(word.confidence, 4)}
+        {"text": word.text, **_times(word.start, word.end, duration), "confidence": round(word.confidence, _DECIMALS)}
         for word in words
     ]
 
@@ -109,7 +112,7 @@ def _nbest(hypotheses: Sequence[Hypothesis], duration: float | None) -> dict[str
     nbest = [
         {
             "text": each.text,
-            **{key: round(getattr(each, key), 4) for key in _SCORES},
+            **{key: round(getattr(each, key), _DECIMALS) for key in _SCORES},
             **({"groups": each.groups} if each.groups else {}),
             "words": _word_fields(each.words, duration),
         }
@@ -123,7 +126,7 @@ def _aligned_fields(aligned: AlignedTranscript, duration: float | None) -> dict[
         {
             "text": segment.text,
             **_times(segment.start, segment.end, duration),
-            "confidence": round(segment.confidence, 4),
+            "confidence": round(segment.confidence, _DECIMALS),
             "words": _word_fields(segment.words, duration),
         }
         for segment in aligned.segments
@@ -135,7 +138,9 @@ def _timed_lines(aligned: AlignedTranscript, duration: float | None) -> str:
     """Start, end, confidence and text. A line that was not spoken has dashes for times."""
 
     def time(frame: int | None) -> str:
-        return "-" if frame is None else f"{frame * duration:.2f}" if duration else str(frame)
+        if frame is None:
+            return "-"
+        return f"{frame * duration:.2f}" if duration else str(frame)
 
     return "".join(
         f"{time(each.start)}\t{time(each.end)}\t{each.confidence:.2f}\t{' '.join(each.text.split())}\n"

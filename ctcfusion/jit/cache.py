@@ -36,7 +36,8 @@ def load(name: str, context: Any) -> CompileResult | None:
             content = path.read_bytes()
         except OSError:
             continue
-        checksum, pickled = content[:_CHECKSUM_SIZE], content[_CHECKSUM_SIZE:]
+        checksum = content[:_CHECKSUM_SIZE]
+        pickled = content[_CHECKSUM_SIZE:]
         if hashlib.sha256(pickled).digest() == checksum:
             return CompileResult._rebuild(context, *pickle.loads(pickled))
         logger.warning("ctcfusion found %s damaged, and will not use it.", path)

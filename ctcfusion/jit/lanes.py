@@ -17,6 +17,8 @@ from ctcfusion.jit.memory import bit_mask, broadcast, call_llvm
 
 LANES = 16
 
+_LEAST_EXPONENT = -87.0  # whose `exp` single precision can hold
+
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 # Up to version 15, LLVM's pointers have types, which are part of the name.
@@ -36,8 +38,9 @@ def _operation(signature: Any, build: Callable[..., Any]) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return build(builder, *args)
 
-    unary, binary = (lambda typing, a: (signature, emit)), (lambda typing, a, b: (signature, emit))
-    return intrinsic(unary if len(signature.args) == 1 else binary)
+    if len(signature.args) == 1:
+        return intrinsic(lambda typing, a: (signature, emit))
+    return intrinsic(lambda typing, a, b: (signature, emit))
 
 
 def _larger(builder: Any, a: Any, b: Any) -> Any:
@@ -63,7 +66,7 @@ def _exp(builder: Any, x: Any) -> Any:
     def multiply_add(a: Any, b: Any, c: Any) -> Any:
         return call_llvm(builder, "llvm.fmuladd.v16f32", _FLOATS, a, b, c)
 
-    x = _larger(builder, constant(-87.0), x)
+    x = _larger(builder, constant(_LEAST_EXPONENT), x)
     rounder = constant(1.5 * 2**23 + 127)  # adding it leaves n + 127, an exponent field, in the low bits
     shifted = multiply_add(x, constant(1 / math.log(2)), rounder)
     n = builder.fsub(shifted, rounder)
@@ -116,7 +119,8 @@ def _load_some(typing: Any, array: Any, start: Any, count: Any, filler: Any) -> 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         wanted = builder.icmp_signed("<", _INTEGERS(list(range(LANES))), broadcast(builder, args[2], LANES))
         pointer = _vector_pointer(context, builder, signature, args, 1)
-        alignment, fillers = ir.IntType(32)(4), broadcast(builder, args[3], LANES)
+        alignment = ir.IntType(32)(4)
+        fillers = broadcast(builder, args[3], LANES)
         return call_llvm(builder, _MASKED_LOAD, _FLOATS, pointer, alignment, wanted, fillers)
 
     return _lanes(array, types.intp, types.int32, types.float32), emit

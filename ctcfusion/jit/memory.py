@@ -38,8 +38,8 @@ def _byte_pointer(context: Any, builder: Any, signature: Any, args: Any, target:
 def _accessors(scalar: Any) -> tuple[Any, Any]:
     """`load(bytes, offset)` and `store(bytes, offset, value)` for one type, at any alignment."""
 
-    def pointer(context: Any, *rest: Any) -> Any:
-        return _byte_pointer(context, *rest, context.get_value_type(scalar), scalar.bitwidth // 8)  # type: ignore[call-arg]
+    def pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _byte_pointer(context, builder, signature, args, context.get_value_type(scalar), scalar.bitwidth // 8)
 
     def load(typing: Any, data: Any, offset: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

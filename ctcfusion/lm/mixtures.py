@@ -219,7 +219,8 @@ def mix_language_models(
 
 
 def _shares(weights: Sequence[float] | None, count: int) -> list[float]:
-    shares = [checks.number("weights", share, least=0) for share in ([1.0] * count if weights is None else weights)]
+    given = [1.0] * count if weights is None else weights
+    shares = [checks.number("weights", share, least=0) for share in given]
     if len(shares) != count or not any(shares):
         raise ValueError(f"weights must be {count} numbers, not all zero; got {shares}")
     return [share / sum(shares) for share in shares]

@@ -73,7 +73,8 @@ def _score_text(
 def _predict_one(source: Source, sentences: list[list[str]]) -> tuple[np.ndarray, np.ndarray]:
     words = [word for sentence in sentences for word in (*sentence, _END)]
     ends = np.cumsum([len(sentence) + 1 for sentence in sentences], dtype=np.int32)
-    ids, log10 = source.word_ids(WordList.from_strings(words), source.own_key), np.zeros(len(words))
+    ids = source.word_ids(WordList.from_strings(words), source.own_key)
+    log10 = np.zeros(len(words))
     if model := source.ngrams:
         ids[ends - 1] = model.sentence_end
         start = model.history(model.start())

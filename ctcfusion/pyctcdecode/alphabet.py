@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from ctcfusion.text import alphabet
 from ctcfusion.text.label_sources import LabelSource, read_labels
@@ -42,7 +42,8 @@ class Alphabet(alphabet.Alphabet):
             ['-', 'a', '']
         """
         if blank is None and not isinstance(labels, alphabet.Alphabet):
-            labels = labels if isinstance(labels, Collection) or not hasattr(labels, "__next__") else list(labels)  # type: ignore[arg-type]
+            if isinstance(labels, Iterator):  # they are read twice
+                labels = list(labels)
             stated = read_labels(labels, language)
             blank = stated.blank or _blank_column(stated.names, space)
         return super().build_alphabet(labels, blank, space, style=style, language=language)

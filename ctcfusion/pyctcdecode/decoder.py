@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 
 from ctcfusion.building import open_model
 from ctcfusion.decoder import Decoder
-from ctcfusion.formats.saved_decoder import ALPHABET_FILE, MODEL_FOLDER
 from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
 from ctcfusion.lm.language_model import ModelSource, Unigrams, as_given
 from ctcfusion.lm.weights import DEFAULT_ALPHA, DEFAULT_BETA
@@ -23,12 +22,13 @@ from ctcfusion.pyctcdecode.partial import (
     Beam,
     Frames,
     LMBeam,
-    Progress,
+    OpenUtterance,
     as_beam,
-    progress_of,
+    utterance_of,
 )
 from ctcfusion.runtime.emissions import Logits
 from ctcfusion.runtime.workers import Pool
+from ctcfusion.saving.folder import ALPHABET_FILE, MODEL_FOLDER
 from ctcfusion.stream import Stream
 from ctcfusion.text import alphabet
 from ctcfusion.text.label_sources import LabelSource
@@ -127,7 +127,8 @@ class BeamSearchDecoderCTC(Decoder):
     @staticmethod
     def parse_directory_contents(filepath: str | os.PathLike[str]) -> dict[str, str | None]:
         """The paths of a saved decoder's "alphabet" and of its "language_model" folder, which may be None."""
-        labels, model = Path(filepath, ALPHABET_FILE), Path(filepath, MODEL_FOLDER)
+        labels = Path(filepath, ALPHABET_FILE)
+        model = Path(filepath, MODEL_FOLDER)
         if not labels.is_file():
             raise ValueError(f"{filepath} has no {ALPHABET_FILE}; is it a saved decoder?")
         return {"alphabet": str(labels), "language_model": str(model) if model.is_dir() else None}
@@ -174,21 +175,22 @@ class BeamSearchDecoderCTC(Decoder):
         """
         scorer = hotword_scorer or HotwordScorer()
         options = SearchOptions(beam_width, beam_prune_logp, token_min_logp, scorer.hotwords, scorer.weight)
-        progress = progress_of(beams) or Progress(
-            Stream(self._engine, self._job(options).config_after, commit_interval=_COMMIT_INTERVAL), options
-        )
-        stream = progress.stream
-        if options != progress.options:
+        utterance = utterance_of(beams)
+        if utterance is None:
+            stream = Stream(self._engine, self._job(options).config_after, commit_interval=_COMMIT_INTERVAL)
+            utterance = OpenUtterance(stream, options)
+        stream = utterance.stream
+        if options != utterance.options:
             stream._switch(self._config(options))
-            progress.options = options
-        progress.note_time(processed_frames)
+            utterance.options = options
+        utterance.note_time(processed_frames)
         stream.feed(logits)
-        progress.calls += 1
-        progress.has_ended = is_end
+        utterance.calls += 1
+        utterance.has_ended = is_end
         if force_next_word:
             stream.end_word()
-        found = (stream.finish if is_end else stream.hypotheses)(prune_history=prune_history)
-        return [as_beam(hypothesis, progress, self._engine) for hypothesis in found]
+        found = stream.finish(None, prune_history) if is_end else stream.hypotheses(None, prune_history)
+        return [as_beam(hypothesis, utterance, self._engine) for hypothesis in found]
 
 
 def build_ctcdecoder(

@@ -53,9 +53,15 @@ def install() -> None:
         sys.modules["kenlm"] = importlib.import_module("ctcfusion.lm.kenlm.stand_in")
     if not any(isinstance(finder, _MetadataFinder) for finder in sys.meta_path):
         sys.meta_path.append(_MetadataFinder())
-    # Transformers may have looked for both already, and remembers what it found.
-    checks = sys.modules.get("transformers.utils.import_utils")
-    for name in ("pyctcdecode", "kenlm") if checks else ():
-        getattr(getattr(checks, f"is_{name}_available", None), "cache_clear", list)()
-        if hasattr(checks, f"_{name}_available"):
-            setattr(checks, f"_{name}_available", True)
+    if checks := sys.modules.get("transformers.utils.import_utils"):
+        for name in ("pyctcdecode", "kenlm"):
+            _tell_transformers(checks, name)
+
+
+def _tell_transformers(checks: Any, name: str) -> None:
+    """It may have looked for the package already. Version 5 remembers that in a cache, and version 4 in a flag."""
+    check = getattr(checks, f"is_{name}_available", None)
+    if check and hasattr(check, "cache_clear"):
+        check.cache_clear()
+    if hasattr(checks, f"_{name}_available"):
+        setattr(checks, f"_{name}_available", True)

@@ -1,7 +1,6 @@
 """pyctcdecode's language models, their states, and its hotword scorer."""
 
 import abc
-import bisect
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,12 +10,12 @@ from typing import Any
 from ctcfusion.files.transaction import committed_files
 from ctcfusion.lm import folder, language_model, mixtures
 from ctcfusion.lm.source import Source
-from ctcfusion.lm.unknown_words import length_factor
-from ctcfusion.lm.weights import WEIGHT_NAMES
+from ctcfusion.lm.unknown_words import unknown_cost
 from ctcfusion.options import SearchOptions, checked
 from ctcfusion.pyctcdecode.constants import DEFAULT_HOTWORD_WEIGHT
 from ctcfusion.support.locks import cached_property
 from ctcfusion.text.hotwords import HotwordList
+from ctcfusion.text.word_list import has_word_starting_with
 
 
 class AbstractLMState:
@@ -83,13 +82,13 @@ class LanguageModel(language_model.LanguageModel):
 
     def score_partial_token(self, partial_token: str) -> float:
         """0 if a known word starts with `partial_token`, and else the log10 cost of an unknown word."""
-        is_known = _first_starting_with(self._sorted_words, partial_token) is not None
-        return 0.0 if is_known else self.unk_score_offset * length_factor(len(partial_token))
+        is_known = has_word_starting_with(self._sorted_words, partial_token)
+        return 0.0 if is_known else unknown_cost(self._weights[0], partial_token)
 
     @property
     def serializable_attrs(self) -> dict[str, float]:
         """The weights, as a saved folder has them."""
-        return {name: getattr(self, name) for name in WEIGHT_NAMES}
+        return self._weights[0].settings
 
     @staticmethod
     def parse_directory_contents(filepath: str | os.PathLike[str]) -> dict[str, str]:
@@ -149,7 +148,7 @@ class HotwordScorer:
         return sorted({word for phrase in self._phrases for word in phrase})
 
     def __contains__(self, item: str) -> bool:
-        return _first_starting_with(self._words, item) is not None
+        return has_word_starting_with(self._words, item)
 
     def score(self, text: str) -> float:
         """The weight, times the words of the whole phrases that `text` has as they are written."""
@@ -163,11 +162,6 @@ class HotwordScorer:
         """The share of the weight that `token` has earned, as the start of the shortest word that it can become."""
         lengths = [len(word) for word in self._words if word.startswith(token)]
         return self.weight * len(token) / min(lengths) if lengths else 0.0
-
-
-def _first_starting_with(words: list[str], start: str) -> str | None:
-    place = bisect.bisect_left(words, start)
-    return words[place] if place < len(words) and words[place].startswith(start) else None
 
 
 def load_unigram_set_from_arpa(arpa_path: str | os.PathLike[str]) -> set[str]:

@@ -13,7 +13,7 @@ NULL_FRAMES: Frames = (-1, -1)
 
 
 @dataclass
-class Progress:
+class OpenUtterance:
     """An utterance under way."""
 
     stream: Stream
@@ -48,7 +48,7 @@ class Beam:
     text_frames: list[Frames]
     partial_frames: Frames
     logit_score: float
-    _origin: tuple[Progress, int] | None = field(default=None, repr=False, compare=False, kw_only=True)
+    _origin: tuple[OpenUtterance, int] | None = field(default=None, repr=False, compare=False, kw_only=True)
 
     @classmethod
     def from_lm_beam(cls, lm_beam: "LMBeam") -> "Beam":
@@ -66,21 +66,23 @@ class LMBeam(Beam):
 EMPTY_START_BEAM = Beam("", "", "", None, [], NULL_FRAMES, 0.0)
 
 
-def progress_of(beams: list[Beam]) -> Progress | None:
+def utterance_of(beams: list[Beam]) -> OpenUtterance | None:
     """The utterance that the beams continue, or None if they start one."""
     if not beams or beams[0]._origin is None:
         if any(beam.text or beam.partial_word for beam in beams):
             raise ValueError("beams must come from get_starting_state or from the last call of partial_decode_beams")
         return None
-    progress, calls = beams[0]._origin
-    if calls != progress.calls:
+    utterance, calls = beams[0]._origin
+    if calls != utterance.calls:
         raise ValueError("These beams have been used already; pass those that the last call returned")
-    return None if progress.has_ended else progress
+    return None if utterance.has_ended else utterance
 
 
-def as_beam(hypothesis: Hypothesis, progress: Progress, engine: Engine) -> LMBeam:
-    text, frames = hypothesis.text, progress.shifted([span for _, span in hypothesis.text_frames])
-    partial_word, partial_frames = "", NULL_FRAMES
+def as_beam(hypothesis: Hypothesis, utterance: OpenUtterance, engine: Engine) -> LMBeam:
+    text = hypothesis.text
+    frames = utterance.shifted([span for _, span in hypothesis.text_frames])
+    partial_word = ""
+    partial_frames = NULL_FRAMES
     last = hypothesis._labels.last()
     is_in_word = last is not None and not engine.alphabet.pieces[last].endswith(" ")
     if is_in_word and frames and not engine.tables.has_pronunciations:
@@ -89,5 +91,5 @@ def as_beam(hypothesis: Hypothesis, progress: Progress, engine: Engine) -> LMBea
     last_char = None if last is None else engine.alphabet._labels[last]
     scores = hypothesis.logit_score, hypothesis.lm_score
     return LMBeam(
-        text, "", partial_word, last_char, frames, partial_frames, *scores, _origin=(progress, progress.calls)
+        text, "", partial_word, last_char, frames, partial_frames, *scores, _origin=(utterance, utterance.calls)
     )

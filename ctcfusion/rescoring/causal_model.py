@@ -9,14 +9,20 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from rapidfuzz.distance import Prefix
 
 from ctcfusion.rescoring.token_tree import Edge, TokenTree
-from ctcfusion.support.extras import import_extra
+from ctcfusion.support.extras import best_device, import_extra
 from ctcfusion.text.scripts import APOSTROPHES, is_mark
 
 torch = import_extra("torch", "models", "Rescorer")
 
-_ROW_TOKENS = {"cpu": 384, "other": 2048}  # more costs more in attention than it saves in calls
+# In a row. More would cost more in attention than it saves in calls.
+_CPU_TOKENS = 384
+_GPU_TOKENS = 2048
+_UNLIMITED = 1 << 20  # tokens, for a model that names no limit
+_LEAST_REST = 1e-4  # of the probability, once that of free punctuation is taken away
+_LEAST_ENDING = 1e-12  # the probability that a text ends
 _LOGIT_ROWS = 128  # at a time, since each is as long as the vocabulary
 _AGREEMENT = 0.05  # nats, between a tree and its texts alone
 
@@ -32,7 +38,7 @@ def open_model(model: Any, tokenizer: Any, device: str | None) -> tuple[Any, Any
     if isinstance(model, str):
         options = {"trust_remote_code": False, "use_safetensors": True, "dtype": torch.float32}
         model = transformers.AutoModelForCausalLM.from_pretrained(name, **options)
-        device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+        device = device or best_device()
     return (model.to(device) if device else model), tokenizer
 
 
@@ -40,10 +46,9 @@ class CausalModel:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self._model = model
         self._tokenizer = tokenizer
-        self._start = next(
-            (token for token in (tokenizer.bos_token_id, tokenizer.eos_token_id) if token is not None), 0
-        )
-        self._longest = getattr(model.config, "max_position_embeddings", None) or 1 << 20
+        starts = tokenizer.bos_token_id, tokenizer.eos_token_id, 0
+        self._start = next(token for token in starts if token is not None)
+        self._longest = getattr(model.config, "max_position_embeddings", None) or _UNLIMITED
         self._texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
         self._marks: dict[frozenset[str], Any] = {}
         self._takes_trees = self._agrees_on_a_tree()
@@ -76,7 +81,7 @@ class CausalModel:
         """Texts are tokenised together with the prompt, since a tokenizer may treat the start of a text apart."""
         joined = [f"{prompt} {text}".strip() for text in texts]
         own, *whole = self._tokenizer([prompt, *joined], add_special_tokens=False)["input_ids"]
-        shared = min(sum(1 for _ in itertools.takewhile(bool, map(int.__eq__, own, ids))) for ids in whole)
+        shared = min(Prefix.similarity(own, ids) for ids in whole)
         room = self._longest - 1 - (max(map(len, whole)) - shared)
         if room < 0:
             raise ValueError(f"A text is longer than the neural model's {self._longest} tokens; decode shorter parts")
@@ -92,14 +97,15 @@ class CausalModel:
         return self._marks[written]
 
     def _rows(self, trees: list[TokenTree]) -> Iterator[list[TokenTree]]:
-        most = _ROW_TOKENS["cpu" if self._model.device.type == "cpu" else "other"]
+        most = _CPU_TOKENS if self._model.device.type == "cpu" else _GPU_TOKENS
         row: list[TokenTree] = []
         for tree in trees:
             if row and sum(map(len, row)) + len(tree) > min(most, self._longest):
                 yield row
                 row = []
             row.append(tree)
-        yield from filter(None, [row])
+        if row:
+            yield row
 
     def _score_alone(self, prompt: list[int], text: list[int], marks: Any) -> float:
         tree = TokenTree(prompt, [text], None)
@@ -107,7 +113,7 @@ class CausalModel:
 
     def _score_trees(self, trees: list[TokenTree], marks: Any) -> list[list[float]]:
         sees = np.eye(sum(map(len, trees)), dtype=bool)
-        for first, tree in zip(itertools.accumulate(map(len, trees), initial=0), trees, strict=False):
+        for first, tree in _placed(trees):
             for node, parent in enumerate(tree.parents[1:], first + 1):
                 sees[node] |= sees[first + parent]
         mask = torch.zeros(sees.shape, dtype=self._model.dtype)
@@ -129,39 +135,38 @@ class CausalModel:
             self._model.train(was_training)
 
     def _sum_paths(self, trees: list[TokenTree], logits: Any, marks: Any) -> list[list[float]]:
-        firsts = list(itertools.accumulate(map(len, trees), initial=0))
-        edges = list(
-            {
-                Edge(first + node, token)
-                for first, tree in zip(firsts, trees, strict=False)
-                for path in tree.paths
-                for node, token in path
-            }
-        )
-        totals, endings = _normalisers(logits, marks)
+        edges = set()
+        for first, tree in _placed(trees):
+            edges |= {Edge(first + node, token) for node, token in itertools.chain(*tree.paths)}
         chosen = logits[[edge.node for edge in edges], [edge.token for edge in edges]].tolist()
-        scores = {edge: logit - totals[edge.node] for edge, logit in zip(edges, chosen, strict=True)}
-        return [
-            [
-                sum(scores[Edge(first + node, token)] for node, token in path) + endings[first + end]
-                for path, end in zip(tree.paths, tree.ends, strict=True)
-            ]
-            for first, tree in zip(firsts, trees, strict=False)
-        ]
+        totals, endings = _normalisers(logits, marks)
+        edge_scores = {edge: logit - totals[edge.node] for edge, logit in zip(edges, chosen, strict=True)}
+
+        scores = []
+        for first, tree in _placed(trees):
+            sums = [sum(edge_scores[Edge(first + node, token)] for node, token in path) for path in tree.paths]
+            scores.append([own + endings[first + end] for own, end in zip(sums, tree.ends, strict=True)])
+        return scores
+
+
+def _placed(trees: list[TokenTree]) -> Iterator[tuple[int, TokenTree]]:
+    """Each with the place of its first node in the row."""
+    return zip(itertools.accumulate(map(len, trees), initial=0), trees, strict=False)
 
 
 def _normalisers(logits: Any, marks: Any) -> tuple[list[float], list[float]]:
     """For each node, what to take from a token's logit, and the log-probability that the text ends there."""
     if marks is None:
         return logits.float().logsumexp(1).tolist(), [0.0] * len(logits)
-    totals, endings = [], []
+    totals = []
+    endings = []
     for block in logits.split(_LOGIT_ROWS):
         best = block.amax(1, keepdim=True).float()
         weights = (block - best).exp_()
         whole = weights.sum(1)
         free, ending = (weights[:, : len(marks)] @ marks[: weights.shape[1]]).T
-        totals += ((whole - free).maximum(whole * 1e-4).log() + best[:, 0]).tolist()
-        endings += (ending / whole).clamp_min(1e-12).log().tolist()
+        totals += ((whole - free).maximum(whole * _LEAST_REST).log() + best[:, 0]).tolist()
+        endings += (ending / whole).clamp_min(_LEAST_ENDING).log().tolist()
     return totals, endings
 
 

@@ -2,15 +2,15 @@
 
 import copy
 import functools
-import math
 import os
-import re
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from ctcfusion.hypothesis import Hypothesis, changed
+from ctcfusion.lm.weights import DEFAULT_ALPHA
 from ctcfusion.options import SearchOptions, with_defaults
+from ctcfusion.rescoring.neural_model import NeuralModel
+from ctcfusion.rescoring.prose import as_prose
 from ctcfusion.support import checks
 from ctcfusion.text.orthography import Orthography
 
@@ -18,13 +18,11 @@ TextScorer: TypeAlias = Callable[[list[str]], Iterable[float]]
 """From texts to their log-probabilities, in nats."""
 
 # The best weights on read, accented and out-of-domain speech lie near these; see benchmarks/rescoring.py.
-_USUAL_ALPHA = 0.5
 _USUAL_WEIGHT = 0.8
 _USUAL_NGRAM_SHARE = 0.4
 
 # The default search prunes what cannot win by its own score, and a second pass can make a winner of that.
 _FIRST_PASS = SearchOptions(beam_width=128, beam_prune_logp=-14.0, token_min_logp=-14.0)
-_SENTENCE_START = re.compile(r"(?:^|[.!?] )\W*\w|\bi\b(?!-)")  # and the English pronoun
 
 
 class RescoringWeights(NamedTuple):
@@ -37,7 +35,7 @@ class RescoringWeights(NamedTuple):
     @classmethod
     def suited_to(cls, alpha: float | None) -> "RescoringWeights":
         """An acoustic model that needs little help from the n-gram model needs as little from the neural one."""
-        trust = (_USUAL_ALPHA if alpha is None else max(alpha, 0)) / _USUAL_ALPHA
+        trust = (DEFAULT_ALPHA if alpha is None else max(alpha, 0)) / DEFAULT_ALPHA
         return cls(_USUAL_WEIGHT * min(trust**2, trust**0.5), _USUAL_NGRAM_SHARE, 0.0)
 
 
@@ -83,7 +81,7 @@ class Rescorer:
             raise TypeError(f"model must be a name, a Hugging Face model or a function, not {type(model).__name__}")
         if not isinstance(prompt, str):
             raise TypeError(f"prompt must be a string, not {type(prompt).__name__}")
-        self._model = _LazyModel(model if callable(model) else os.fspath(model), tokenizer, device)
+        self._model = NeuralModel(model if callable(model) else os.fspath(model), tokenizer, device)
         self._given = _checked_weights(weight, ngram_share, word_bonus)
         self.prompt = prompt.strip()
         self.follows_on = bool(follows_on)
@@ -157,13 +155,15 @@ class Rescorer:
     def _prompt_after(self, earlier: str) -> str:
         if not (self.follows_on and earlier):
             return self.prompt
-        return f"{self.prompt} {earlier}{'.' * earlier[-1].isalnum()}".strip()
+        full_stop = "." if earlier[-1].isalnum() else ""
+        return f"{self.prompt} {earlier}{full_stop}".strip()
 
     def _rescore(
         self, lists: Sequence[Sequence[Hypothesis]], orthography: Orthography, alpha: float | None, previous: str = ""
     ) -> list[list[Any]]:
         """The candidates of each list, in their new order."""
-        weights, lists = self._weights(alpha), [self._candidates(hypotheses) for hypotheses in lists]
+        weights = self._weights(alpha)
+        lists = [self._candidates(hypotheses) for hypotheses in lists]
         return [
             sorted(map(functools.partial(_rescored, weights), candidates, scores), key=lambda each: -each.lm_score)
             for candidates, scores in zip(lists, self._neural_scores(lists, orthography, previous), strict=True)
@@ -182,14 +182,6 @@ def _checked_weights(*weights: float | None) -> dict[str, float]:
     return {name: checks.number(name, value) for name, value in pairs if value is not None}
 
 
-def as_prose(text: str, orthography: Orthography) -> str:
-    """Neural models are trained on text in sentence case. Labels that have both cases write that themselves."""
-    if orthography.case == "mixed":
-        return text
-    small = orthography.lower(text) if "İ" in orthography.characters else text.lower()
-    return _SENTENCE_START.sub(lambda start: start[0].upper(), small)
-
-
 def _rescored(weights: RescoringWeights, hypothesis: Hypothesis, neural: float) -> Hypothesis:
     parts = {
         "lm_part": weights.ngram_share * hypothesis.lm_part,
@@ -198,37 +190,3 @@ def _rescored(weights: RescoringWeights, hypothesis: Hypothesis, neural: float) 
     }
     total = hypothesis.logit_score + hypothesis.hotword_bonus + sum(parts.values())
     return changed(hypothesis, lm_score=total, **parts)
-
-
-class _LazyModel:
-    """A named model is loaded when it is first needed, so that opening a saved decoder downloads nothing."""
-
-    def __init__(self, source: Any, tokenizer: object, device: str | None) -> None:
-        self.source = source
-        self.name: str = source if isinstance(source, str) else getattr(source, "name_or_path", "")
-        self._arguments = source, tokenizer, device
-        self._causal: Any = None
-        self._lock = threading.Lock()
-
-    def __reduce__(self) -> tuple:
-        return _LazyModel, self._arguments
-
-    def score(
-        self, groups: list[tuple[str, list[str]]], written: frozenset[str] | None, memory: int | None
-    ) -> list[list[float]]:
-        with self._lock:
-            if not isinstance(self.source, str) and not hasattr(self.source, "config"):
-                return self._call(groups)
-            if self._causal is None:
-                from ctcfusion.rescoring.causal_model import CausalModel, open_model
-
-                self._causal = CausalModel(*open_model(*self._arguments))
-            return self._causal.score(groups, written, memory)
-
-    def _call(self, groups: list[tuple[str, list[str]]]) -> list[list[float]]:
-        texts = [f"{prompt} {text}".strip() for prompt, own in groups for text in own]
-        scores = [float(score) for score in self.source(texts)]
-        if len(scores) != len(texts) or not all(score < math.inf for score in scores):
-            raise ValueError(f"The rescorer's function must give a log-probability for each of its {len(texts)} texts")
-        remaining = (max(score, -checks.LARGEST_WEIGHT) for score in scores)
-        return [[next(remaining) for _ in own] for _, own in groups]

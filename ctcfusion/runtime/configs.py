@@ -62,7 +62,8 @@ class ConfigCache:
     def _build(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig:
         """Hotwords and patterns take the longest, so they are reused even where the rest differs."""
         assembly = self._assembly
-        hotwords = pattern = None
+        hotwords = None
+        pattern = None
         for _, known, config in self._recent:
             if (known.hotword_weight, known.hotwords) == (options.hotword_weight, options.hotwords):
                 hotwords = config.hotwords

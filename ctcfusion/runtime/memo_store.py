@@ -63,7 +63,8 @@ class MemoStore:
             kept = getattr(old, name).reshape(len(old.rows), -1)[rows].ravel()
             getattr(memo, name)[: len(kept)] = kept
         memo.slots[:] = 0
-        memo.count = memo.answered = len(rows)
+        memo.count = len(rows)
+        memo.answered = len(rows)
 
     def lm_state(self, row: int) -> object:
         """What users see of a row: None without a model, its state with one, and a tuple with several."""

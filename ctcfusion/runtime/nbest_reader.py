@@ -46,7 +46,9 @@ class NBestReader:
         labels = labels_to_keep(output)
 
         runs = []
-        text_at = word_at = label_at = 0
+        text_at = 0
+        word_at = 0
+        label_at = 0
         for text_end, word_end, label_end in output.ends[: output.count].tolist():
             own = WordRun(decoded_text(text[text_at:text_end]), spans[word_at:word_end], (labels[label_at:label_end],))
             runs.append(own if committed is NO_WORDS else joined([committed, own]))

@@ -57,8 +57,10 @@ class PythonModels:
 
     def answer(self, search: Search) -> None:
         """Fill in the rows that wait for Python."""
-        memo, model_count = search.memo, len(search.tables.models)
-        log10s, unknowns = memo.answers["log10"], memo.answers["is_unknown"]
+        memo = search.memo
+        model_count = len(search.tables.models)
+        log10s = memo.answers["log10"]
+        unknowns = memo.answers["is_unknown"]
         rows = memo.rows[memo.answered : memo.count]
         hashes = []
         for row, (question, ngram_hash, earlier_row, entry, link, symbol) in enumerate(rows.tolist(), memo.answered):

@@ -57,7 +57,8 @@ def _expand(values: ReadOnly[f4], indices: Array[i4], count: int, labels: int, r
         first = frame * count
         row = rows[frame * labels : (frame + 1) * labels]
         rest = 1.0
-        least, most = np.inf, -np.inf
+        least = np.inf
+        most = -np.inf
         for at in range(first, first + count):
             logp = math.log(values[at]) if are_probabilities else values[at]
             rest -= math.exp(float32(logp))

@@ -47,14 +47,15 @@ class Workspace:
         self.bookmark = 0  # a link that keeps its meaning when the lattice is compacted, or else becomes 0
         self.is_oversized = False
         self.stop: threading.Event | None = None  # set from another thread, it ends a long search
-        self._config: SearchConfig | None = None
+        self._config: SearchConfig | None = None  # that of the search, unless the kernel has changed it
         self._recent = RecentRows(self.search)
 
     def begin(self, config: SearchConfig, detailed: bool, commit_interval: int = COMMIT_INTERVAL) -> None:
         """`detailed` keeps what the reader needs, and commits it every `commit_interval` frames or so."""
         search = self.search
         if config is not self._config:
-            search.config = self._config = config
+            search.config = config
+            self._config = config
         search.tasks = status.BEGIN
         search.detailed = detailed
         self._recent.size = 0
@@ -76,7 +77,8 @@ class Workspace:
             beam["rank"] -= beam["credit"]
             beam["look_ahead"] -= beam["credit"]
             beam["credit"] = 0
-        search.config = self._config = config
+        search.config = config
+        self._config = config
         search.tasks |= status.RECONFIGURE
 
     def search_whole(self, matrix: np.ndarray, tasks: int) -> None:
@@ -131,7 +133,7 @@ class Workspace:
         search.queue = Queue(utterances=utterances.ravel(), configs=configs)
         self.do(status.WHOLE_UTTERANCE)
         search.queue = NO_QUEUE
-        self._config = None  # the kernel has changed it
+        self._config = None
 
         texts = map(decoded_text, search.best_text.text[: search.best_text.size].tobytes().split(b"\0"))
         respellers = itertools.cycle([config.hotwords.respeller for config in configs])

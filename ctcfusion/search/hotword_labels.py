@@ -31,13 +31,15 @@ def _want_labels(search: Search, node: int, least: float) -> None:
 @compiled
 def _walk(search: Search, state: int, node: int, slack: float) -> None:
     """From a state of the hotwords and a node of the labels. Without credit, that is `slack` above the cutoff."""
-    hotwords, stack = search.config.hotwords, search.walk
+    hotwords = search.config.hotwords
+    stack = search.walk
     stack[0].state = state
     stack[0].node = node
     size = 1
     while size:
         size -= 1
-        state, node = int64(stack[size].state), int64(stack[size].node)
+        state = int64(stack[size].state)
+        node = int64(stack[size].node)
         first = hotwords.trie.nodes[state].first_child
         for following in range(first, first + hotwords.trie.nodes[state].children):
             below = child(hotwords.labels, node, hotwords.trie.bytes[following])

@@ -18,7 +18,8 @@ _FLAT = 0.999  # only a row whose mean relative probability is above this can be
 @compiled
 def _add_ways_on(search: Search, end: int) -> int:
     """A lexicon or a pattern may forbid every label that passed. Returns the new end of the tokens."""
-    rows, tables = search.rows, search.tables
+    rows = search.rows
+    tables = search.tables
     finisher = find_finisher(search, search.beam, search.size)
     search.finishing_label = NO_LABEL
     if finisher != NONE:
@@ -36,7 +37,9 @@ def _blank_column(search: Search) -> int:
 
 @inline
 def _add_weighed_row(search: Search) -> None:
-    rows, frames, config = search.rows, search.frames, search.config
+    rows = search.rows
+    frames = search.frames
+    config = search.config
     row = rows.next_row
     total = rows.totals[row]
     blank_leads = rows.relative[row * rows.padded_columns + _blank_column(search)] >= 1
@@ -58,7 +61,8 @@ def _add_weighed_row(search: Search) -> None:
 @inline
 def skip_repeats(search: Search, until: int) -> None:
     """Pass the rows of this block that only repeat the last frame's lone label, up to a time. Most rows do."""
-    rows, frames = search.rows, search.frames
+    rows = search.rows
+    frames = search.frames
     if frames.lone_label == SEVERAL or search.widening > 0 or search.config.hotwords_pass_floor:
         return
     row = rows.next_row
@@ -77,7 +81,9 @@ def read_row(search: Search) -> int:
 
     Unless the search is detailed, `frames.log_scale` misses the rows in which one label is all there is.
     """
-    rows, frames, config = search.rows, search.frames, search.config
+    rows = search.rows
+    frames = search.frames
+    config = search.config
     if not has_room(frames, rows.columns):
         return FRAMES_FULL
     if rows.next_row == rows.block_size:

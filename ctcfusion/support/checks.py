@@ -4,7 +4,7 @@ import math
 import operator
 from typing import Any
 
-LARGEST_WEIGHT = 1e6
+LARGEST_WEIGHT = 1e6  # far beyond any useful one, and far from overflow
 
 
 def number(name: str, value: Any, least: float = -LARGEST_WEIGHT, most: float = LARGEST_WEIGHT) -> float:
@@ -24,5 +24,6 @@ def count(name: str, value: Any, most: float = math.inf) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if not 1 <= value <= most:
-        raise ValueError(f"{name} must be {'at least 1' if value < 1 else f'at most {most:,}'}, not {value}")
+        wanted = "at least 1" if value < 1 else f"at most {most:,}"
+        raise ValueError(f"{name} must be {wanted}, not {value}")
     return operator.index(value)

@@ -47,12 +47,14 @@ class Assembly:
     @cached_property
     def hotword_label_trie(self) -> tuple[Trie, np.ndarray]:
         """`Hotwords.labels` and `Hotwords.alike`."""
-        speller, alphabet = self.vocabulary.speller, self.alphabet
+        speller = self.vocabulary.speller
+        alphabet = self.alphabet
         labels = alphabet._printing_labels
         keys = [speller.hotword_keys(alphabet._orthography.write(alphabet.pieces[label])) for label in labels]
         spaced = WordList.from_strings(re.sub(f"[ {SCRIPT_BREAK}]+", " ", key.rstrip(SCRIPT_BREAK)) for key in keys)
         trie, ends = build_trie(spaced, np.zeros(len(labels)))
-        entries, alike = trie.nodes["entry"], np.zeros(len(alphabet), np.int32)
+        entries = trie.nodes["entry"]
+        alike = np.zeros(len(alphabet), np.int32)
         for label, node in zip(labels, ends.tolist(), strict=True):
             alike[label] = entries[node]
             entries[node] = label + 1
@@ -60,7 +62,8 @@ class Assembly:
 
     def unknown_words(self, words: list[str]) -> list[str]:
         """Those that the lexicon lacks, or that all the word-level models do."""
-        key, is_unknown = self.vocabulary.speller.caseless_keys, np.zeros(len(words), bool)
+        key = self.vocabulary.speller.caseless_keys
+        is_unknown = np.zeros(len(words), bool)
         listed = WordList.from_strings(words)
         if self.tables.scores_words:
             is_unknown = np.all([source.word_ids(listed, key) < 0 for source in self.sources], axis=0)
@@ -89,7 +92,8 @@ def assemble(alphabet: Alphabet, sources: Sequence[Source], lexicon: Lexicon | N
     if lexicon and lexicon.spellings is not None:
         tables.has_pronunciations = True
         vocabulary, tables.pronunciations = pronounced_vocabulary(alphabet, word_sources, lexicon)
-        runs, separator = pronunciation_symbols(alphabet), separator_label(alphabet)
+        runs = pronunciation_symbols(alphabet)
+        separator = separator_label(alphabet)
         separators = [label == separator for label in range(len(alphabet))]
     else:
         if lexicon:
@@ -98,7 +102,8 @@ def assemble(alphabet: Alphabet, sources: Sequence[Source], lexicon: Lexicon | N
             vocabulary = open_vocabulary(alphabet, word_sources)
         runs = [vocabulary.speller.symbols(piece) for piece in [*alphabet.pieces, " "]]
         separators = [piece == " " for piece in alphabet.pieces]
-    entry_names, word_ids = vocabulary.words, vocabulary.word_ids
+    entry_names = vocabulary.words
+    word_ids = vocabulary.word_ids
     if tables.scores_tokens:
         entry_names, word_ids = add_tokens(alphabet, sources, runs)
     runs.append([SymbolFields(UNIT, value=SENTENCE_END)] if sources else [])  # the second closing label

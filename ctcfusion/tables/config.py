@@ -56,7 +56,9 @@ def _set_models(
     config: SearchConfig, sources: Sequence[Source], weights: Sequence[FusionWeights], states: Sequence[Any]
 ) -> None:
     """Set each model's scales and start state."""
-    scales, histories, python_states = [], [], []
+    scales = []
+    histories = []
+    python_states = []
     for source, own, state in zip(sources, weights, states, strict=True):
         length = 0
         if source.ngrams:

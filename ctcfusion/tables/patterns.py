@@ -13,7 +13,7 @@ from ctcfusion.jit import Array, i4, inline, kernel
 from ctcfusion.search.beam.patterns import DEAD, NO_CLASS, SPACE_CLASS, follow_pattern, next_state
 from ctcfusion.search.inputs import Pattern, PatternArc, PatternState, Tables
 from ctcfusion.text.alphabet import Alphabet
-from ctcfusion.text.patterns import ASSERT, CHARACTER, EDGE, OTHER, SAVE, SPLIT, WORD, Nfa, holds, side_of
+from ctcfusion.text.patterns import ASSERT, CHARACTER, EDGE, OTHER, SAVE, SPLIT, Nfa, holds, side_of
 
 NO_PATTERN = Pattern(source=None)
 
@@ -89,7 +89,7 @@ class _SubsetBuilder:
         reached, last, could_end = state
         before = OTHER if last == _AFTER_SPACE else last
         moves = defaultdict(list)
-        for after in (WORD, OTHER) if self._has_assertions else (OTHER,):
+        for after in set(self._sides.values()):
             takers, accepts = self._closure(reached, before, after)
             for _, members, following in takers:
                 for character_class in self._classes_of[members]:
@@ -108,7 +108,10 @@ class _SubsetBuilder:
 
     def _closure(self, reached: frozenset[int], before: int, after: int) -> tuple[list, bool]:
         """The nodes that take the next character, and whether the match is reached without one."""
-        nodes, seen, stack, takers = self._nfa.nodes, set(), list(reached), []
+        nodes = self._nfa.nodes
+        seen = set()
+        stack = list(reached)
+        takers = []
         while stack:
             if (number := stack.pop()) in seen:
                 continue

@@ -48,7 +48,8 @@ def pronounced_vocabulary(
     if lexicon.unlisted:
         pairs.append((lexicon.unlisted, b""))
     texts = [word for word, _ in pairs]
-    words, speller = WordList.from_strings(texts), Speller(Orthography([" ", *set("".join(texts))]))
+    words = WordList.from_strings(texts)
+    speller = Speller(Orthography([" ", *set("".join(texts))]))
     word_ids = lexicon_ids(alphabet, sources, words, speller)
     scores = expected_scores(sources, words, word_ids)
     trie, ends = build_trie(WordList.from_bytes([code for _, code in pairs]), scores)
@@ -73,8 +74,10 @@ def _enter_words(trie: Trie, ends: np.ndarray) -> np.ndarray:
 
 def _enter_at_inner_nodes(trie: Trie, entry: int, code_size: int) -> None:
     """Give the entry to each node that has none and is reached by whole labels."""
-    nodes, parents = trie.nodes[:], parents_of(trie)
-    depths, above = np.zeros(len(nodes), int), np.arange(len(nodes))
+    nodes = trie.nodes[:]
+    parents = parents_of(trie)
+    depths = np.zeros(len(nodes), int)
+    above = np.arange(len(nodes))
     while above.any():
         depths += above > OUTSIDE
         above = parents[above]
@@ -98,7 +101,8 @@ def _texts_by_entry(words: list[str], speller: Speller, homophones: np.ndarray) 
 
 def read_spellings(alphabet: Alphabet, lexicon: Lexicon) -> list[tuple[int, ...]]:
     """The labels of each spelling."""
-    separator, columns = separator_label(alphabet), _columns_by_name(alphabet)
+    separator = separator_label(alphabet)
+    columns = _columns_by_name(alphabet)
     spellings = []
     for word, spelling in zip(lexicon.words, lexicon.spellings or (), strict=True):
         if "#" in spelling and "#" not in columns:  # a comment, as in CMUdict

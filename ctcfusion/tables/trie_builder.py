@@ -56,7 +56,8 @@ def build_trie_of_spans(
     text: np.ndarray, starts: np.ndarray, ends: np.ndarray, scores: np.ndarray
 ) -> tuple[Trie, np.ndarray]:
     """`build_trie` for the words `text[starts[i] : ends[i]]`."""
-    count, most = len(starts), int((ends - starts).sum()) + OUTSIDE + 1
+    count = len(starts)
+    most = int((ends - starts).sum()) + OUTSIDE + 1
     trie = Trie(nodes=Node.zeros(most), bytes=np.zeros(most + BYTE_LANES, np.uint8))
     words = np.empty(count, _Word.dtype)
     words["start"] = starts
@@ -121,7 +122,10 @@ def _build(builder: _Builder) -> int:
     while waiting:
         waiting -= 1
         group = builder.pending[waiting]
-        parent, depth, begin, end = group.node, group.depth, group.begin, group.end
+        parent = group.node
+        depth = group.depth
+        begin = group.begin
+        end = group.end
         if end - begin <= _FEW:
             _insertion_sort(builder, begin, end, depth)
         else:

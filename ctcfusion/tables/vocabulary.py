@@ -99,11 +99,13 @@ def _shared_ids(sources: Sequence[Source], keys: WordList) -> np.ndarray:
 
 def listed_vocabulary(alphabet: Alphabet, sources: Sequence[Source], lexicon: Lexicon) -> Vocabulary:
     """A lexicon without spellings. An entry that the labels write as several words, as Jean-Paul, gives each."""
-    orthography, sample = alphabet._orthography, lexicon.words[:: len(lexicon.words) // SAMPLE_SIZE + 1]
+    orthography = alphabet._orthography
+    sample = lexicon.words[:: len(lexicon.words) // SAMPLE_SIZE + 1]
     check_fit(alphabet, dict.fromkeys(sample, 1.0), orthography.can_spell, lexicon.origin.replace("The", "the", 1))
     written = orthography.write("\0".join(lexicon.words))
     parts = [part for entry in written.split("\0") if " " in entry.strip() for part in entry.split()]
-    words, speller = WordList.from_strings([*lexicon.words, *parts]), Speller(orthography, is_cased(sample))
+    words = WordList.from_strings([*lexicon.words, *parts])
+    speller = Speller(orthography, is_cased(sample))
     return _text_vocabulary(sources, words, speller, lexicon_ids(alphabet, sources, words, speller))
 
 
@@ -117,7 +119,8 @@ def lexicon_ids(alphabet: Alphabet, sources: Sequence[Source], words: WordList, 
 
 def _text_vocabulary(sources: Sequence[Source], words: WordList, speller: Speller, word_ids: np.ndarray) -> Vocabulary:
     """Of the words that share a key, the likeliest that has kept its length is taken: us before U.S."""
-    keys, scores = words.converted(speller.keys), expected_scores(sources, words, word_ids)
+    keys = words.converted(speller.keys)
+    scores = expected_scores(sources, words, word_ids)
     trie, ends = build_trie(keys, scores)
     order = np.arange(len(words))
     if keys is not words:
@@ -140,7 +143,8 @@ def parents_of(trie: Trie) -> np.ndarray:
 
 def _let_marks_trail(trie: Trie, marks: list[int]) -> None:
     """The text `end.` is the word `end`, even where the trie goes on to `end.com`."""
-    nodes, parents = trie.nodes[:], parents_of(trie)
+    nodes = trie.nodes[:]
+    parents = parents_of(trie)
     entries = nodes["entry"]
     for node in np.flatnonzero(np.isin(trie.bytes[: len(nodes)], marks) & (entries == UNKNOWN_ENTRY)):
         entries[node] = entries[parents[node]]

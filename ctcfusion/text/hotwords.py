@@ -66,7 +66,8 @@ def list_phrases(hotwords: list[str | Hotword] | dict[str, float], default_weigh
     owners: dict[int, Hotword] = {}
     if set(map(type, texts)) - {str}:
         texts, owners = _with_spellings(texts)
-    weights, word_counts = np.full(len(texts), default), np.zeros(len(texts), np.int32)
+    weights = np.full(len(texts), default)
+    word_counts = np.zeros(len(texts), np.int32)
     if isinstance(hotwords, dict):
         if owners:
             raise TypeError("A Hotword has a weight of its own, so it goes in a list and not in a dict")

@@ -133,7 +133,8 @@ class Nfa:
         if code is op.BRANCH:
             return self._add(SPLIT, [self._sequence(branch.data, following) for branch in argument[1]])
         if code is op.SUBPATTERN:
-            name, items = self._names.get(argument[0]), argument[-1].data
+            name = self._names.get(argument[0])
+            items = argument[-1].data
             if name is None:
                 return self._sequence(items, following)
             end = self._add(SAVE, (name, True), following)
@@ -163,8 +164,8 @@ class Nfa:
     def _literal(self, code: int, following: int) -> int:
         """Punctuation that the labels lack may be a space or nothing."""
         if code not in self._literals:
-            self._literals[code] = written = self._orthography.write(chr(code).replace("\n", " "))
-            if self._orthography.missing(written):
+            self._literals[code] = self._orthography.write(chr(code).replace("\n", " "))
+            if self._orthography.missing(self._literals[code]):
                 raise ValueError(f"{self.name} has {chr(code)!r}, which the labels cannot spell")
         written = self._literals[code]
         start = following

@@ -19,7 +19,8 @@ FilePath = str | os.PathLike[str]
 _DEFAULT_BEAM = 50
 _DEFAULT_THRESHOLD = 50
 _LARGE_LEXICON = 1000  # words; a smaller one leaves the beam small at any threshold
-_FEW_TOKENS = 8
+_FEW_TOKENS = 8  # a user who allows only so many has limited the work already, and gets them all
+_LARGEST_SILENCE_SCORE = 100  # it becomes a factor, which must not overflow
 _USEFUL_DEPTH = 12.0  # tokens less likely than this only fill a wide beam with what cannot win
 
 
@@ -69,7 +70,8 @@ def ctc_decoder(
         '|THE|OLD|'
     """
     tokens_dict = Dictionary(tokens)
-    blank, silence = tokens_dict.get_index(blank_token), tokens_dict.get_index(sil_token)
+    blank = tokens_dict.get_index(blank_token)
+    silence = tokens_dict.get_index(sil_token)
     spelled, words = read_lexicon(lexicon, tokens_dict, blank) if lexicon else (None, [])
     word_dict = Dictionary(lm_dict or dict.fromkeys([*words, unk_word]), unk_word) if lm_dict or spelled else None
     sources, shown_lm = _language_model(lm, word_dict if spelled and word_dict else tokens_dict)
@@ -85,22 +87,35 @@ def ctc_decoder(
         "most_labels": checks.count("beam_size_token", beam_size_token) if beam_size_token else 0,
         "silence": silence,
         "opens_with_silence": silence != blank,
-        "silence_bonus": checks.number("sil_score", sil_score, -100, 100),
+        "silence_bonus": checks.number("sil_score", sil_score, -_LARGEST_SILENCE_SCORE, _LARGEST_SILENCE_SCORE),
         "unlisted_bonus": unlisted_bonus,
     }
 
+    nbest = checks.count("nbest", nbest)
+    beam_size = checks.count("beam_size", beam_size, MAX_BEAM_WIDTH)
     threshold = checks.number("beam_threshold", beam_threshold, 0, math.inf)
     floor = -math.inf if beam_size_token and beam_size_token <= _FEW_TOKENS else -max(_USEFUL_DEPTH, threshold / 4)
-    options = SearchOptions(checks.count("beam_size", beam_size, MAX_BEAM_WIDTH), -threshold, max(floor, -threshold))
     has_default_limits = (nbest, beam_size, beam_size_token, threshold) == (1, _DEFAULT_BEAM, None, _DEFAULT_THRESHOLD)
     if has_default_limits and len(words) >= _LARGE_LEXICON:
         # These limits ask for the best text and no less. Our search finds it sooner by widening only where it must.
-        options = SearchOptions(options.beam_width)
-    weights = [FusionWeights(checks.number("lm_weight", lm_weight) / math.log(10), 0, 0)] * len(sources)
+        options = SearchOptions(beam_size)
+    else:
+        options = SearchOptions(beam_size, beam_prune_logp=-threshold, token_min_logp=max(floor, -threshold))
+
+    alpha = checks.number("lm_weight", lm_weight) / math.log(10)
     setup = Setup(
-        tokens_dict.entries, blank, silence, spelled, sources, weights, options, math.exp(floor), word_score, objective
+        tokens=tokens_dict.entries,
+        blank=blank,
+        silence=silence,
+        lexicon=spelled,
+        sources=sources,
+        weights=[FusionWeights(alpha, beta=0, unk_score_offset=0)] * len(sources),
+        options=options,
+        floor_off_blank=math.exp(floor),
+        word_score=word_score,
+        objective=objective,
     )
-    return CTCDecoder(setup, checks.count("nbest", nbest), tokens_dict, word_dict, shown_lm)
+    return CTCDecoder(setup, nbest, tokens_dict, word_dict, shown_lm)
 
 
 def _language_model(lm: FilePath | CTCDecoderLM | None, dictionary: Dictionary) -> tuple[list[Source], CTCDecoderLM]:

@@ -10,8 +10,10 @@ import numpy as np
 
 from ctcfusion.hypothesis import Hypothesis
 from ctcfusion.runtime.batches import Batch, Lengths, utterances_of
-from ctcfusion.runtime.emissions import Logits, to_numpy
+from ctcfusion.runtime.emissions import Logits, as_matrix, shape_of, to_numpy
+from ctcfusion.runtime.engine import Engine
 from ctcfusion.runtime.pools import map_all
+from ctcfusion.runtime.top_k import is_top_k
 from ctcfusion.stream import Stream
 from ctcfusion.torchaudio.custom_lm import CTCDecoderLM
 from ctcfusion.torchaudio.dictionary import Dictionary
@@ -69,18 +71,22 @@ class CTCDecoder:
         Returns:
             The best hypotheses for each utterance.
         """
-        utterances = [to_numpy(frames) for frames in utterances_of(emissions, lengths)]
-        as_tensors = _is_tensor(emissions) or (isinstance(emissions, list | tuple) and any(map(_is_tensor, emissions)))
-        task = functools.partial(self._search, as_tensors)
-        return map_all(task, utterances, self._setup.engine(0).default_pool(None))
+        utterances = list(utterances_of(emissions, lengths))
+        task = functools.partial(self._search, _holds_tensors(emissions))
+        return map_all(task, utterances, self._setup.engine().default_pool(None))
 
     def _search(
-        self, as_tensors: bool, batch: Sequence[np.ndarray], stop: threading.Event | None
+        self, as_tensors: bool, batch: Sequence[Logits], stop: threading.Event | None
     ) -> Iterable[list[CTCHypothesis]]:
-        for frames in batch:
-            engine = self._setup.engine(frames.shape[-1])
-            found = engine.best_hypotheses(frames, self._setup.config(engine), self.nbest, False, stop)
-            yield [self._convert(each, len(frames), as_tensors) for each in found]
+        for logits in batch:
+            engine = self._engine_for(logits)
+            matrix = as_matrix(logits, engine.widths)
+            found = engine.best_hypotheses(matrix, self._setup.config(engine), self.nbest, stop=stop)
+            yield [self._convert(each, len(matrix), as_tensors) for each in found]
+
+    def _engine_for(self, logits: Logits) -> Engine:
+        """A top k does not say how many columns there were."""
+        return self._setup.engine() if is_top_k(logits) else self._setup.engine(shape_of(logits)[-1])
 
     def decode_begin(self) -> None:
         """Start an utterance that is decoded step by step."""
@@ -89,25 +95,23 @@ class CTCDecoder:
         self._result = []
         self._frames = 0
 
-    def _open_stream(self, columns: int) -> Stream:
+    def _open_stream(self, engine: Engine) -> Stream:
         if not self._has_begun:
             raise ValueError("Call decode_begin() first")
         if self._stream is None:
-            engine = self._setup.engine(columns)
             self._stream = Stream(engine, lambda _: self._setup.config(engine))
         return self._stream
 
     def decode_step(self, emissions: Logits) -> None:
         """Decode the next frames; `emissions` has the shape (frames, tokens)."""
-        frames = to_numpy(emissions)
-        stream = self._open_stream(frames.shape[-1])
-        stream.feed(frames)
+        stream = self._open_stream(self._engine_for(emissions))
+        stream.feed(emissions)
         self._frames = stream._frames
-        self._as_tensors = _is_tensor(emissions)
+        self._as_tensors = _holds_tensors(emissions)
 
     def decode_end(self) -> None:
         """End the utterance."""
-        self._result = self._open_stream(0).finish(self.nbest)
+        self._result = self._open_stream(self._setup.engine()).finish(self.nbest)
         self._stream = None
         self._has_begun = False
 
@@ -128,11 +132,15 @@ class CTCDecoder:
         if silence == self.blank:
             starts += 1
         elif frames is not None and (tokens[-1], stops[-1]) != (silence, frames + 1):
-            tokens, starts = np.append(tokens, silence), np.append(starts, np.int32(frames + 1))
+            tokens = np.append(tokens, silence)
+            starts = np.append(starts, np.int32(frames + 1))
         wrap = sys.modules["torch"].from_numpy if as_tensors else np.asarray
         words = hypothesis.text.split(" ") if self._setup.lexicon and hypothesis.text else []
         return CTCHypothesis(wrap(tokens), words, hypothesis.lm_score, wrap(starts))
 
 
-def _is_tensor(value: object) -> bool:
+def _holds_tensors(value: object) -> bool:
+    """Lists, and the pairs of a top k, go by their first item."""
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 
 from ctcfusion.files.text import numbered_lines, read_text
+from ctcfusion.support.messages import some_of
 from ctcfusion.text.lexicon import Lexicon
 
 UNNAMED = "column "
@@ -16,24 +17,29 @@ def _read_fields(path: str | os.PathLike[str]) -> dict[int, list[str]]:
 
 
 class Dictionary:
-    """Entries by index. In a file, the entries of one line share an index."""
+    """Entries by index, with the methods of Flashlight's. In a file, the entries of one line share an index."""
 
     def __init__(self, source: str | os.PathLike[str] | Iterable[str], default: str | None = None) -> None:
-        is_file = isinstance(source, str | os.PathLike)
-        lines = list(_read_fields(source).values()) if is_file else [[entry] for entry in source]  # type: ignore[arg-type, union-attr]
+        if isinstance(source, str | os.PathLike):
+            lines = list(_read_fields(source).values())
+        else:
+            lines = [[entry] for entry in source]
         self.entries = [line[0] for line in lines]
         self._default = default
+        # Of a repeated entry, the first index stays.
         self._indices = {entry: index for index, line in reversed(list(enumerate(lines))) for entry in line}
 
     def get_entry(self, index: int) -> str:
         return self.entries[index]
 
     def get_index(self, entry: str) -> int:
-        if entry not in self._indices and entry.startswith(UNNAMED):
+        if entry in self._indices:
+            return self._indices[entry]
+        if entry.startswith(UNNAMED):
             return int(entry.removeprefix(UNNAMED))
-        if entry not in self._indices and self._default not in self._indices:
-            raise ValueError(f"{entry!r} is not among {', '.join(map(repr, self.entries[:8]))}, ...")
-        return self._indices[entry if entry in self._indices else str(self._default)]
+        if self._default in self._indices:
+            return self._indices[self._default]
+        raise ValueError(f"{entry!r} is not among {some_of(self.entries)}")
 
     def contains(self, entry: str) -> bool:
         return entry in self._indices
@@ -47,11 +53,13 @@ def read_lexicon(path: str | os.PathLike[str], tokens: Dictionary, blank: int) -
 
     PyLaia's lexicon lists the blank as a word, which no path writes.
     """
-    origin, lines = f"The lexicon {path}", _read_fields(path)
+    origin = f"The lexicon {path}"
+    lines = _read_fields(path)
     if bare := [number for number, fields in lines.items() if len(fields) == 1]:
         raise ValueError(f"{origin} has no spelling on line {bare[0]}: each line must be a word and its tokens")
     first_names = {name: tokens.entries[index] for name, index in tokens._indices.items()}
     pairs = [(word, [first_names.get(name, name) for name in names]) for word, *names in lines.values()]
     written = [(word, " ".join(names)) for word, names in pairs if tokens.entries[blank] not in names]
-    words, spellings = [word for word, _ in written], [spelling for _, spelling in written]
+    words = [word for word, _ in written]
+    spellings = [spelling for _, spelling in written]
     return Lexicon(words, spellings, origin=origin, keeps_separators=True), [word for word, _ in pairs]

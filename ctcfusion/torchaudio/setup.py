@@ -50,12 +50,12 @@ class Setup:
     _configs: dict[int, SearchConfig] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.engine(0)  # a fault in the lexicon or the model shows at once
+        self.engine()  # a fault in the lexicon or the model shows at once
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_configs": {}}
 
-    def engine(self, columns: int) -> Engine:
+    def engine(self, columns: int = 0) -> Engine:
         """Flashlight searches every column, also those past the list of tokens."""
         columns = max(columns, len(self.tokens))
         if columns not in self._engines:

@@ -40,6 +40,10 @@ class Free:
     least: float = -float("inf")
     most: float = float("inf")
 
+    def nearest(self, value: float) -> float:
+        """Within its range, and rounded so that two ways to one value give one point."""
+        return min(max(round(value, 6), self.least), self.most)
+
 
 FREE_ALPHA = Free(0.5, (0.3, 0.1, 0.05), least=0.0)
 FREE_BETA = Free(0.75, (1.5, 0.5, 0.25))
@@ -49,6 +53,7 @@ FREE_SHARE = Free(0.5, (0.3, 0.15, 0.05), least=0.02, most=0.98)  # and this at 
 Axes = Mapping[str, Sequence | Free]
 
 _COUPLED = ("alpha", "beta")  # their valley runs diagonally, so they move together
+_LEVELS = 3  # step sizes
 _MOST_MOVES = 40  # at each step size
 _GOOD_POINTS = 5
 
@@ -63,9 +68,10 @@ def explore(axes: Axes, costs_at: Callable[[list[Point]], list[float]]) -> Point
         return min(tried, key=tried.__getitem__)
 
     centre = {name: axis.start for name, axis in free.items()}
-    for level in range(3):
+    for level in range(_LEVELS):
         for _ in range(_MOST_MOVES):
-            before, centre = centre, visit(_neighbours(axes, centre, level)).settings(list(free))
+            before = centre
+            centre = visit(_neighbours(axes, centre, level)).settings(list(free))
             if centre == before:
                 break
     # The floor of the valley is flat and bumpy, so the best may lie between the good points.
@@ -81,7 +87,7 @@ def _neighbours(axes: Axes, centre: dict[str, float], level: int) -> list[Point]
         if not isinstance(axis, Free):
             return axis
         shifts = (0, -axis.steps[level], axis.steps[level]) if name in moving else (0,)
-        return [min(max(round(centre[name] + shift, 6), axis.least), axis.most) for shift in shifts]
+        return [axis.nearest(centre[name] + shift) for shift in shifts]
 
     groups = [_COUPLED, *([name] for name in centre if name not in _COUPLED)]
     rows = (row for moving in groups for row in itertools.product(*(values(name, moving) for name in AXES)))
@@ -93,7 +99,7 @@ def _between(a: Point, b: Point, free: dict[str, Free]) -> Point:
     middle: dict[str, Any] = {}
     for name, axis in free.items():
         steps = round(((getattr(a, name) + getattr(b, name)) / 2 - axis.start) / axis.steps[-1])
-        middle[name] = min(max(round(axis.start + steps * axis.steps[-1], 6), axis.least), axis.most)
+        middle[name] = axis.nearest(axis.start + steps * axis.steps[-1])
     return dataclasses.replace(a, **middle)
 
 

@@ -2,48 +2,53 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ctcfusion.files.atomic import atomic_write
-
-try:
-    from matplotlib.figure import Figure
-    from matplotlib.lines import Line2D
-except ImportError as error:
-    raise ImportError("The heat map needs matplotlib, which the 'plot' extra installs") from error
+from ctcfusion.support.extras import import_extra
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from ctcfusion.tuning.result import TuningResult
 
 _PIXELS = 400
 _ACCENT = "#d62728"
+_COLOUR_RANGE = 4  # times the median's distance from the best. A few terrible corners would use up the colours.
+_BORDER = 2  # pixels, in which the outline of the ties closes
 
 
-def draw(result: "TuningResult", path: str | os.PathLike[str] | None) -> Figure:
+def import_matplotlib(module: str) -> Any:
+    return import_extra(f"matplotlib.{module}", "plot", "The heat map")
+
+
+def draw(result: "TuningResult", path: str | os.PathLike[str] | None) -> "Figure":
     """Each place takes the colour of the nearest point tried, at the best values of its other axes."""
-    best = result.best
     worst_first = sorted(result.grid, key=lambda row: -row.cost)
     rows = list({(row.alpha, row.beta): row for row in worst_first}.values())
     factor, metric, unit = (1, "cost", "") if result.metric == "cost" else (100, result.metric.upper(), "%")
     alphas, betas = np.array([(row.alpha, row.beta) for row in rows]).T
     rates = np.array([row.cost * factor for row in rows])
-    (x, x_distances), (y, y_distances) = _axis(alphas), _axis(betas)
+    x, x_distances = _axis(alphas)
+    y, y_distances = _axis(betas)
     nearest = np.array([np.argmin(x_distances + row, axis=1) for row in y_distances])
-    figure = Figure(figsize=(7.5, 5.5), layout="constrained")
+
+    figure = import_matplotlib("figure").Figure(figsize=(7.5, 5.5), layout="constrained")
     axes = figure.subplots()
-    # A few terrible corners would otherwise use up the colours.
-    ceiling = (
-        min(rates.max(), rates.min() + 4 * (np.median(rates) - rates.min())) if np.median(rates) > rates.min() else None
-    )
+    ceiling = _colour_ceiling(rates)
     image = axes.pcolormesh(x, y, rates[nearest], cmap="YlGnBu", vmax=ceiling, rasterized=True)
-    figure.colorbar(image, label=f"{metric} {unit}", extend="max" if ceiling and ceiling < rates.max() else "neither")
-    ties = np.pad(np.array([row.ties_with_best for row in rows])[nearest][2:-2, 2:-2], 2)
-    axes.contour(x, y, ties, levels=[0.5], colors=_ACCENT, linewidths=1.5)
+    figure.colorbar(image, label=f"{metric} {unit}", extend="max" if ceiling < rates.max() else "neither")
+    ties = np.array([row.ties_with_best for row in rows])[nearest]
+    inner_ties = np.pad(ties[_BORDER:-_BORDER, _BORDER:-_BORDER], _BORDER)
+    axes.contour(x, y, inner_ties, levels=[0.5], colors=_ACCENT, linewidths=1.5)
+
+    best = result.best
     axes.scatter(alphas, betas, s=12, color="white", edgecolors="black", linewidths=0.6, label="tried")
     axes.scatter(best.alpha, best.beta, s=260, marker="*", color=_ACCENT, edgecolors="white", label="best")
-    handles = [*axes.get_legend_handles_labels()[0], Line2D([], [], color=_ACCENT, label="within noise of the best")]
+    outline = import_matplotlib("lines").Line2D([], [], color=_ACCENT, label="within noise of the best")
+    handles = [*axes.get_legend_handles_labels()[0], outline]
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
     title = f"{metric} {rates.min():.2f}{unit} at alpha {best.alpha:g}, beta {best.beta:g}"
     without = (best.cost + result.gain) * factor
@@ -52,10 +57,16 @@ def draw(result: "TuningResult", path: str | os.PathLike[str] | None) -> Figure:
         ylabel="beta (word bonus)",
         title=f"{title} ({without:.2f}{unit} without LM)",
     )
+
     if path is not None:
         with atomic_write(path) as file:
             figure.savefig(file, format=Path(path).suffix[1:].lower() or "png", dpi=130)
     return figure
+
+
+def _colour_ceiling(rates: np.ndarray) -> float:
+    spread = np.median(rates) - rates.min()
+    return min(rates.max(), rates.min() + _COLOUR_RANGE * spread) if spread else rates.max()
 
 
 def _axis(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,8 @@ from ctcfusion.metrics import ErrorCounts
 from ctcfusion.options import NO_OPTIONS
 from ctcfusion.rescoring.rescorer import Rescorer, RescoringWeights
 from ctcfusion.tuning import statistics
-from ctcfusion.tuning.corpus import Corpus, total_errors
+from ctcfusion.tuning.outcomes import cross_validated, mean_cost, total_errors
+from ctcfusion.tuning.tuning_set import TuningSet
 
 _WEIGHTS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1.0, 1.25, 1.5, 2.0)
 _NGRAM_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2, 0.0)
@@ -45,30 +46,40 @@ class RescoringResult:
         return self.gain_interval[0] > 0
 
 
-def tune_rescorer(rescorer: Rescorer, decoder: Decoder, corpus: Corpus, seed: int) -> RescoringResult:
-    job = decoder._job(NO_OPTIONS, rescorer)
-    found = corpus.map(functools.partial(job.beams, rescorer.nbest, False), [each.matrix for each in corpus.utterances])
-    lists = [rescorer._candidates(hypotheses) for hypotheses in found]
-    product = itertools.product(_WEIGHTS, _NGRAM_SHARES if job.weights else (1.0,), _WORD_BONUSES)
+def tune_rescorer(rescorer: Rescorer, decoder: Decoder, tuning_set: TuningSet, seed: int) -> RescoringResult:
+    ngram_shares = _NGRAM_SHARES if decoder.language_model else (1.0,)
+    product = itertools.product(_WEIGHTS, ngram_shares, _WORD_BONUSES)
+    # Of equal points the first wins, so one must beat the first pass and then the rescorer's own weights.
     grid = [_FIRST_PASS, rescorer._weights(decoder.alpha), *itertools.starmap(RescoringWeights, product)]
-    weights, columns = np.array(grid), []
-    scored = zip(corpus.utterances, lists, rescorer._neural_scores(lists, job.engine.orthography), strict=True)
-    for utterance, candidates, neural in scored:
-        parts = [neural, [each.lm_part for each in candidates], [len(each.text_frames) for each in candidates]]
-        rest = [each.lm_score - each.lm_part for each in candidates]
-        chosen = (weights @ np.array(parts) + rest).argmax(axis=1)
-        columns.append(corpus.judged(utterance, [each.text for each in candidates])[chosen])
-    outcomes = np.stack(columns, axis=1)
+    outcomes = _outcomes(rescorer, decoder, tuning_set, np.array(grid))
+
     best = int(outcomes["cost"].sum(axis=1).argmin())
-    held_out = statistics.cross_validated(outcomes["cost"], seed)
-    fair = outcomes[best] if held_out is None else outcomes[held_out, np.arange(len(columns))]
-    sizes = corpus.judge.sizes(fair)
+    held_out = cross_validated(outcomes, seed)
+    fair = outcomes[best] if held_out is None else held_out
+    sizes = tuning_set.judge.sizes(fair)
     low, high = statistics.gain_intervals(outcomes["cost"][:1], fair["cost"], sizes, seed)[0].tolist()
     return RescoringResult(
-        rescorer.with_weights(*grid[best]),
-        grid[best],
-        total_errors(outcomes[best]),
-        total_errors(fair),
-        float((outcomes["cost"][0].sum() - fair["cost"].sum()) / max(sizes.sum(), 1)),
-        (low, high),
+        rescorer=rescorer.with_weights(*grid[best]),
+        weights=grid[best],
+        errors=total_errors(outcomes[best]),
+        cross_validated=total_errors(fair),
+        gain=mean_cost(outcomes[0], sizes) - mean_cost(fair, sizes),
+        gain_interval=(low, high),
     )
+
+
+def _outcomes(rescorer: Rescorer, decoder: Decoder, tuning_set: TuningSet, grid: np.ndarray) -> np.ndarray:
+    """Of shape (points, utterances). Each row of the grid is a `RescoringWeights`."""
+    job = decoder._job(NO_OPTIONS, rescorer)
+    matrices = [utterance.matrix for utterance in tuning_set.utterances]
+    found = tuning_set.map(functools.partial(job.beams, rescorer.nbest, False), matrices)
+    lists = [rescorer._candidates(hypotheses) for hypotheses in found]
+    neural_scores = rescorer._neural_scores(lists, job.engine.orthography)
+
+    columns = []
+    for utterance, candidates, neural in zip(tuning_set.utterances, lists, neural_scores, strict=True):
+        weighted = [neural, [each.lm_part for each in candidates], [len(each.text_frames) for each in candidates]]
+        unweighted = [each.lm_score - each.lm_part for each in candidates]
+        chosen = (grid @ np.array(weighted) + unweighted).argmax(axis=1)
+        columns.append(tuning_set.judged(utterance, [each.text for each in candidates])[chosen])
+    return np.stack(columns, axis=1)

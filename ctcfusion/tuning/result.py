@@ -1,4 +1,4 @@
-"""What tuning found, and its forms as a table, CSV and JSON."""
+"""What tuning found, and its forms as CSV and JSON."""
 
 import csv
 import io
@@ -14,12 +14,12 @@ from ctcfusion.lm.mixtures import MultiLanguageModel
 from ctcfusion.metrics import ErrorCounts
 from ctcfusion.support import checks
 from ctcfusion.tuning.grid import AXES, OPTION_AXES, WEIGHT_AXES, Point
+from ctcfusion.tuning.heat_map import draw
+from ctcfusion.tuning.report import report
 from ctcfusion.tuning.rescoring import RescoringResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,8 @@ class GridRow(Point):
 def decoder_at(decoder: Decoder, point: Point) -> Decoder:
     decoder = decoder.with_params(**point.settings(WEIGHT_AXES)).with_options(**point.settings(OPTION_AXES))
     if point.mixture_weight is not None and isinstance(decoder._model, MultiLanguageModel):
-        share, others = checks.number("mixture_weight", point.mixture_weight, 0, 1), decoder._model.weights[:-1]
+        share = checks.number("mixture_weight", point.mixture_weight, 0, 1)
+        others = decoder._model.weights[:-1]
         rest = [(1 - share) * (own / sum(others) if any(others) else 1 / len(others)) for own in others]
         decoder._model = decoder._model.with_weights([*rest, share])
     return decoder
@@ -133,58 +134,14 @@ class TuningResult:
             >>> error_counts(result.tuned_decoder().decode_batch(None, utterances), references).wer == result.wer
             True
         """
-        return decoder_at(self._decoder, self.best).with_options(
-            rescorer=self.rescoring.rescorer if self.rescoring else None
-        )
+        rescorer = self.rescoring.rescorer if self.rescoring else None
+        return decoder_at(self._decoder, self.best).with_options(rescorer=rescorer)
 
     def __repr__(self) -> str:
         return f"TuningResult(alpha={self.alpha:g}, beta={self.beta:g}, wer={self.wer:.4f}, {len(self.grid)} points)"
 
     def __str__(self) -> str:
-        varied = [name for name in AXES if len({getattr(row, name) for row in self.grid}) > 1]
-        names = list(dict.fromkeys(["alpha", "beta", *varied]))
-        has_own_cost = self.metric == "cost"
-        table = [[*names, *["cost"] * has_own_cost, "WER", "CER", "sub", "del", "ins", ""]]
-        for row in sorted(self.grid, key=lambda row: (row.cost, row is not self.best))[:_ROWS_SHOWN]:
-            settings = [f"{getattr(row, name):g}" for name in names]
-            rates = [*[f"{row.cost:.4g}"] * has_own_cost, f"{row.wer:.2%}", f"{row.cer:.2%}"]
-            edits = map(str, (row.errors.substitutions, row.errors.deletions, row.errors.insertions))
-            table.append([*settings, *rates, *edits, "best" if row is self.best else "ties" * row.ties_with_best])
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join(map(str.rjust, cells, widths)).rstrip() for cells in table]
-        return "\n".join([*lines, "", *self._findings(names)])
-
-    def _findings(self, names: list[str]) -> list[str]:
-        ties = sum(row.ties_with_best for row in self.grid) - 1
-        settings = ", ".join(f"{name} {getattr(self.best, name):g}" for name in names)
-        findings = {
-            "Best": f"{settings} ({len(self.grid)} points tried, {ties} others within noise of it)",
-            "Tuned": self.best.errors,
-            "Cross-validated": self.cross_validated,
-            "Without LM": self.without_lm,
-            "Greedy": self.greedy,
-            "Gain from LM": self._gain_in_words(self.gain, self.gain_interval),
-            "Search errors": f"{self.search_errors} of the {self.best.errors.word_errors} word errors",
-            "Unknown to LM": self.unknown_word_rate is not None and f"{self.unknown_word_rate:.2%} of reference words",
-            "Warning": self.edges and f"the best {' and '.join(self.edges)} is on the edge of the grid; extend it",
-        }
-        if second := self.rescoring:
-            findings |= {
-                "Rescorer": ", ".join(f"{name} {value:g}" for name, value in second.weights._asdict().items()),
-                "Rescored": second.errors,
-                "Its gain": f"cross-validated, {self._gain_in_words(second.gain, second.gain_interval)}",
-            }
-        return [f"{title + ':':17}{value}" for title, value in findings.items() if value]
-
-    def _gain_in_words(self, gain: float, interval: tuple[float, float]) -> str:
-        low, high = interval
-        if self.metric == "cost":
-            amount = f"{gain:.4g}, 95% interval {low:.4g} to {high:.4g}"
-        else:
-            amount = (
-                f"{gain * 100:.2f} points of {self.metric.upper()}, 95% interval {low * 100:.2f} to {high * 100:.2f}"
-            )
-        return amount if low > 0 else f"{amount}: it may be noise"
+        return report(self)
 
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
         """Make a table with a row for each point.
@@ -242,8 +199,6 @@ class TuningResult:
         Example:
             >>> figure = result.plot("tuning.png")
         """
-        from ctcfusion.tuning.heat_map import draw
-
         return draw(self, path)
 
 

@@ -10,7 +10,8 @@ _FOLDS = 5
 
 def gain_intervals(costs: np.ndarray, best: np.ndarray, sizes: np.ndarray, seed: int) -> np.ndarray:
     """For each row of `costs`, the paired bootstrap interval of its rate minus the rate of `best`."""
-    random, count = np.random.default_rng(seed), len(sizes)
+    random = np.random.default_rng(seed)
+    count = len(sizes)
     table = np.vstack([costs - best, sizes]).T.astype(float)
     gains = []
     for _ in range(_RESAMPLES // _BATCH):

@@ -10,55 +10,54 @@ from ctcfusion.alignment.blame import is_search_error
 from ctcfusion.decoder import Decoder
 from ctcfusion.runtime.jobs import Job
 from ctcfusion.tuning import statistics
-from ctcfusion.tuning.corpus import Corpus, total_errors
 from ctcfusion.tuning.grid import Point
+from ctcfusion.tuning.outcomes import cross_validated, mean_cost, total_errors
 from ctcfusion.tuning.result import GridRow, TuningResult
+from ctcfusion.tuning.tuning_set import TuningSet
 
 
 def summarise(
     decoder: Decoder,
     best_job: Job,
-    corpus: Corpus,
+    tuning_set: TuningSet,
     tried: dict[Point, np.ndarray],
     best: Point,
     edges: list[str],
     seed: int,
 ) -> TuningResult:
-    outcomes, sizes = np.stack(list(tried.values())), corpus.judge.sizes(tried[best])
-    greedy, without_lm = corpus.baselines()
+    outcomes = np.stack(list(tried.values()))
+    sizes = tuning_set.judge.sizes(tried[best])
+    greedy, without_lm = tuning_set.baselines()
     costs = np.vstack([without_lm["cost"], outcomes["cost"]])
     gain, *distances = statistics.gain_intervals(costs, tried[best]["cost"], sizes, seed).tolist()
     rows = {
-        point: GridRow(**vars(point), errors=total_errors(own), cost=_mean_cost(own, sizes), ties_with_best=low <= 0)
+        point: GridRow(**vars(point), errors=total_errors(own), cost=mean_cost(own, sizes), ties_with_best=low <= 0)
         for (point, own), (low, _) in zip(tried.items(), distances, strict=True)
     }
-    held_out = statistics.cross_validated(outcomes["cost"], seed)
-    metric = corpus.judge.metric
+    held_out = cross_validated(outcomes, seed)
+    metric = tuning_set.judge.metric
     return TuningResult(
         best=rows[best],
         grid=list(rows.values()),
         metric=metric if isinstance(metric, str) else "cost",
         greedy=total_errors(greedy),
         without_lm=total_errors(without_lm),
-        gain=_mean_cost(without_lm, sizes) - rows[best].cost,
+        gain=mean_cost(without_lm, sizes) - rows[best].cost,
         gain_interval=tuple(gain),
-        cross_validated=None if held_out is None else total_errors(outcomes[held_out, np.arange(len(sizes))]),
-        search_errors=_search_errors(corpus, best_job, tried[best]),
-        unknown_word_rate=_unknown_word_rate(best_job, [utterance.written for utterance in corpus.utterances]),
+        cross_validated=None if held_out is None else total_errors(held_out),
+        search_errors=_search_errors(tuning_set, best_job, tried[best]),
+        unknown_word_rate=_unknown_word_rate(best_job, [utterance.written for utterance in tuning_set.utterances]),
         edges=edges,
         _decoder=decoder,
     )
 
 
-def _mean_cost(outcomes: np.ndarray, sizes: np.ndarray) -> float:
-    return float(outcomes["cost"].sum() / max(sizes.sum(), 1))
-
-
-def _search_errors(corpus: Corpus, job: Job, outcomes: np.ndarray) -> int:
+def _search_errors(tuning_set: TuningSet, job: Job, outcomes: np.ndarray) -> int:
     word_errors = outcomes["substitutions"] + outcomes["deletions"] + outcomes["insertions"]
     wrong = np.flatnonzero(word_errors)
-    pairs = [(corpus.utterances[at].matrix, corpus.utterances[at].reference) for at in wrong]
-    return int(word_errors[wrong] @ np.array(list(corpus.map(functools.partial(_blame, job), pairs)), int))
+    pairs = [(tuning_set.utterances[at].matrix, tuning_set.utterances[at].reference) for at in wrong]
+    is_the_searchs = np.fromiter(tuning_set.map(functools.partial(_blame, job), pairs), bool)
+    return int(word_errors[wrong][is_the_searchs].sum())
 
 
 def _blame(job: Job, batch: Sequence[tuple[np.ndarray, str]], stop: threading.Event | None) -> Iterator[bool]:

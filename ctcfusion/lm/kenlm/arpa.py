@@ -59,7 +59,9 @@ def _read(path: Path, sections: Iterator[tuple[int, bytes]], room: int) -> tuple
 
 
 def _read_counts(sections: Iterator[tuple[int, bytes]]) -> tuple[list[int], Iterator[tuple[int, bytes]]]:
-    start, declared, section = b"", {}, BEFORE
+    start = b""
+    declared = {}
+    section = BEFORE
     for section, text in sections:
         start = start or text[:64]
         if section == COUNTS:

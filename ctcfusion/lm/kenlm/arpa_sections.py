@@ -41,7 +41,8 @@ def read_sections(path: Path) -> Generator[tuple[int, bytes]]:
     """Runs of lines, each with its section: an n-gram order, BEFORE, COUNTS or, last, END."""
     section = BEFORE
     for block in _blocks(path):
-        start, at = 0, block.find(b"\\")
+        start = 0
+        at = block.find(b"\\")
         while at >= 0:
             heading = _HEADING.match(block, at)
             if heading and _starts_line(block, at):

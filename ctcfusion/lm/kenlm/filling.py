@@ -15,7 +15,9 @@ from ctcfusion.lm.kenlm.layout import VOCABULARY_ENTRY, Ngrams
 from ctcfusion.lm.kenlm.lookup import UNKNOWN_WORD, probed_id
 from ctcfusion.lm.kenlm.probing import BACKOFF, EMPTY, KEY_SIZE, find_bucket, hash_word, home_bucket, prepend_word
 
-FILLED, CROWDED = -1, -2  # any other result is the number of a line that is at fault
+# What the kernels return. Any other result is the number of a line that is at fault.
+FILLED = -1
+CROWDED = -2
 
 _UNKNOWN_SPELLINGS: Any = np.frombuffer(b"<unk><UNK>" + bytes(8), np.uint8)
 _USUAL_PROBE = 48  # bytes past its bucket that a search may run on to

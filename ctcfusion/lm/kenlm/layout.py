@@ -82,7 +82,8 @@ class Header:
         return cls(counts, kind, multiplier, has_strings)
 
     def to_bytes(self) -> bytes:
-        order, version = len(self.counts), self.kind >= _TRIE
+        order = len(self.counts)
+        version = self.kind >= _TRIE
         parameters = _PARAMETERS.pack(order, self.multiplier, self.kind, self.has_strings, version)
         fields = _PROBE + parameters + packing.pack(f"<{order}Q", *self.counts)
         return fields + bytes(-len(fields) % 8)
@@ -101,11 +102,13 @@ def locate(header: Header, data: np.ndarray) -> tuple[Ngrams, int]:
         vocabulary_size = _unpack("<Q", data, start)[0]
         words = vocabulary_size + 1
     else:
-        words, vocabulary_size = _unpack("<4xI", data, start)[0], header.buckets(header.counts[0])
+        words = _unpack("<4xI", data, start)[0]
+        vocabulary_size = header.buckets(header.counts[0])
     if not 0 < words <= header.counts[0] + 1:
         raise ValueError(f"its header counts {header.counts[0]} words, but its body has {words}")
     model = Ngrams(data=data, levels=levels, is_trie=is_trie, words=words)
-    model.vocabulary, model.vocabulary_size = start + 8, vocabulary_size
+    model.vocabulary = start + 8
+    model.vocabulary_size = vocabulary_size
     return model, end
 
 
@@ -162,7 +165,8 @@ def _place_high_bits(level: np.void, children: int, data: np.ndarray, offset: in
     version, most = _unpack("2B", data, offset)
     if version != 0:
         raise ValueError("its compressed pointers are damaged or of another version")
-    width, entries = children.bit_length(), int(level["size"]) + 1
+    width = children.bit_length()
+    entries = int(level["size"]) + 1
     # The file does not say how many bits moved to the array: it is the number that saves most space.
     moved = min(range(min(width, most) + 1), key=lambda bits: 64 * (children >> width - bits) - entries * bits)
     size = (children >> width - moved) + 1

@@ -33,8 +33,10 @@ def probed_id(model: Ngrams, key: u8) -> int:
 @inline
 def _sorted_id(model: Ngrams, key: u8) -> int:
     """Interpolation search, in single precision. Of a word that is there twice, it finds the one that KenLM does."""
-    below, above = -1, model.vocabulary_size
-    low_key, high_key = np.uint64(0), np.uint64(2**64 - 1)
+    below = -1
+    above = model.vocabulary_size
+    low_key = np.uint64(0)
+    high_key = np.uint64(2**64 - 1)
     while above - below > 1:
         width = above - below - 1
         share = float32(key - low_key) / float32(high_key - low_key)
@@ -84,13 +86,15 @@ def score_word(
     data = model.data
     longest = len(model.levels) - 1
     unigram = model.levels[0].offset + word * model.levels[0].stride
-    begin = end = 0
+    begin = 0
+    end = 0
     if model.is_trie:
         begin = int64(load_u8(data, unigram + _FIRST_CHILD))
         end = int64(load_u8(data, unigram + model.levels[0].stride + _FIRST_CHILD))
     else:
         prefetch_entries(model, contexts, history, length, word)
-    probability, backoff = load_f4(data, unigram), load_f4(data, unigram + BACKOFF)
+    probability = load_f4(data, unigram)
+    backoff = load_f4(data, unigram + BACKOFF)
     key = np.uint64(word)
     older = word
     matched = 0

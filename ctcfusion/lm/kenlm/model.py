@@ -44,7 +44,8 @@ class NgramModel:
 
     def _open(self, descriptor: int, is_binary: bool) -> None:
         if is_binary:
-            data, strings = np.frombuffer(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ), np.uint8), None
+            data = np.frombuffer(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ), np.uint8)
+            strings = None
         else:
             with LOADING:
                 from ctcfusion.lm.kenlm.arpa import read_arpa

@@ -17,8 +17,10 @@ def _bits(data: Array[u1], level: Level, entry: int, skip: int, count: int) -> i
 @inline
 def find_entry(model: Ngrams, level: Level, begin: int, end: int, word: int) -> int:
     """The entry for `word` in a run, or -1. Ids are ranks of hashes, so interpolation nearly hits it."""
-    begin, end = max(begin, 0), min(end, level.size)  # pointers of a damaged file lead anywhere
-    below, above = -1, model.words
+    begin = max(begin, 0)  # the pointers of a damaged file lead anywhere
+    end = min(end, level.size)
+    below = -1
+    above = model.words
     while begin < end and below < word < above:
         guess = begin + int((end - begin) * ((word - below) / (above - below + 1)))
         found = _bits(model.data, level, guess, 0, level.word_bits)

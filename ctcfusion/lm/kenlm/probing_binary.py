@@ -61,7 +61,8 @@ class ProbingBinary:
         lines = Lines(text=words.text, size=len(words.text), order=1, count=len(hashes), hashes=hashes)
         lines.starts = words.bounds
         lines.ends = words.bounds[1:] - 1
-        lines.probabilities = lines.backoffs = np.zeros(len(hashes), np.float32)
+        lines.probabilities = np.zeros(len(hashes), np.float32)
+        lines.backoffs = np.zeros(len(hashes), np.float32)
         self._add_unigrams(lines)
 
     def store(self, order: int, probabilities: np.ndarray, backoffs: np.ndarray) -> None:

@@ -138,7 +138,8 @@ def _number(numbering: Numbering, block: str) -> np.ndarray:
     if len(numbering.strings) <= numbering.string_size + len(data):
         numbering.reserve("strings", 2 * (numbering.string_size + len(text)))
     numbering.ids = np.empty(2 * len(text), np.int32)
-    numbering.position = numbering.size = 0
+    numbering.position = 0
+    numbering.size = 0
     while not _number_block(numbering, text, len(data)):
         old = numbering.slots
         numbering.slots = Slot.zeros(2 * len(old))

@@ -52,7 +52,8 @@ def _extend(
     """Number the pairs of each row's suffix and `words[row * stride]`. Returns how many there are."""
     size = 0
     for row in range(len(of_row)):
-        word, suffix = words[row * stride], suffix_of_row[row]
+        word = words[row * stride]
+        suffix = suffix_of_row[row]
         if word == NO_WORD:
             of_row[row] = NO_WORD
             continue
@@ -87,7 +88,8 @@ def counted_orders(rows: np.ndarray, newest: int) -> Iterator[CountedOrder]:
     level = CountedOrder(Ngram.zeros(0), rows[:, newest].copy())
     for column in range(newest + 1, order):
         slots = np.zeros(2 << count.bit_length(), np.int32)
-        ngrams, of_row = np.empty(count, Ngram.dtype), np.empty(count, np.int32)
+        ngrams = np.empty(count, Ngram.dtype)
+        of_row = np.empty(count, np.int32)
         size = _extend(rows.ravel()[column:], order, level.ngrams, level.of_row, slots, ngrams, of_row)
         if column > newest + 1:
             yield level
@@ -121,9 +123,11 @@ class Tally(NamedTuple):
 
 
 def tally_part(thresholds: list[int], rows: np.ndarray) -> Tally:
-    histograms, kept = np.zeros((len(thresholds), HISTOGRAM_SIZE), np.int64), np.zeros(len(thresholds), np.int64)
+    histograms = np.zeros((len(thresholds), HISTOGRAM_SIZE), np.int64)
+    kept = np.zeros(len(thresholds), np.int64)
     for below, level in enumerate(counted_orders(rows, 0), 1):
         kept[below] = _tally(level.ngrams, thresholds[below], histograms[below])
         if below == 1:
-            ends, counts = level.ngrams["suffix"].copy(), level.ngrams["count"].copy()
+            ends = level.ngrams["suffix"].copy()
+            counts = level.ngrams["count"].copy()
     return Tally(histograms, kept, ends, ends[counts > thresholds[1]])

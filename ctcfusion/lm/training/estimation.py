@@ -65,7 +65,8 @@ def estimate(corpus: Corpus, thresholds: list[int], memory: int, pool: Pool, bar
 
 
 def _count(corpus: Corpus, parts: Parts | None, thresholds: list[int], pool: Pool, bar: tqdm) -> _Counts:
-    histograms, kept = np.zeros((len(thresholds), HISTOGRAM_SIZE), np.int64), np.zeros(len(thresholds), np.int64)
+    histograms = np.zeros((len(thresholds), HISTOGRAM_SIZE), np.int64)
+    kept = np.zeros(len(thresholds), np.int64)
     adjusted = np.zeros_like(corpus.counts) if parts else corpus.counts.copy()
     ends_kept_bigram = np.zeros(len(adjusted), bool)
     tallies = parts.map(functools.partial(tally_part, thresholds), pool) if parts else ()
@@ -103,7 +104,8 @@ def _last_ngram_counts(corpus: Corpus, order: int) -> list[tuple[int, int]]:
     for ids in corpus.chunks(_SCAN_CHUNK, order - 1):
         ends = np.flatnonzero(ids[order - 1 :] == last_word) + order - 1
         found.append(ids[ends[:, None] - np.arange(order)])
-    rows, counts = np.concatenate(found), []
+    rows = np.concatenate(found)
+    counts = []
     for depth in range(1, order):
         if not len(rows) or rows[0, depth - 1] == START:
             break

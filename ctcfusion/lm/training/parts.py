@@ -60,7 +60,8 @@ class Parts:
         self._bounds = order * np.append(0, np.cumsum(np.bincount(part_of, followers))).astype(np.int64)
         filled = self._bounds[:-1].tolist()
         for ids in corpus.chunks(min(max(self._most_ids // order, _PART_ROWS), _LARGEST_CHUNK), order - 1):
-            ends, rows = np.zeros(len(filled), np.int64), np.empty(order * len(ids), np.int32)
+            ends = np.zeros(len(filled), np.int64)
+            rows = np.empty(order * len(ids), np.int32)
             _sort_rows(ids, order, part_of, ends, rows)
             for part, (start, end) in enumerate(itertools.pairwise([0, *ends.tolist()])):
                 self._file.write(filled[part], rows[start:end])

@@ -148,9 +148,12 @@ def _keys(level: CountedOrder, suffix_keys: np.ndarray) -> np.ndarray:
 
 def smooth_part(smoothing: Smoothing, unigrams: np.ndarray, rows: np.ndarray) -> list[SmoothedOrder]:
     """From the bigrams up."""
-    weights, thresholds = [], [*smoothing.thresholds, 0]
-    keys = context_keys = np.zeros(0, np.uint64)  # the key of a single word is its id
-    probabilities, contexts = unigrams, counted_orders(rows, 1)
+    weights = []
+    thresholds = [*smoothing.thresholds, 0]
+    keys = np.zeros(0, np.uint64)  # the key of a single word is its id
+    context_keys = keys
+    probabilities = unigrams
+    contexts = counted_orders(rows, 1)
     for below, level in enumerate(counted_orders(rows, 0), 1):
         if below == 1:
             first = rows[:, 1].min()
@@ -159,13 +162,17 @@ def smooth_part(smoothing: Smoothing, unigrams: np.ndarray, rows: np.ndarray) ->
         else:
             context = next(contexts)
             context_of_row = context.of_row
-            own_keys = context_keys = _keys(context, context_keys)
-        ngrams, threshold = level.ngrams, thresholds[below]
-        masses, shorter = Mass.zeros(len(own_keys)), probabilities
+            context_keys = _keys(context, context_keys)
+            own_keys = context_keys
+        ngrams = level.ngrams
+        threshold = thresholds[below]
+        masses = Mass.zeros(len(own_keys))
+        shorter = probabilities
         probabilities = np.empty(len(ngrams), np.float32)
         _interpolate(ngrams, context_of_row, threshold, smoothing.discounts[below], masses, shorter, probabilities)
         keys = _keys(level, keys)
-        listed, backoffs = np.empty(len(ngrams), Value.dtype), np.empty(len(masses), Value.dtype)
+        listed = np.empty(len(ngrams), Value.dtype)
+        backoffs = np.empty(len(masses), Value.dtype)
         size = _list_probabilities(ngrams, keys, probabilities, threshold, thresholds[below + 1], listed)
         weights.append(SmoothedOrder(listed[:size], backoffs[: _list_backoffs(masses, own_keys, backoffs)]))
     return weights

@@ -112,7 +112,8 @@ def _bytes(memory: int | str | None) -> int:
 
 
 def _report_unspellable(corpus: Corpus, alphabet: Alphabet) -> None:
-    names, words = {*alphabet.names, SPACE_TOKEN}, corpus.words.strings()
+    names = {*alphabet.names, SPACE_TOKEN}
+    words = corpus.words.strings()
     missed = [
         word
         for word in range(END + 1, len(words))

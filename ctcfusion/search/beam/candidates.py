@@ -48,7 +48,8 @@ def _share_base(a: Prefix, b: Prefix) -> None:
 @inline
 def _absorb(search: Search, earlier: int, later: int) -> None:
     """Add the paths of an extension to an earlier candidate for its text. The likelier lends its labels."""
-    kept, other = search.candidates[earlier], search.candidates[later]
+    kept = search.candidates[earlier]
+    other = search.candidates[later]
     if kept.base != other.base:
         _share_base(kept, other)
     blank = kept.blank

@@ -38,7 +38,9 @@ def _interpolated(search: Search, row: int) -> tuple[float, bool]:
 @compiled
 def score_entry(search: Search, prefix: Prefix, entry: int, unknown_factor: float, symbol: int) -> bool:
     """Add the models' scores and the word bonus. False, with `search.status` set, if they are not to be had yet."""
-    tables, memo, config = search.tables, search.memo, search.config
+    tables = search.tables
+    memo = search.memo
+    config = search.config
     spelling = unknown_word_key(tables, prefix.text) if entry == UNKNOWN_ENTRY else np.uint64(0)
     row = find_row(memo, tables, prefix.lm_state, entry, spelling)
     if row == NO_ROW:
@@ -52,7 +54,8 @@ def score_entry(search: Search, prefix: Prefix, entry: int, unknown_factor: floa
     score = 0.0
     mixed = _interpolated(search, row) if tables.interpolates else (0.0, False)
     for model in range(len(tables.models)):
-        scales, answer = config.scales[model], answer_of(memo, tables, row, model)
+        scales = config.scales[model]
+        answer = answer_of(memo, tables, row, model)
         log10, is_unknown = mixed if tables.interpolates else (answer.log10, answer.is_unknown != 0)
         score += (scales.sentence_end if entry == SENTENCE_END else scales.word) * log10
         score += scales.unknown * is_unknown * unknown_factor

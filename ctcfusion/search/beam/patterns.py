@@ -24,7 +24,8 @@ def accepts(pattern: Pattern, state: int) -> bool:
 
 @compiled
 def _search_arcs(pattern: Pattern, state: int, character_class: int) -> int:
-    begin, end = int64(pattern.states[state].first_arc), int64(pattern.states[state].end_arc)
+    begin = int64(pattern.states[state].first_arc)
+    end = int64(pattern.states[state].end_arc)
     while begin < end:
         middle = (begin + end) // 2
         arc = pattern.arcs[middle]

@@ -33,7 +33,8 @@ def _follow_pronunciation(search: Search, prefix: Prefix, label: int) -> bool:
 @compiled
 def _finish_pronounced_word(search: Search, prefix: Prefix, entry: int) -> bool:
     """The hotwords catch up with the word's letters here. False if its score is not to be had yet."""
-    config, pronunciations = search.config, search.tables.pronunciations
+    config = search.config
+    pronunciations = search.tables.pronunciations
     texts = pronunciations.hotword_texts
     prefix.text = mix(prefix.text, pronunciations.words[entry])
     for at in range(texts.bounds[entry], texts.bounds[entry + 1] - 1):
@@ -53,7 +54,8 @@ def _finish_pronounced_word(search: Search, prefix: Prefix, entry: int) -> bool:
 @inline
 def _is_wanted(search: Search, entry: int) -> bool:
     """Whether a known text lets this word end here or, for entry 0, lets the pronunciation go on."""
-    required, words = search.required_entry, search.tables.pronunciations.words
+    required = search.required_entry
+    words = search.tables.pronunciations.words
     if required == ANY_ENTRY:
         return True
     return words[entry] == words[abs(required)] if entry else required < 0
@@ -62,7 +64,8 @@ def _is_wanted(search: Search, entry: int) -> bool:
 @compiled
 def offer_pronounced(search: Search, label: int) -> None:
     """Take the next free candidate through the label. Each word that ends with it forks off; the rest go on."""
-    tables, candidates = search.tables, search.candidates
+    tables = search.tables
+    candidates = search.candidates
     spare = len(candidates) - 1
     candidates[spare] = candidates[search.count]
     if candidates[spare].node == ROOT and tables.labels[label].is_separator:  # it is always allowed between words

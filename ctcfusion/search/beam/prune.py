@@ -59,8 +59,10 @@ def _prune_histories(search: Search) -> None:
 
     That is seldom much, so a tighter threshold holds among them, and the beam has room for other words.
     """
-    beam, keys = search.beam, search.candidates
-    groups, best_of_group = search.parents, search.ranks
+    beam = search.beam
+    keys = search.candidates
+    groups = search.parents
+    best_of_group = search.ranks
     empty_slots(search, search.size)
     for index in range(search.size):
         keys[index].key = position_key(beam[index])
@@ -78,7 +80,8 @@ def _prune_histories(search: Search) -> None:
 def _rank_bounds(search: Search, prefixes: Array[Prefix], count: int, wanted: int) -> tuple[float, float, int]:
     """Bisect for (low, high, n): n <= `wanted` prefixes rank above high, and the rest tie down to low."""
     ranks = search.ranks
-    low, high = np.inf, -np.inf
+    low = np.inf
+    high = -np.inf
     for index in range(count):
         ranks[index] = prefixes[index].rank
         low = smaller(low, ranks[index])

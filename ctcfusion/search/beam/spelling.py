@@ -76,7 +76,8 @@ def _add_letter(search: Search, prefix: Prefix, symbol: Symbol) -> None:
 @compiled
 def _follow_word_pattern(search: Search, prefix: Prefix, at: int) -> None:
     """After a letter or a mark. As for the trie, punctuation around the word is passed over."""
-    pattern, is_letter = search.tables.word_pattern, search.tables.symbols[at].kind == LETTER
+    pattern = search.tables.word_pattern
+    is_letter = search.tables.symbols[at].kind == LETTER
     state = next_state(pattern, prefix.word_state, pattern.classes[at])
     if is_letter or prefix.letters or state != DEAD:
         prefix.word_state = state
@@ -151,7 +152,8 @@ def _is_outside_lexicon(search: Search, prefix: Prefix) -> bool:
 @compiled
 def follow_text_pattern(search: Search, prefix: Prefix, label: int) -> bool:
     """False if the pattern forbids the label. Where the text ends, it must match."""
-    pattern, tables = search.config.pattern, search.tables
+    pattern = search.config.pattern
+    tables = search.tables
     prefix.pattern_state = follow_pattern(pattern, tables, prefix.pattern_state, label)
     ends_text = label > tables.closing_label or (label == tables.closing_label and search.tasks & FINISH_TEXT != 0)
     return accepts(pattern, prefix.pattern_state) if ends_text else prefix.pattern_state != DEAD
@@ -187,7 +189,8 @@ def follow_label(search: Search, prefix: Prefix, label: int, segmentation: int) 
 @inline
 def can_end(search: Search, prefix: Prefix) -> bool:
     """Whether the text may end with it."""
-    tables, pattern = search.tables, search.config.pattern
+    tables = search.tables
+    pattern = search.config.pattern
     if is_given(pattern) and not accepts(pattern, prefix.pattern_state):
         return False
     if not tables.closed or prefix.node == ROOT or prefix.flags & _MATCHES_WORD_PATTERN:

@@ -35,7 +35,8 @@ _CROWD = 3  # beam widths of candidates at which it pays to raise the cutoff bef
 def _stay(search: Search) -> float:
     """The text does not change: the frame is a blank, or the last label goes on. Returns the beam's top rank."""
     p_blank = search.label_p[search.tables.blank]
-    best = top = -np.inf
+    best = -np.inf
+    top = -np.inf
     count = 0
     for index in range(search.size):
         prefix = search.beam[index]
@@ -94,7 +95,8 @@ def _choose_parents(search: Search, token: Token, is_under_floor: bool) -> int:
 
 @inline
 def _extend(search: Search, token: Token, is_under_floor: bool) -> None:
-    tables, label = search.tables, token.label
+    tables = search.tables
+    label = token.label
     parents = _choose_parents(search, token, is_under_floor)
     if tables.labels[label].finishes_word and parents > 1:
         for at in range(parents):
@@ -118,7 +120,9 @@ def _extend(search: Search, token: Token, is_under_floor: bool) -> None:
 
 @compiled
 def _full_step(search: Search, frame: Frame) -> None:
-    tables, config, tokens = search.tables, search.config, search.frames.tokens
+    tables = search.tables
+    config = search.config
+    tokens = search.frames.tokens
     for at in range(frame.first_token, frame.end_token):
         search.label_p[tokens[at].label] = tokens[at].p
     search.required_entry = frame.required_entry or search.required_entry

@@ -55,7 +55,8 @@ def begin_widening(search: Search) -> None:
 @inline
 def _forget_checkpoints(search: Search) -> None:
     trail = search.trail
-    trail.first = trail.end = 0
+    trail.first = 0
+    trail.end = 0
     trail.due = 0 if search.config.allowance < math.inf else NEVER
 
 
@@ -80,7 +81,8 @@ def note_reach(search: Search) -> None:
 @compiled
 def take_checkpoint(search: Search) -> None:
     """Between two rows."""
-    trail, frames = search.trail, search.frames
+    trail = search.trail
+    frames = search.frames
     for index in range(search.size):
         trail.prefixes[saved_place(trail.end, index)] = search.beam[index]
     saved = checkpoint(search, trail.end)
@@ -103,7 +105,8 @@ def take_checkpoint(search: Search) -> None:
 
 @inline
 def _go_back(search: Search) -> None:
-    trail, frames = search.trail, search.frames
+    trail = search.trail
+    frames = search.frames
     saved = checkpoint(search, trail.first)
     for index in range(saved.size):
         search.beam[index] = trail.prefixes[saved_place(trail.first, index)]
@@ -137,7 +140,8 @@ def _meet_trouble(search: Search, excess: float) -> bool:
 @inline
 def review_frame(search: Search, label: int) -> None:
     """After a frame that `label` led: go back if the leader is in trouble, or else see if a checkpoint is due."""
-    tables, trail = search.tables, search.trail
+    tables = search.tables
+    trail = search.trail
     if trail.first == trail.end or label == tables.blank:
         return
     excess = checkpoint(search, trail.end - 1).leading - search.leading - search.config.allowance

@@ -25,7 +25,8 @@ def _blank_cost(aligner: Aligner, visit: Visit) -> float:
 def trace(aligner: Aligner, winner: int, first: int) -> int:
     """Write the labels of a cell's best path into `aligner.timed` from `first` on. Returns where they end."""
     index = aligner.cells[winner].visit
-    at = end = first + _count_labels(aligner, index)
+    end = first + _count_labels(aligner, index)
+    at = end
     stop = aligner.stop
     score = aligner.cells[winner].best
     while index:

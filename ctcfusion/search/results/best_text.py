@@ -27,10 +27,13 @@ def begin_text(best_text: BestText) -> None:
 def write_label(tables: Tables, label: int, entry: int, text: Array[u1], begin: int, size: int) -> int:
     """Append what a label prints, without leading or doubled spaces. Returns the new size, or NO_ROOM."""
     if tables.has_pronunciations:
-        strings, index = tables.pronunciations.texts, max(entry, 0)
+        strings = tables.pronunciations.texts
+        index = max(entry, 0)
     else:
-        strings, index = tables.label_texts, label
-    first, end = strings.bounds[index], strings.bounds[index + 1] - 1
+        strings = tables.label_texts
+        index = label
+    first = strings.bounds[index]
+    end = strings.bounds[index + 1] - 1
     if size == NO_ROOM or size + end - first > len(text):
         return NO_ROOM
     for at in range(first, end):
@@ -43,7 +46,8 @@ def write_label(tables: Tables, label: int, entry: int, text: Array[u1], begin: 
 @compiled
 def _write_after_stable(search: Search, last: int) -> int:
     """Write the labels from the stable part up to the link `last`. Returns the text's new size, or NO_ROOM."""
-    lattice, best_text = search.lattice, search.best_text
+    lattice = search.lattice
+    best_text = search.best_text
     count = 0
     while last != best_text.stable_link:
         lattice.path[count] = last
@@ -115,7 +119,8 @@ def find_anchor(search: Search) -> tuple[int, int]:
     """The link before which the lattice can be let go, and the number of labels before it."""
     links = search.lattice.links
     link = search.best_text.stable_link
-    anchor = labels = 0
+    anchor = 0
+    labels = 0
     while link:
         if links[link].label != JOIN:
             labels += 1

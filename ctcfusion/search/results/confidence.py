@@ -62,7 +62,8 @@ def text_features(
         math.log(max(confidence, sys.float_info.min)) for confidence in [_MOST_CERTAIN, *word_confidences]
     )
     cost = sum(float(run["cost"].sum() + run["blank_cost"].sum()) for run in labels)
-    doubt, misfit = math.log(-log_all_right), math.log1p(cost / max(sum(map(len, labels)), 1))
+    doubt = math.log(-log_all_right)
+    misfit = math.log1p(cost / max(sum(map(len, labels)), 1))
     return 1.0, doubt, misfit, has_lexicon, has_pattern
 
 

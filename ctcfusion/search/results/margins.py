@@ -14,14 +14,16 @@ WIDEST_MARGIN = 8.0
 
 @inline
 def _prints_same(search: Search, a: int, b: int) -> bool:
-    first, second = search.lattice.links[a], search.lattice.links[b]
+    first = search.lattice.links[a]
+    second = search.lattice.links[b]
     return first.label == second.label and (not search.tables.has_pronunciations or first.entry == second.entry)
 
 
 @compiled
 def _differing_labels(paths: Paths, search: Search, later: int, rival: int) -> tuple[int, int]:
     """The range of `paths.links` in which the current path differs from a rival that joins it at `later`."""
-    links, rival_links = search.lattice.links, search.lattice.path
+    links = search.lattice.links
+    rival_links = search.lattice.path
     # Walk back along both until they share a link.
     end = later
     count = 0

@@ -48,7 +48,8 @@ class NBest(Struct):
 @inline
 def _is_new_text(nbest: NBest, search: Search) -> bool:
     """Several paths may print one text. If the output has no room to tell, `add_words` will say so."""
-    text, begin = nbest.timed_text.text, nbest.timed_text.size
+    text = nbest.timed_text.text
+    begin = nbest.timed_text.size
     size = begin
     for at in range(nbest.paths.length - 1, -1, -1):
         link = search.lattice.links[nbest.paths.links[at]]
@@ -74,7 +75,8 @@ def _is_new_text(nbest: NBest, search: Search) -> bool:
 @inline
 def _add_text(nbest: NBest, search: Search, detour: int) -> int:
     """Append the current path to the output."""
-    paths, timed = nbest.paths, nbest.aligner.timed
+    paths = nbest.paths
+    timed = nbest.aligner.timed
     first = nbest.label_count + len(nbest.opening)
     end = first + paths.length
     if end > len(timed):

@@ -40,7 +40,8 @@ def _set_chain(aligner: Aligner, paths: Paths, search: Search) -> None:
 def _spread_evenly(aligner: Aligner, search: Search, length: int, first: int) -> None:
     """For more labels than frames, which a recombined path can have on the tightest input."""
     for position in range(length):
-        timed, arc = aligner.timed[first + position], aligner.arcs[2 * position + 1]
+        timed = aligner.timed[first + position]
+        arc = aligner.arcs[2 * position + 1]
         frame = search.frames.frames[position * search.cursor // length]
         timed.label = arc.label
         timed.entry = arc.entry

@@ -74,7 +74,8 @@ def _push(paths: Paths, score: float, prefix: int, join: int, previous: int) -> 
 @inline
 def _comes_first(paths: Paths, a: int, b: int) -> bool:
     """Ties go to the earlier prefix, as they do for the best text."""
-    first, second = paths.detours[a].score, paths.detours[b].score
+    first = paths.detours[a].score
+    second = paths.detours[b].score
     return first > second or (first == second and a < b)
 
 
@@ -161,7 +162,9 @@ def follow(paths: Paths, search: Search, index: int, scores: PathScores) -> None
 @inline
 def push_detours(paths: Paths, search: Search, index: int) -> None:
     """The paths with one more detour than this one. Only joins before its own, so that each comes up once."""
-    links, leads, detour = search.lattice.links, search.lattice.leads, paths.detours[index]
+    links = search.lattice.links
+    leads = search.lattice.leads
+    detour = paths.detours[index]
     least = paths.detours[paths.finalists[0]].score - search.config.list_threshold
     at = links[detour.join].rival if detour.join else search.beam[detour.prefix].link
     while at:

@@ -15,27 +15,45 @@ class TimedText(Struct):
     size: int
     words: Array[TimedWord]
     word_count: int
+    # While the words of one text are added
+    first_word: int
+    is_in_word: int
+    margin_between: float  # of the labels since the last word
+    cost_between: float
 
 
 @inline
 def _role(tables: Tables, timed: TimedLabel, symbol: int) -> tuple[bool, bool]:
     """Whether a symbol of a label is part of a word, and whether it ends one."""
-    label, kind = tables.labels[timed.label], tables.symbols[symbol].kind
+    label = tables.labels[timed.label]
+    kind = tables.symbols[symbol].kind
     if tables.has_pronunciations:
         return kind != UNIT and not label.is_separator, timed.entry > 0 and symbol == label.end_symbol - 1
     return kind <= MARK, kind == BOUNDARY
 
 
 @inline
-def _open_word(word: TimedWord, start: int, first_label: int, margin_before: float, cost_before: float) -> None:
-    word.start = start
+def _clear_gap(output: TimedText) -> None:
+    output.margin_between = np.inf
+    output.cost_between = 0.0
+
+
+@inline
+def _open_word(output: TimedText, timed: TimedLabel, first_label: int) -> None:
+    if output.word_count > output.first_word:
+        output.words[output.word_count - 1].cost_around += timed.blank_cost
+    word = output.words[output.word_count]
+    word.start = timed.start
     word.first_label = first_label
-    word.margin = margin_before
+    word.margin = output.margin_between
     word.peak = 1.0
     word.is_unknown = False
     word.labels = 0
     word.cost = 0.0
-    word.cost_around = cost_before
+    word.cost_around = output.cost_between + timed.blank_cost
+    output.word_count += 1
+    output.is_in_word = True
+    _clear_gap(output)
 
 
 @inline
@@ -49,50 +67,53 @@ def _add_to_word(word: TimedWord, timed: TimedLabel) -> None:
     word.labels += 1
 
 
+@inline
+def _add_to_gap(output: TimedText, timed: TimedLabel) -> None:
+    """Doubt about what lies between two words, a space or blanks, is doubt about both of them."""
+    output.margin_between = min(output.margin_between, timed.margin)
+    output.cost_between += timed.blank_cost + timed.cost
+    if output.word_count > output.first_word:
+        word = output.words[output.word_count - 1]
+        word.margin = min(word.margin, timed.margin)
+        word.cost_around += timed.blank_cost + timed.cost
+
+
+@inline
+def _add_label(output: TimedText, tables: Tables, timed: TimedLabel, place: int) -> bool:
+    """A word piece may be part of several words, and counts once in each. False if there is no room."""
+    last_word = -1  # that it has been added to
+    for symbol in range(tables.labels[timed.label].first_symbol, tables.labels[timed.label].end_symbol):
+        spells, ends = _role(tables, timed, symbol)
+        if spells and not output.is_in_word:
+            if output.word_count == len(output.words):
+                return False
+            _open_word(output, timed, place)
+        if spells and last_word != output.word_count - 1:
+            last_word = output.word_count - 1
+            _add_to_word(output.words[last_word], timed)
+        if ends and output.is_in_word:
+            output.words[output.word_count - 1].is_unknown = tables.knows_words and timed.entry == UNKNOWN_ENTRY
+            output.is_in_word = False
+    if last_word < 0:
+        _add_to_gap(output, timed)
+    return True
+
+
 @compiled
 def add_words(output: TimedText, tables: Tables, labels: Array[TimedLabel], first: int, end: int) -> bool:
-    """Append the text and words of `labels[first:end]`. False if there is no room.
-
-    Doubt about what lies between two words, a space or blanks, is doubt about both of them.
-    """
-    words, first_word = output.words, output.word_count
-    size, count = output.size, first_word
-    is_open = False
-    margin_between = np.inf
-    cost_between = 0.0
+    """Append the text and words of `labels[first:end]`. False if there is no room."""
+    output.first_word = output.word_count
+    output.is_in_word = False
+    _clear_gap(output)
+    size = output.size
     for index in range(first, end):
-        timed = labels[index]
-        size = write_label(tables, timed.label, timed.entry, output.text, output.size, size)
-        is_in_word = False
-        for symbol in range(tables.labels[timed.label].first_symbol, tables.labels[timed.label].end_symbol):
-            spells, ends = _role(tables, timed, symbol)
-            if spells and not is_open:
-                if count == len(words):
-                    return False
-                if count > first_word:
-                    words[count - 1].cost_around += timed.blank_cost
-                _open_word(words[count], timed.start, index - first, margin_between, cost_between + timed.blank_cost)
-                count += 1
-                is_open = True
-                margin_between = np.inf
-                cost_between = 0.0
-            if spells and (not is_in_word or words[count - 1].labels == 0):
-                _add_to_word(words[count - 1], timed)
-                is_in_word = True
-            if ends and is_open:
-                words[count - 1].is_unknown = tables.knows_words and timed.entry == UNKNOWN_ENTRY
-                is_open = False
-        if not is_in_word:
-            margin_between = min(margin_between, timed.margin)
-            cost_between += timed.blank_cost + timed.cost
-            if count > first_word:
-                words[count - 1].margin = min(words[count - 1].margin, timed.margin)
-                words[count - 1].cost_around += timed.blank_cost + timed.cost
-    for index in range(first_word, count):
-        words[index].confidence = logistic(WORD_COEFFICIENTS, word_features(words[index]))
+        size = write_label(tables, labels[index].label, labels[index].entry, output.text, output.size, size)
+        if size == NO_ROOM or not _add_label(output, tables, labels[index], index - first):
+            return False
     output.size = size
-    output.word_count = count
-    return size != NO_ROOM
+    for index in range(output.first_word, output.word_count):
+        output.words[index].confidence = logistic(WORD_COEFFICIENTS, word_features(output.words[index]))
+    return True
 
 
 @kernel

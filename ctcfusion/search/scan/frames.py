@@ -140,7 +140,8 @@ def swap_tokens(a: Token, b: Token) -> None:
 @compiled
 def keep_likeliest_tokens(frames: Frames, end: int, wanted: int) -> int:
     """Of the frame being made, by selection sort. Returns the new end of its tokens."""
-    tokens, first = frames.tokens, frames.token_count
+    tokens = frames.tokens
+    first = frames.token_count
     if end - first <= wanted:
         return end
     for place in range(first + 1, first + wanted):

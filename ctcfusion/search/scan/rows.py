@@ -89,7 +89,8 @@ def has_more(rows: Rows) -> bool:
 
 @compiled
 def is_padding(rows: Rows, start: int) -> bool:
-    value, columns = rows.values[start], rows.columns
+    value = rows.values[start]
+    columns = rows.columns
     for at in range(start, start + columns):
         if rows.values[at] != value:
             return False
@@ -122,7 +123,8 @@ def _kind_of_values(rows: Rows) -> int:
 @inline
 def _find_tops(rows: Rows, floor: float, weighs_all: bool) -> int:
     """Find each row's best value. Lists the rows that must be weighed, and returns their number."""
-    values, columns = rows.values, rows.columns
+    values = rows.values
+    columns = rows.columns
     log_floor = float32(math.log(floor))
     count = 0
     for row in range(rows.block_size):
@@ -188,5 +190,6 @@ def prefetch_row(rows: Rows, row: int) -> None:
 @inline
 def relative_logp(rows: Rows, column: int) -> float:
     """In the next row, against its best column."""
-    value, top = rows.values[row_start(rows, rows.next_row) + column], rows.tops[rows.next_row]
+    value = rows.values[row_start(rows, rows.next_row) + column]
+    top = rows.tops[rows.next_row]
     return math.log(value / top) if rows.kind == PROBABILITIES else value - top

@@ -44,8 +44,10 @@ def _passing_columns(rows: Rows, row: int, first_column: int, least: float) -> i
 @inline
 def _gather(rows: Rows, frames: Frames, tables: Tables, row: int, least: float) -> tuple[int, bool]:
     """Append the columns that pass, the best first. Returns where they end, and whether any is an alias."""
-    tokens, first = frames.tokens, frames.token_count
-    best = end = first
+    tokens = frames.tokens
+    first = frames.token_count
+    best = first
+    end = first
     has_alias = False
     for first_column in range(0, rows.columns, MASK_BITS):
         mask = _passing_columns(rows, row, first_column, least)

@@ -9,50 +9,14 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ctcfusion.metrics import ErrorCounts, as_labels_write, comparable, count_pair, normalise
 from ctcfusion.runtime.chunks import shrinking_chunks
 from ctcfusion.runtime.conversion import as_ready
 from ctcfusion.runtime.emissions import Logits
 from ctcfusion.runtime.jobs import Job
 from ctcfusion.runtime.pools import map_all, map_lazily
 from ctcfusion.runtime.workers import Pool
-from ctcfusion.support import checks
-from ctcfusion.text.orthography import Orthography
+from ctcfusion.tuning.outcomes import OUTCOME, Judge
 from ctcfusion.tuning.storage import keep_matrices
-
-Metric = Callable[[str, str], float]
-"""From an utterance's text and its reference to a cost."""
-
-OUTCOME = np.dtype([*((name, np.int32) for name in ErrorCounts._fields), ("cost", np.float64)])
-"""The errors of one text, and its cost under the metric."""
-
-
-def total_errors(outcomes: np.ndarray) -> ErrorCounts:
-    return ErrorCounts(*(int(outcomes[name].sum()) for name in ErrorCounts._fields))
-
-
-@dataclass(frozen=True)
-class Judge:
-    metric: str | Metric
-    normaliser: Callable[[str], str]
-    orthography: Orthography
-
-    def written(self, text: str) -> str:
-        """A normaliser of the user's own gets texts as they are."""
-        return as_labels_write(text, self.orthography) if self.normaliser is normalise else text
-
-    def outcome(self, text: str, utterance: "Utterance") -> tuple:
-        errors = count_pair(*comparable(self.written(text), utterance.written, self.normaliser))
-        if callable(self.metric):
-            cost = checks.number("The metric's result", self.metric(text, utterance.reference), -1e100, 1e100)
-            return *errors, cost
-        return *errors, errors.word_errors if self.metric == "wer" else errors.character_errors
-
-    def sizes(self, outcomes: np.ndarray) -> np.ndarray:
-        """What the costs are divided by: words, characters or utterances."""
-        if callable(self.metric):
-            return np.ones(len(outcomes))
-        return outcomes["words" if self.metric == "wer" else "characters"]
 
 
 @dataclass
@@ -65,7 +29,7 @@ class Utterance:
     outcomes: dict[str, tuple] = field(default_factory=dict)  # most points give one of a few texts
 
 
-class Corpus:
+class TuningSet:
     """`plain` is the search without the language model."""
 
     def __init__(
@@ -86,7 +50,7 @@ class Corpus:
     def judged(self, utterance: Utterance, texts: Sequence[str]) -> np.ndarray:
         distinct = {text: place for place, text in enumerate(dict.fromkeys(texts))}
         for text in distinct.keys() - utterance.outcomes.keys():
-            utterance.outcomes[text] = self.judge.outcome(text, utterance)
+            utterance.outcomes[text] = self.judge.outcome(text, utterance.reference, utterance.written)
         return np.array([utterance.outcomes[text] for text in distinct], OUTCOME)[[distinct[text] for text in texts]]
 
     def baselines(self) -> np.ndarray:
@@ -115,7 +79,8 @@ def _baseline_texts(plain: Job, batch: Sequence[np.ndarray], stop: threading.Eve
 
 def _search(jobs: list[Job], batch: Sequence[np.ndarray], stop: threading.Event | None) -> Iterator[list[str]]:
     """All points for one utterance at a time, while its rows, words and model scores are in the cache."""
-    engine, configs = jobs[0].engine, [job.config for job in jobs]
+    engine = jobs[0].engine
+    configs = [job.config for job in jobs]
     workspace = engine.take_workspace(stop)
     for matrix in batch:
         yield workspace.best_texts([as_ready(matrix)], configs)

@@ -1,0 +1,70 @@
+"""The graph of words that were said exactly as they stand: by their letters, or by a lexicon's spellings."""
+
+import numpy as np
+
+from ctcfusion.alignment.graph import ExtraArc, Graph, Position, build_graph, text_positions
+from ctcfusion.search.inputs import FIRST_ENTRY
+from ctcfusion.tables.assembly import Assembly
+from ctcfusion.tables.pronunciations import read_spellings, separator_label
+from ctcfusion.text.lexicon import Lexicon
+from ctcfusion.text.word_list import to_bytes
+
+
+def graph_of_words(assembly: Assembly, words: list[str]) -> Graph:
+    """For words that have been through the orthography. The space after the last may be left out."""
+    if assembly.lexicon and assembly.tables.has_pronunciations:
+        return _graph_of_pronunciations(assembly, assembly.lexicon, words)
+    orthography = assembly.alphabet._orthography
+    for word in dict.fromkeys(words):
+        if not orthography.can_spell(word):
+            raise ValueError(f"The labels cannot spell {word!r}; align_transcript takes text of any kind")
+    space = b" " if orthography.has_spaces else b""
+    spelled = [to_bytes(word) + space for word in words]
+    arcs, first_arcs = build_graph(assembly, text_positions(b"".join(spelled)), ())
+    final_positions = 2 if space and words else 1
+    return Graph(arcs, first_arcs, first_arcs[-1 - final_positions], np.cumsum([0, *map(len, spelled)]))
+
+
+def _graph_of_pronunciations(assembly: Assembly, lexicon: Lexicon, words: list[str]) -> Graph:
+    """Each spelling of each word is a chain. The last word's may stop before its separator."""
+    separator = separator_label(assembly.alphabet)
+    spellings = _spellings(assembly, lexicon, words)
+    extras = []
+    starts = [0]  # of the words. The positions inside a word's chains lie between its start and the next.
+    for number, word in enumerate(words, 1):
+        entry, ways = spellings[word]
+        if number == len(words):
+            ways = {way[:-1] if way[-1] == separator else way for way in ways}
+        free = starts[-1] + 1
+        end = free + sum(len(way) - 1 for way in ways)
+        for way in sorted(ways):
+            source = starts[-1]
+            for label in way[:-1]:
+                extras.append(ExtraArc(source, free, label))
+                source = free
+                free += 1
+            extras.append(ExtraArc(source, end, way[-1], entry))
+        starts.append(end)
+    if separator is not None:
+        extras += [ExtraArc(start, start, separator) for start in starts]
+    arcs, first_arcs = build_graph(assembly, np.zeros(starts[-1] + 1, Position.dtype), extras)
+    return Graph(arcs, first_arcs, first_arcs[-2], np.array(starts))
+
+
+def _spellings(assembly: Assembly, lexicon: Lexicon, words: list[str]) -> dict[str, tuple[int, set[tuple[int, ...]]]]:
+    """The entry and the spellings of each word. It is the lexicon's word as it stands, or else in another case."""
+    listed = assembly.vocabulary.words
+    key = assembly.vocabulary.speller.caseless_keys
+    entries = {word: entry for entry, word in enumerate(listed.strings(), FIRST_ENTRY)}
+    own_form = {word: word for word in words if word in entries}
+    if missing := set(words) - own_form.keys():
+        by_key = dict(zip(listed.converted(key).strings(), listed.strings(), strict=True))
+        if unlisted := [word for word in missing if key(word) not in by_key]:
+            raise ValueError(f"{min(unlisted)!r} is not in the lexicon")
+        own_form |= {word: by_key[key(word)] for word in missing}
+    ways: dict[str, set[tuple[int, ...]]] = {form: set() for form in own_form.values()}
+    if pairs := [pair for pair in zip(lexicon.words, lexicon.spellings or (), strict=True) if pair[0] in ways]:
+        used = Lexicon([word for word, _ in pairs], [spelling for _, spelling in pairs])
+        for word, labels in zip(used.words, read_spellings(assembly.alphabet, used), strict=True):
+            ways[word].add(labels)
+    return {word: (entries[form], ways[form]) for word, form in own_form.items()}

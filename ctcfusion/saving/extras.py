@@ -1,0 +1,104 @@
+"""ctcfusion.json: all about a decoder that pyctcdecode's files cannot hold."""
+
+import math
+import re
+from typing import Any
+
+from ctcfusion.files.text import read_json
+from ctcfusion.files.transaction import Files
+from ctcfusion.lm.language_model import LanguageModel
+from ctcfusion.lm.mixtures import LinearMixture, MultiLanguageModel
+from ctcfusion.options import NO_OPTIONS, SearchOptions, checked, given_options
+from ctcfusion.rescoring.rescorer import Rescorer
+from ctcfusion.saving.parts import DecoderParts
+from ctcfusion.text.alphabet import Alphabet
+from ctcfusion.text.hotwords import Hotword
+from ctcfusion.text.lexicon import Lexicon
+from ctcfusion.text.patterns import pattern_text
+
+EXTRAS_FILE = "ctcfusion.json"
+
+_FORMAT = 2
+_READABLE_FORMATS = (1, 2)  # format 2 only adds keys
+_MINUS_INFINITY = "-inf"  # JSON has no number for it
+
+
+def read_extras(files: Files) -> dict[str, Any]:
+    """Empty if the folder has no such file."""
+    if EXTRAS_FILE not in files:
+        return {}
+    extras = read_json(files[EXTRAS_FILE])
+    if not isinstance(extras, dict) or extras.get("format") not in _READABLE_FORMATS:
+        raise ValueError(f"{files[EXTRAS_FILE]} is damaged, or from a later release of ctcfusion")
+    return extras
+
+
+def parts_from(extras: dict[str, Any], alphabet: Alphabet, models: list[LanguageModel]) -> DecoderParts:
+    model: LanguageModel | MultiLanguageModel | None = models[0] if models else None
+    if len(models) > 1:
+        mixture_class = LinearMixture if extras.get("linear") else MultiLanguageModel
+        model = mixture_class(models, extras["weights"])
+    return DecoderParts(
+        Alphabet(alphabet.labels, alphabet.is_bpe, extras.get("labels")),
+        model,
+        Lexicon(**extras["lexicon"]) if extras.get("lexicon") else None,
+        extras.get("lm_unit", "auto"),
+        _read_options(extras["options"]) if extras.get("options") else NO_OPTIONS,
+        _read_rescorer(extras["rescorer"]) if extras.get("rescorer") else None,
+        extras.get("frame_duration"),
+    )
+
+
+def extras_of(parts: DecoderParts) -> dict[str, Any]:
+    """Without "models", the names of the model files."""
+    model = parts.language_model
+    return {
+        "format": _FORMAT,
+        "labels": parts.alphabet.names,
+        "weights": [weights.share for weights in model._weights] if model else [],
+        "linear": isinstance(model, LinearMixture),
+        "lm_unit": parts.lm_unit,
+        "lexicon": _written_lexicon(parts.lexicon) if parts.lexicon else None,
+        "options": _written_options(parts.options),
+        "rescorer": parts.rescorer._settings() if parts.rescorer else None,
+        "frame_duration": parts.frame_duration,
+    }
+
+
+def says_more(extras: dict[str, Any]) -> bool:
+    """Than pyctcdecode's files do."""
+    has_settings = any(extras[key] for key in ("lexicon", "options", "rescorer", "frame_duration"))
+    return has_settings or len(extras["weights"]) > 1 or extras["lm_unit"] != "auto"
+
+
+def _read_options(saved: dict[str, Any]) -> SearchOptions:
+    if unknown := saved.keys() - set(SearchOptions._fields):
+        raise ValueError(f"{EXTRAS_FILE} has the option {min(unknown)!r}, which this release lacks")
+    options = dict(saved)
+    for name in ("beam_prune_logp", "token_min_logp"):
+        if options.get(name) == _MINUS_INFINITY:
+            options[name] = -math.inf
+    if isinstance(options.get("hotwords"), list):
+        options["hotwords"] = [Hotword(**each) if isinstance(each, dict) else each for each in saved["hotwords"]]
+    return checked(SearchOptions(**options))
+
+
+def _written_options(options: SearchOptions) -> dict[str, Any]:
+    if options.lm_start_state is not None:
+        raise ValueError("A decoder whose options hold an lm_start_state cannot be saved; pass that to each call")
+    given = given_options(options)
+    if isinstance(options.hotwords, list):
+        given["hotwords"] = [vars(each) if isinstance(each, Hotword) else each for each in options.hotwords]
+    if isinstance(options.pattern, re.Pattern):
+        given["pattern"] = pattern_text(options.pattern)
+    return {name: _MINUS_INFINITY if value == -math.inf else value for name, value in given.items()}
+
+
+def _written_lexicon(lexicon: Lexicon) -> dict[str, Any]:
+    return {"words": lexicon.words, "spellings": lexicon.spellings, "patterns": lexicon.patterns}
+
+
+def _read_rescorer(saved: dict[str, Any]) -> Rescorer:
+    if not isinstance(saved.get("model"), str):
+        raise ValueError(f"The rescorer in {EXTRAS_FILE} must give its model by name")
+    return Rescorer(**saved)

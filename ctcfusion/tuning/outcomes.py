@@ -1,0 +1,55 @@
+"""What a text costs under the metric. An array of outcomes has one for each utterance, in its last dimension."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctcfusion.metrics import ErrorCounts, as_labels_write, comparable, count_pair, normalise
+from ctcfusion.support import checks
+from ctcfusion.text.orthography import Orthography
+from ctcfusion.tuning import statistics
+
+Metric = Callable[[str, str], float]
+"""From an utterance's text and its reference to a cost."""
+OUTCOME = np.dtype([*((name, np.int32) for name in ErrorCounts._fields), ("cost", np.float64)])
+"""The errors of one text, and its cost under the metric."""
+_LARGEST_COST = 1e100
+
+
+def total_errors(outcomes: np.ndarray) -> ErrorCounts:
+    return ErrorCounts(*(int(outcomes[name].sum()) for name in ErrorCounts._fields))
+
+
+def mean_cost(outcomes: np.ndarray, sizes: np.ndarray) -> float:
+    return float(outcomes["cost"].sum() / max(sizes.sum(), 1))
+
+
+def cross_validated(outcomes: np.ndarray, seed: int) -> np.ndarray | None:
+    """From those of several settings, each utterance's under the setting that is best on the other folds."""
+    chosen = statistics.cross_validated(outcomes["cost"], seed)
+    return None if chosen is None else outcomes[chosen, np.arange(len(chosen))]
+
+
+@dataclass(frozen=True)
+class Judge:
+    metric: str | Metric
+    normaliser: Callable[[str], str]
+    orthography: Orthography
+
+    def written(self, text: str) -> str:
+        """A normaliser of the user's own gets texts as they are."""
+        return as_labels_write(text, self.orthography) if self.normaliser is normalise else text
+
+    def outcome(self, text: str, reference: str, written_reference: str) -> tuple:
+        errors = count_pair(*comparable(self.written(text), written_reference, self.normaliser))
+        if callable(self.metric):
+            cost = checks.number("The metric's result", self.metric(text, reference), -_LARGEST_COST, _LARGEST_COST)
+            return *errors, cost
+        return *errors, errors.word_errors if self.metric == "wer" else errors.character_errors
+
+    def sizes(self, outcomes: np.ndarray) -> np.ndarray:
+        """What the costs are divided by: words, characters or utterances."""
+        if callable(self.metric):
+            return np.ones(len(outcomes))
+        return outcomes["words" if self.metric == "wer" else "characters"]
