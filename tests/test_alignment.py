@@ -50,3 +50,15 @@ def test_confidence_shows_a_line_that_is_partly_wrong(decoder, speech):
     wrong = " ".join([*words[:3], "PURPLE", "MONKEY", *words[5:]])
     good, bad = (decoder.align_transcript(speech.logits[0], text).segments[0] for text in (speech.references[0], wrong))
     assert bad.confidence < 0.7 < good.confidence
+
+
+def test_runners_up_have_the_times_of_their_own_best_alignment(decoder, speech):
+    """They are aligned only where they differ from a better text."""
+    checked = 0
+    for logits in speech.logits:
+        for hypothesis in decoder.decode_beams(logits, 100, -14, -14, nbest=8)[1:]:
+            exact = decoder.align(logits, hypothesis.text)
+            if exact.tokens == hypothesis.tokens:  # they may differ in spaces
+                assert hypothesis.token_frames == exact.token_frames
+                checked += 1
+    assert checked > 100

@@ -7,7 +7,7 @@ from ctcfusion.search.inputs import SPACE
 from ctcfusion.search.results.aligner import Aligner, TimedLabel
 from ctcfusion.search.results.best_text import NO_ROOM, write_label
 from ctcfusion.search.results.margins import set_margins
-from ctcfusion.search.results.path_times import time_path
+from ctcfusion.search.results.path_times import time_difference, time_path
 from ctcfusion.search.results.paths import Paths, PathScores, begin_paths, follow, pop, push_detours
 from ctcfusion.search.results.timed_words import TimedText, add_words
 from ctcfusion.search.scan.frames import left_out_score
@@ -34,7 +34,7 @@ class NBest(Struct):
     wanted: int
     takes_detours: int  # otherwise only the prefixes of the beam are listed
     opening: Array[TimedLabel]  # committed labels of a word that the paths continue
-    first_frame: int  # the one after the label of `Paths.first_link`
+    first_frame: int  # the one after the label of `Paths.first_link`; 0 unless a single text is wanted
     paths: Paths
     aligner: Aligner  # its `timed` holds the labels of all the texts
     timed_text: TimedText
@@ -73,6 +73,19 @@ def _is_new_text(nbest: NBest, search: Search) -> bool:
 
 
 @inline
+def _time_labels(nbest: NBest, search: Search, detour: int, first: int) -> bool:
+    """A detour is most like the text that it branches from, and a prefix of the beam like the best text."""
+    paths = nbest.paths
+    if nbest.count:
+        own = paths.detours[detour]
+        text = paths.detours[own.previous].text if own.join else 0
+        earlier = len(nbest.opening) + (nbest.ends[text - 1].labels if text else 0)
+        if time_difference(nbest.aligner, paths, search, earlier, nbest.ends[text].labels, first):
+            return True
+    return time_path(nbest.aligner, paths, search, nbest.first_frame, first)
+
+
+@inline
 def _add_text(nbest: NBest, search: Search, detour: int) -> int:
     """Append the current path to the output."""
     paths = nbest.paths
@@ -81,7 +94,7 @@ def _add_text(nbest: NBest, search: Search, detour: int) -> int:
     end = first + paths.length
     if end > len(timed):
         return OUTPUT_FULL
-    if not time_path(nbest.aligner, paths, search, nbest.first_frame, first):
+    if not _time_labels(nbest, search, detour, first):
         return VISITS_FULL
     set_margins(paths, search, detour, timed, end - 1)
     for at in range(len(nbest.opening)):
@@ -93,6 +106,7 @@ def _add_text(nbest: NBest, search: Search, detour: int) -> int:
     ends.text = nbest.timed_text.size
     ends.words = nbest.timed_text.word_count
     ends.labels = end
+    paths.detours[detour].text = nbest.count
     nbest.label_count = end
     nbest.count += 1
     return LISTED

@@ -1,18 +1,31 @@
-"""Times for a path of the lattice, which holds only its labels. They are aligned with the frames as a chain."""
+"""Times for a path of the lattice, which holds only its labels. They are aligned with the frames as a chain.
+
+Most texts of a list differ from an earlier one in a word or two. Only that stretch is aligned again. It starts and
+ends next to a frame that has a single label, through which every alignment must pass.
+"""
 
 import numpy as np
 
-from ctcfusion.jit import compiled, inline
-from ctcfusion.search.beam.lattice import NO_WORD
+from ctcfusion.jit import compiled, inline, int64
+from ctcfusion.search.beam.lattice import NO_WORD, Link
 from ctcfusion.search.beam.state import Search
 from ctcfusion.search.results import viterbi
-from ctcfusion.search.results.aligner import NO_CELL, Aligner, Arc
+from ctcfusion.search.results.aligner import NO_CELL, Aligner, Arc, TimedLabel
 from ctcfusion.search.results.backtrace import trace
 from ctcfusion.search.results.paths import Paths
 
 # Tries at aligning a path: the log probability of a label that the scan dropped, and the threshold. The search
 # found a way through the kept labels, so only a path that was recombined can need the later tries.
 _ALIGNMENT_TRIES = ((-np.inf, 50.0), (-700.0, 5000.0), (-700.0, np.inf))
+
+
+_SHARED_LABELS = 2  # that are aligned again on either side of a difference, since it may move them
+_NO_FRAME = -1
+
+
+@inline
+def _link_at(paths: Paths, search: Search, position: int) -> Link:
+    return search.lattice.links[paths.links[paths.length - 1 - position]]
 
 
 @inline
@@ -25,14 +38,14 @@ def _set_arc(arc: Arc, label: int, entry: int, position: int, last_position: int
     arc.rate = 1.0
 
 
-@inline
-def _set_chain(aligner: Aligner, paths: Paths, search: Search) -> None:
-    """Arc 2n is the blank at position n, and arc 2n + 1 the label that leads on from there."""
-    length = paths.length
+@compiled
+def _set_chain(aligner: Aligner, paths: Paths, search: Search, begin: int, end: int) -> None:
+    """Of some labels of the current path. Arc 2n is the blank at position n, and arc 2n + 1 the label after it."""
+    length = end - begin
     for position in range(length + 1):
         _set_arc(aligner.arcs[2 * position], aligner.blank, NO_WORD, position, length)
     for position in range(length):
-        link = search.lattice.links[paths.links[length - 1 - position]]
+        link = _link_at(paths, search, begin + position)
         _set_arc(aligner.arcs[2 * position + 1], link.label, link.entry, position + 1, length)
 
 
@@ -56,7 +69,7 @@ def _spread_evenly(aligner: Aligner, search: Search, length: int, first: int) ->
 @compiled
 def time_path(aligner: Aligner, paths: Paths, search: Search, first_frame: int, first: int) -> bool:
     """Time the labels of the current path, into `aligner.timed` from `first` on. False if the visits are full."""
-    _set_chain(aligner, paths, search)
+    _set_chain(aligner, paths, search, int64(0), paths.length)
     for absent, threshold in _ALIGNMENT_TRIES:
         aligner.absent = absent
         aligner.threshold = threshold
@@ -68,4 +81,81 @@ def time_path(aligner: Aligner, paths: Paths, search: Search, first_frame: int, 
             trace(aligner, winner, first)
             return True
     _spread_evenly(aligner, search, paths.length, first)
+    return True
+
+
+@inline
+def _is_same(link: Link, timed: TimedLabel) -> bool:
+    return link.label == timed.label and link.entry == timed.entry
+
+
+@compiled
+def _sure_frame_after(search: Search, timed: TimedLabel) -> int:
+    """The frame that follows a label, if it has a single token. Otherwise _NO_FRAME."""
+    frames = search.frames.frames
+    low = 0
+    high = search.cursor
+    while low < high:
+        middle = (low + high) // 2
+        if frames[middle].start < timed.stop:
+            low = middle + 1
+        else:
+            high = middle
+    takes_time = timed.stop > timed.start  # a closing label does not, so its own frame would be found
+    is_sure = takes_time and low < search.cursor and frames[low].end_token == frames[low].first_token + 1
+    return low if is_sure else _NO_FRAME
+
+
+@inline
+def _shared_ends(aligner: Aligner, paths: Paths, search: Search, earlier: int, earlier_end: int) -> tuple[int, int]:
+    """How many labels at the start of the current path, and at its end, can keep the earlier text's times."""
+    timed = aligner.timed
+    shortest = min(paths.length, earlier_end - earlier)
+    head = 0
+    while head < shortest and _is_same(_link_at(paths, search, head), timed[earlier + head]):
+        head += 1
+    tail = 0
+    while head + tail < shortest:
+        if not _is_same(_link_at(paths, search, paths.length - 1 - tail), timed[earlier_end - 1 - tail]):
+            break
+        tail += 1
+
+    head = max(head - _SHARED_LABELS, 0)
+    while head and _sure_frame_after(search, timed[earlier + head - 1]) == _NO_FRAME:
+        head -= 1
+    tail = max(tail - _SHARED_LABELS, 0)
+    while tail and _sure_frame_after(search, timed[earlier_end - 1 - tail]) == _NO_FRAME:
+        tail -= 1
+    return head, tail
+
+
+@inline
+def _copy_times(aligner: Aligner, source: int, target: int, count: int) -> None:
+    for at in range(count):
+        aligner.timed[target + at] = aligner.timed[source + at]
+        aligner.timed[target + at].margin = np.inf
+
+
+@compiled
+def time_difference(aligner: Aligner, paths: Paths, search: Search, earlier: int, earlier_end: int, first: int) -> bool:
+    """`time_path`, given the timed labels of an earlier text. False if the path must be aligned whole after all."""
+    timed = aligner.timed
+    head, tail = _shared_ends(aligner, paths, search, earlier, earlier_end)
+    first_frame = _sure_frame_after(search, timed[earlier + head - 1]) if head else 0
+    end_frame = _sure_frame_after(search, timed[earlier_end - 1 - tail]) if tail else search.cursor
+    end = paths.length - tail
+
+    _set_chain(aligner, paths, search, head, end)
+    aligner.absent, aligner.threshold = _ALIGNMENT_TRIES[0]
+    viterbi.begin(aligner)
+    if viterbi.advance(aligner, search.frames, first_frame, end_frame) < end_frame:
+        return False
+    winner = viterbi.best_final_cell(aligner, 2 * (end - head))
+    if winner == NO_CELL:
+        return False
+    trace(aligner, winner, first + head)
+    if tail and timed[first + end - 1].stop != timed[earlier_end - 1 - tail].stop:  # the two have not met again
+        return False
+    _copy_times(aligner, earlier, first, head)
+    _copy_times(aligner, earlier_end - tail, first + end, tail)
     return True

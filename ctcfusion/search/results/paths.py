@@ -20,6 +20,7 @@ class Detour(Record):
     prefix: i4
     join: i4  # 0 for the prefix itself
     previous: i4
+    text: i4  # its place in the list, once it is there
 
 
 class Fork(Record):
