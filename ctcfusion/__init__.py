@@ -30,10 +30,13 @@ _NAMES = {
     "partial": ["Partial"],
     "pyctcdecode": ["BeamSearchDecoderCTC", "HotwordScorer", "build_ctcdecoder"],
     "rescoring.rescorer": ["Rescorer"],
+    "runtime.batches": ["Batch"],
+    "runtime.emissions": ["Logits"],
     "runtime.precompile": ["precompile"],
+    "runtime.workers": ["Pool"],
     "stream": ["Stream"],
     "text.alphabet": ["Alphabet"],
-    "text.hotwords": ["Hotword"],
+    "text.hotwords": ["Hotword", "HotwordList"],
     "tuning.rescoring": ["RescoringResult"],
     "tuning.result": ["GridRow", "TuningResult"],
     "tuning.tuner": ["tune"],
@@ -70,10 +73,14 @@ if TYPE_CHECKING:  # the same names, for editors
     from ctcfusion.pyctcdecode import HotwordScorer as HotwordScorer
     from ctcfusion.pyctcdecode import build_ctcdecoder as build_ctcdecoder
     from ctcfusion.rescoring.rescorer import Rescorer as Rescorer
+    from ctcfusion.runtime.batches import Batch as Batch
+    from ctcfusion.runtime.emissions import Logits as Logits
     from ctcfusion.runtime.precompile import precompile as precompile
+    from ctcfusion.runtime.workers import Pool as Pool
     from ctcfusion.stream import Stream as Stream
     from ctcfusion.text.alphabet import Alphabet as Alphabet
     from ctcfusion.text.hotwords import Hotword as Hotword
+    from ctcfusion.text.hotwords import HotwordList as HotwordList
     from ctcfusion.tuning.rescoring import RescoringResult as RescoringResult
     from ctcfusion.tuning.result import GridRow as GridRow
     from ctcfusion.tuning.result import TuningResult as TuningResult

@@ -1,5 +1,7 @@
 """`build_decoder`: from labels and a language model in any of their forms to a decoder."""
 
+from __future__ import annotations
+
 import copy
 
 from ctcfusion.acoustic.model import AcousticModel

@@ -1,5 +1,7 @@
 """The decoder that users call."""
 
+from __future__ import annotations
+
 import functools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -398,7 +400,7 @@ class Decoder(DecoderSettings):
 
         return align_text(self._job(options_among(locals())), logits, text)
 
-    def align_transcript(self, logits: Logits, text: str | Iterable[str]) -> "AlignedTranscript":
+    def align_transcript(self, logits: Logits, text: str | Iterable[str]) -> AlignedTranscript:
         """Find the times of a real transcript, which may lack some speech and have lines that were never spoken.
 
         Args:

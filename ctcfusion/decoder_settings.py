@@ -1,5 +1,7 @@
 """The half of `Decoder` that holds what it is made of: labels, models, weights and options."""
 
+from __future__ import annotations
+
 import copy
 import os
 import re

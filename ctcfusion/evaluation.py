@@ -1,5 +1,7 @@
 """`evaluate`: how many errors a decoder makes, and why."""
 
+from __future__ import annotations
+
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,5 +1,7 @@
 """Word and character error rates."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
 from collections import Counter

@@ -1,5 +1,7 @@
 """The options of every call that searches."""
 
+from __future__ import annotations
+
 import functools
 import math
 import operator

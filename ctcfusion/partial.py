@@ -11,7 +11,14 @@ from ctcfusion.text.respelling import Respeller
 
 
 class Partial:
-    """The state of a stream. Its parts are made when they are read, at a cost that does not grow with the stream."""
+    """The state of a stream. Its parts are made when they are read, at a cost that does not grow with the stream.
+
+    Example:
+        >>> _ = stream.feed(logits[:50])
+        >>> partial = stream.partial()
+        >>> partial.text, partial.words[0].text
+        ('THE OLD FERRY', 'THE')
+    """
 
     __slots__ = ("__weakref__", "_respeller", "_stable", "_unstable", "_words")
 

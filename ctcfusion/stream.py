@@ -1,5 +1,7 @@
 """Decoding frames as they arrive."""
 
+from __future__ import annotations
+
 import weakref
 from collections.abc import Callable
 

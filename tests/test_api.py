@@ -123,3 +123,9 @@ def test_options_of_a_call_come_before_the_decoders():
         "cat",
         "cot",
     ]
+
+
+@pytest.mark.parametrize("call", [*public_calls()], ids=lambda call: call.__qualname__)
+def test_help_shows_types_by_name(call):
+    annotations = [str(each.annotation) for each in inspect.signature(call).parameters.values()]
+    assert max(map(len, annotations), default=0) < 80

@@ -1,5 +1,7 @@
 """`AcousticModel`."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias

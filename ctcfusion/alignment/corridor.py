@@ -12,7 +12,6 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from ctcfusion.alignment.graph import Graph
-from ctcfusion.options import NO_OPTIONS
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.search.results.aligner import CORRIDOR_STEP, Bounds
 from ctcfusion.text.scripts import UNSPACED
@@ -37,14 +36,13 @@ class Heard(NamedTuple):
 
 
 def hear(engine: Engine, matrix: np.ndarray) -> Heard:
-    if engine.tables.has_pronunciations:
-        words = engine.best_hypotheses(matrix, engine.configs.get(engine.neutral_weights, NO_OPTIONS), 1)[0].words
-        pieces = [f"{word.text} " for word in words]
-        spans = [(word.start, word.end) for word in words]
-    else:
-        best = engine.plain.best_hypotheses(matrix, engine.greedy_config, 1)[0]
-        pieces = [engine.alphabet.pieces[token] for token in best.tokens]
-        spans = best.token_frames
+    """The likeliest label of each frame."""
+    best = engine.plain.best_hypotheses(matrix, engine.greedy_config, 1)[0]
+    return heard_in([engine.alphabet.pieces[token] for token in best.tokens], best.token_frames)
+
+
+def heard_in(pieces: list[str], spans: list[tuple[int, int]]) -> Heard:
+    """From the parts of a text, and their frames."""
     starts, stops = np.array(spans, int).reshape(-1, 2).T
     matches = list(_UNIT.finditer("".join(pieces)))
     times = np.repeat(starts, [len(piece) for piece in pieces])[[match.start() for match in matches]]

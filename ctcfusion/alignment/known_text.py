@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from ctcfusion.alignment.best_path import BestPath, aligner_for, find_best_path
-from ctcfusion.alignment.corridor import find_corridor, hear
+from ctcfusion.alignment.corridor import find_corridor
+from ctcfusion.alignment.pronounced_words import PronouncedWords
+from ctcfusion.alignment.spelled_words import SpelledWords
 from ctcfusion.alignment.text_scores import score_labels
-from ctcfusion.alignment.word_graphs import graph_of_words
 from ctcfusion.hypothesis import WORD_SPAN, Hypothesis
 from ctcfusion.runtime.emissions import Logits, as_matrix
 from ctcfusion.runtime.engine import Engine
@@ -43,23 +44,12 @@ def total_score(job: Job, matrix: np.ndarray, text: str, threshold: float) -> fl
     return log_probability + scores.lm_part + scores.word_part + scores.hotword_part
 
 
-def _words(engine: Engine, text: str) -> list[str]:
-    """A pronounced word that the lexicon has as it stands is left so, since it may differ from another only in case."""
-    if not engine.tables.has_pronunciations or not engine.lexicon:
-        return engine.orthography.write_words(text)
-    listed = engine.lexicon.word_set
-    words = []
-    for word in text.split():
-        words += [word] if word in listed else engine.orthography.write_words(word)
-    return words
-
-
 def _best_path(engine: Engine, matrix: np.ndarray, text: str, threshold: float) -> BestPath:
-    words = _words(engine, text)
-    graph = graph_of_words(engine.assembly, words)
+    known = PronouncedWords(engine, text) if engine.tables.has_pronunciations else SpelledWords(engine, text)
+    graph = known.graph
     corridor = None
     if len(matrix) * len(graph.arcs) > _EXHAUSTIVE:
-        corridor = find_corridor(hear(engine, matrix), words, graph, len(matrix), may_skip=False)
+        corridor = find_corridor(known.hear(matrix), known.words, graph, len(matrix), may_skip=False)
     aligner = aligner_for(engine, graph, corridor)
     aligner.sums = True
     aligner.threshold = threshold

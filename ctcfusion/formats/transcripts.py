@@ -1,5 +1,7 @@
 """The formats in which results are written."""
 
+from __future__ import annotations
+
 import json
 import os
 import re

@@ -1,5 +1,7 @@
 """A language model together with its weights."""
 
+from __future__ import annotations
+
 import copy
 import math
 import os
@@ -30,10 +32,10 @@ class _Weight:
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, model: "LanguageModel | None", owner: type) -> Any:
+    def __get__(self, model: LanguageModel | None, owner: type) -> Any:
         return self if model is None else getattr(model._weights[0], self._name)
 
-    def __set__(self, model: "LanguageModel", value: float) -> None:
+    def __set__(self, model: LanguageModel, value: float) -> None:
         model.reset_params(**{self._name: value})  # type: ignore[arg-type]
 
 

@@ -1,5 +1,7 @@
 """Several language models as one."""
 
+from __future__ import annotations
+
 import copy
 import dataclasses
 from collections.abc import Iterable, Sequence
@@ -139,8 +141,12 @@ class LinearMixture(MultiLanguageModel):
     A model that lacks a word gives it nothing. A word that all lack is scored by the model with the most words.
     The mixture has one set of fusion weights, which are at first those of that model.
 
-    Attributes:
-        weights: the share of each model.
+    Args:
+        language_models, weights: as for `MultiLanguageModel`.
+
+    Example:
+        >>> LinearMixture([model, model], weights=[3, 1]).weights
+        [0.75, 0.25]
     """
 
     def __init__(self, language_models: Sequence[LanguageModel], weights: Sequence[float] | None = None) -> None:
@@ -156,7 +162,6 @@ class LinearMixture(MultiLanguageModel):
     def score(
         self, prev_state: Sequence[object], word: str, is_last_word: bool = False
     ) -> tuple[float, tuple[object, ...]]:
-        """Score one word. See `MultiLanguageModel.score`."""
         weights = self.language_models[0]._weights[0]
         pairs = zip(self._sources, prev_state, strict=True)
         scores, states = zip(*(source.model.score(state, word) for source, state in pairs), strict=True)
@@ -174,7 +179,13 @@ class LinearMixture(MultiLanguageModel):
         return float(interpolated(predictions, self.weights, self._fallback)[0])
 
     def perplexity(self, sentences: Text) -> float:
-        """How well the mixture predicts a text. See `LanguageModel.perplexity`.
+        """How well the mixture predicts a text. Lower is better.
+
+        Args:
+            sentences: as for `LanguageModel.perplexity`.
+
+        Returns:
+            The perplexity per word.
 
         Example:
             >>> mix_language_models([model, model]).perplexity(["He said so."]) < 200

@@ -35,10 +35,23 @@ class WordScorer(Protocol):
     Hypotheses whose states are hashable and equal are recombined, which makes the search cheaper.
     If the model has `__contains__`, words that are not in it pay the unknown-word offset. If it has
     `estimate(word)`, that log10 probability is the look-ahead for each word of `unigrams` or the lexicon.
+
+    Example:
+        >>> class ShortWords:
+        ...     def start(self, sentence_start):
+        ...         return None
+        ...
+        ...     def score(self, state, word):
+        ...         return -0.5 * len(word), None
+        ...
+        ...     def finish(self, state):
+        ...         return 0.0
+        >>> build_decoder(labels, ShortWords()).decode(logits[:30])
+        'THE OLD'
     """
 
     def start(self, sentence_start: bool, /) -> Any:
-        """The state before the first word: at the start of a sentence, or with no context."""
+        """The state before the first word: that of a `sentence_start`, or else one with no context."""
 
     def score(self, state: Any, word: str, /) -> tuple[float, Any]:
         """log10 P(word | state), and the state after the word."""
@@ -156,10 +169,14 @@ class Source:
         found = found[np.argsort(model.unigram_scores()[found])]  # the last with each key stays
         return dict(zip(map(keys.__getitem__, found.tolist()), model.own_ids[found].tolist(), strict=True))
 
+    @cached_property
+    def _has_own_words(self) -> bool:
+        return isinstance(self.model, Container)
+
     def knows(self, word: str) -> bool:
         if self.ngrams:
             return bool(self.is_listed[self.ngrams.find(WordList.from_strings([word]))[0]])
-        if isinstance(self.model, Container) and word not in self.model:
+        if self._has_own_words and word not in self.model:  # type: ignore[operator]
             return False
         return self._unigram_set is None or word in self._unigram_set
 

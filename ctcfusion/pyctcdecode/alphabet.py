@@ -1,5 +1,7 @@
 """pyctcdecode's alphabet, which finds the blank by rules of its own."""
 
+from __future__ import annotations
+
 import logging
 import re
 from collections.abc import Collection, Iterator
@@ -33,7 +35,7 @@ class Alphabet(alphabet.Alphabet):
         style: Style | None = None,
         language: str | None = None,
     ) -> alphabet.Alphabet:
-        """As `ctcfusion.Alphabet.build_alphabet`.
+        """Read labels, with the arguments and the result of `ctcfusion.Alphabet.build_alphabet`.
 
         The blank is "" or a padding label; failing those, "_" among characters; and else one more column.
 

@@ -1,5 +1,7 @@
 """pyctcdecode's decoder."""
 
+from __future__ import annotations
+
 import multiprocessing.pool
 import os
 import weakref
@@ -79,7 +81,7 @@ class _ModelContainer(Mapping[int, Any]):
 
 
 class BeamSearchDecoderCTC(Decoder):
-    """A `Decoder` with the rest of pyctcdecode's methods, and the attributes that Hugging Face's processor reads.
+    """A `Decoder`, with the same arguments, the rest of pyctcdecode's methods, and what Hugging Face reads of it.
 
     Example:
         >>> BeamSearchDecoderCTC(Alphabet.build_alphabet(labels), model).decode(logits[:30])
@@ -111,7 +113,7 @@ class BeamSearchDecoderCTC(Decoder):
 
     def _pool(self, pool: Pool) -> Pool:
         """pyctcdecode's users pass a pool to use their cores. As many threads do that without copying anything."""
-        if type(pool) is multiprocessing.pool.Pool and not self._engine.tables.asks_python:
+        if type(pool) is multiprocessing.pool.Pool and self._engine.gains_from_threads:
             return pool._processes  # type: ignore[attr-defined]
         return super()._pool(pool)
 
@@ -126,7 +128,7 @@ class BeamSearchDecoderCTC(Decoder):
 
     @staticmethod
     def parse_directory_contents(filepath: str | os.PathLike[str]) -> dict[str, str | None]:
-        """The paths of a saved decoder's "alphabet" and of its "language_model" folder, which may be None."""
+        """The paths of the "alphabet" in the saved folder `filepath`, and of its "language_model" or else None."""
         labels = Path(filepath, ALPHABET_FILE)
         model = Path(filepath, MODEL_FOLDER)
         if not labels.is_file():

@@ -1,5 +1,7 @@
 """pyctcdecode's language models, their states, and its hotword scorer."""
 
+from __future__ import annotations
+
 import abc
 import os
 from collections.abc import Iterable, Sequence
@@ -21,7 +23,7 @@ from ctcfusion.text.word_list import has_word_starting_with
 class AbstractLMState:
     """Base of the states of a language model of your own."""
 
-    def get_mp_safe_state(self) -> "AbstractLMState | None":
+    def get_mp_safe_state(self) -> AbstractLMState | None:
         """What may be sent between processes in its place."""
         return None
 
@@ -68,13 +70,19 @@ class AbstractLanguageModel(abc.ABC):
         raise NotImplementedError(f"{type(self).__name__} cannot be saved")
 
     @classmethod
-    def load_from_dir(cls, filepath: str) -> "AbstractLanguageModel":
+    def load_from_dir(cls, filepath: str) -> AbstractLanguageModel:
         """Read it from a folder."""
         raise NotImplementedError(f"{cls.__name__} cannot be loaded")
 
 
 class LanguageModel(language_model.LanguageModel):
-    """A `ctcfusion.LanguageModel` with the rest of pyctcdecode's methods."""
+    """A `ctcfusion.LanguageModel`, with the same arguments, and the rest of pyctcdecode's methods.
+
+    Example:
+        >>> from ctcfusion.pyctcdecode import LanguageModel
+        >>> LanguageModel("data/books3-small.arpa.gz").score_partial_token("FERR")
+        0.0
+    """
 
     @cached_property
     def _sorted_words(self) -> list[str]:
@@ -92,7 +100,7 @@ class LanguageModel(language_model.LanguageModel):
 
     @staticmethod
     def parse_directory_contents(filepath: str | os.PathLike[str]) -> dict[str, str]:
-        """The paths of a saved model's three files, under the keys json_attrs, unigrams and kenlm."""
+        """The three files of the saved model in `filepath`, under the keys json_attrs, unigrams and kenlm."""
         files = committed_files(Path(filepath))
         if missing := {folder.WEIGHTS_FILE, folder.UNIGRAMS_FILE} - files.keys():
             raise ValueError(f"{filepath} has no {min(missing)}; is it a saved language model?")
@@ -132,9 +140,7 @@ class HotwordScorer:
     weight: float = DEFAULT_HOTWORD_WEIGHT
 
     @classmethod
-    def build_scorer(
-        cls, hotwords: HotwordList | None = None, weight: float = DEFAULT_HOTWORD_WEIGHT
-    ) -> "HotwordScorer":
+    def build_scorer(cls, hotwords: HotwordList | None = None, weight: float = DEFAULT_HOTWORD_WEIGHT) -> HotwordScorer:
         """From `hotwords` and their `weight`, as `Decoder.decode` takes them."""
         return cls(checked(SearchOptions(hotwords=hotwords)).hotwords, weight)
 

@@ -1,5 +1,7 @@
 """`Rescorer`: which texts a neural model is asked about, and how its answers enter the score."""
 
+from __future__ import annotations
+
 import copy
 import functools
 import os
@@ -33,7 +35,7 @@ class RescoringWeights(NamedTuple):
     word_bonus: float
 
     @classmethod
-    def suited_to(cls, alpha: float | None) -> "RescoringWeights":
+    def suited_to(cls, alpha: float | None) -> RescoringWeights:
         """An acoustic model that needs little help from the n-gram model needs as little from the neural one."""
         trust = (DEFAULT_ALPHA if alpha is None else max(alpha, 0)) / DEFAULT_ALPHA
         return cls(_USUAL_WEIGHT * min(trust**2, trust**0.5), _USUAL_NGRAM_SHARE, 0.0)

@@ -1,5 +1,6 @@
 """Compiled configs, remembered so that the same weights and options are compiled once."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ctcfusion.lm.weights import FusionWeights
@@ -8,7 +9,7 @@ from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.tables.assembly import Assembly
 from ctcfusion.tables.config import build_config
 from ctcfusion.tables.hotwords import compile_hotwords
-from ctcfusion.tables.patterns import NO_PATTERN, compile_pattern
+from ctcfusion.tables.patterns import NO_PATTERN
 
 _REMEMBERED = 8  # enough for a server's few kinds of request; each may hold a large automaton
 
@@ -22,8 +23,10 @@ class _Entry(NamedTuple):
 class ConfigCache:
     """Options are compared by content, since the caller may have changed a list of hotwords since the last call."""
 
-    def __init__(self, assembly: Assembly) -> None:
+    def __init__(self, assembly: Assembly, adjust: Callable[[SearchConfig], None] | None = None) -> None:
+        """`adjust` changes each new config, for a peer whose objective is not ours."""
         self._assembly = assembly
+        self._adjust = adjust
         # These are replaced and never changed, so threads need no lock.
         self._recent: list[_Entry] = []  # newest first
         self._last_own: _Entry | None = None
@@ -45,6 +48,8 @@ class ConfigCache:
         if is_reusable and (config := self._find(weights, options)):
             return config
         config = self._build(weights, options)
+        if self._adjust:
+            self._adjust(config)
         entry = _Entry(weights if is_reusable else None, options._replace(lm_start_state=None), config)
         self._recent = [entry, *self._recent[: _REMEMBERED - 1]]
         return config
@@ -70,6 +75,6 @@ class ConfigCache:
             if known.pattern == options.pattern:
                 pattern = config.pattern
         if pattern is None and options.pattern is not None:
-            pattern = compile_pattern(options.pattern, assembly.tables, assembly.alphabet)
+            pattern = assembly.compile_pattern(options.pattern)
         hotwords = hotwords or compile_hotwords(assembly, options)
         return build_config(assembly, weights, options, hotwords, pattern or NO_PATTERN)

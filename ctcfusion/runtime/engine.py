@@ -88,9 +88,13 @@ class Engine:
         config.objective = Objective(most_labels=1)
         return config
 
+    @property
+    def gains_from_threads(self) -> bool:
+        """A model in Python holds the GIL, and need not be thread-safe. It gets several threads only on request."""
+        return not self.tables.asks_python
+
     def default_pool(self, pool: Pool) -> Pool:
-        """A model in Python need not be thread-safe, so it gets several threads only on request."""
-        return 1 if pool is None and self.tables.asks_python else pool
+        return 1 if pool is None and not self.gains_from_threads else pool
 
     def take_workspace(self, stop: threading.Event | None = None, is_lent_for_long: bool = False) -> Workspace:
         """Give it back when done, but not after an exception. Thousands may be lent for long, so those are small."""

@@ -37,6 +37,7 @@ class Symbol(Record):
 class Label(Record):
     first_symbol: i4
     end_symbol: i4
+    hotword_bytes: i4  # how far it can advance the hotwords
     is_separator: u2
     segmentations: u2  # the ways in which words may end at its breaks
     finishes_word: u2  # with its first symbol

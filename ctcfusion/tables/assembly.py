@@ -9,7 +9,7 @@ import numpy as np
 
 from ctcfusion.lm.kenlm.layout import Ngrams
 from ctcfusion.lm.source import Source
-from ctcfusion.search.inputs import SENTENCE_END, UNIT, Tables
+from ctcfusion.search.inputs import SENTENCE_END, UNIT, Pattern, Tables
 from ctcfusion.search.trie import Trie
 from ctcfusion.support.locks import cached_property
 from ctcfusion.tables import units
@@ -59,6 +59,19 @@ class Assembly:
             alike[label] = entries[node]
             entries[node] = label + 1
         return trie, alike
+
+    @cached_property
+    def hotword_scores(self) -> np.ndarray:
+        """By word: the unigram scores that a hotword's key leads to in the trie. Empty where there are none."""
+        has_scores = self.tables.knows_words and not self.tables.has_pronunciations and not self.tables.asks_python
+        return self.vocabulary.scores if has_scores else np.zeros(0, np.float32)
+
+    def compile_pattern(self, pattern: str | re.Pattern[str]) -> Pattern:
+        if self.tables.has_pronunciations:
+            raise ValueError(
+                "A pattern cannot be used with a lexicon that has spellings; give the lexicon as bare words"
+            )
+        return compile_pattern(pattern, self.tables, self.alphabet)
 
     def unknown_words(self, words: list[str]) -> list[str]:
         """Those that the lexicon lacks, or that all the word-level models do."""
@@ -110,6 +123,8 @@ def assemble(alphabet: Alphabet, sources: Sequence[Source], lexicon: Lexicon | N
     tables.trie = vocabulary.trie
     tables.knows_words = tables.scores_words and len(vocabulary.words) > 0
     set_labels(tables, alphabet, runs, [*separators, True, False])
+    if tables.has_pronunciations:  # the last label of a word brings all its letters
+        tables.labels["hotword_bytes"] = np.iinfo(np.int32).max
     _set_models(tables, sources, word_ids)
     word_pattern = any_of(lexicon.patterns) if lexicon else ""
     tables.word_pattern = compile_pattern(word_pattern, tables, alphabet) if word_pattern else NO_PATTERN

@@ -18,7 +18,6 @@ from ctcfusion.text.word_list import to_bytes
 
 NO_HOTWORDS = Hotwords(respeller=None)
 
-_NO_SCORES = np.zeros(0, np.float32)
 _NAMES_SHOWN = 10
 
 
@@ -44,14 +43,12 @@ def compile_hotwords(assembly: Assembly, options: SearchOptions) -> Hotwords:
 
 def _spans_of(assembly: Assembly, phrases: Phrases, written: str) -> Spans:
     keys = np.frombuffer(to_bytes(assembly.vocabulary.speller.hotword_keys(written)), np.uint8)
-    tables = assembly.tables
-    has_unigrams = tables.knows_words and not tables.has_pronunciations and not tables.asks_python
     found = Spans(
         text=np.empty(len(keys) + 2 * len(phrases.texts), np.uint8),  # each phrase gains two spaces
         spans=np.empty(len(phrases.texts) + 2 * written.count(" "), Span.dtype),
         has_pieces=assembly.alphabet.is_bpe,
-        vocabulary=tables.trie,
-        scores=assembly.vocabulary.scores if has_unigrams else _NO_SCORES,
+        vocabulary=assembly.tables.trie,
+        scores=assembly.hotword_scores,
     )
     find_spans(found, keys, phrases.weights, phrases.word_counts)
     return found

@@ -67,6 +67,7 @@ def _label_records(runs: SymbolRuns, separators: list[bool], has_words: bool) ->
     labels = Label.zeros(len(runs))
     labels["end_symbol"] = np.cumsum([len(run) for run in runs])
     labels["first_symbol"][1:] = labels["end_symbol"][:-1]
+    labels["hotword_bytes"] = labels["end_symbol"] - labels["first_symbol"]
     labels["is_separator"] = separators
     labels["finishes_word"] = [own[:1] == [BOUNDARY] for own in kinds]
     labels["has_boundary"] = np.logical_or([BOUNDARY in own for own in kinds], separators)

@@ -28,8 +28,6 @@ State = tuple[frozenset[int], int, bool]
 
 
 def compile_pattern(pattern: str | re.Pattern[str], tables: Tables, alphabet: Alphabet) -> Pattern:
-    if tables.has_pronunciations:
-        raise ValueError("A pattern cannot be used with a lexicon that has spellings; give the lexicon as bare words")
     nfa = Nfa(pattern, alphabet._orthography)
     builder = _SubsetBuilder(nfa, alphabet._orthography.characters)
     compiled = Pattern(source=nfa)

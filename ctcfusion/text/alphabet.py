@@ -1,5 +1,7 @@
 """A model's labels, and what each of them prints."""
 
+from __future__ import annotations
+
 import json
 import operator
 from collections.abc import Sequence
@@ -44,13 +46,13 @@ class Alphabet:
     @classmethod
     def build_alphabet(
         cls,
-        labels: "LabelSource | Alphabet",
+        labels: LabelSource | Alphabet,
         blank: int | str | None = None,
         space: int | str | None = None,
         *,
         style: Style | None = None,
         language: str | None = None,
-    ) -> "Alphabet":
+    ) -> Alphabet:
         """Read labels in any of their forms. What neither you nor their source states is guessed from their names.
 
         Args:
@@ -120,7 +122,7 @@ class Alphabet:
         return json.dumps({"labels": self._labels, "is_bpe": self._is_bpe})
 
     @classmethod
-    def loads(cls, s: str) -> "Alphabet":
+    def loads(cls, s: str) -> Alphabet:
         """Read what `dumps` wrote.
 
         Args:

@@ -1,5 +1,7 @@
 """`ctc_decoder`."""
 
+from __future__ import annotations
+
 import dataclasses
 import math
 import os
@@ -109,7 +111,7 @@ def ctc_decoder(
         silence=silence,
         lexicon=spelled,
         sources=sources,
-        weights=[FusionWeights(alpha, beta=0, unk_score_offset=0)] * len(sources),
+        weights=(FusionWeights(alpha, beta=0, unk_score_offset=0),) * len(sources),
         options=options,
         floor_off_blank=math.exp(floor),
         word_score=word_score,

@@ -16,24 +16,42 @@ class CTCDecoderLMState:
         return {}
 
     def child(self, usr_index: int) -> "CTCDecoderLMState":
-        """The state after a word or token; it is made on first use."""
+        """The state after the word or token `usr_index`. It is made on first use."""
         return self.children.get(usr_index) or self.children.setdefault(usr_index, CTCDecoderLMState())
 
     def compare(self, state: "CTCDecoderLMState") -> int:
+        """0 if `state` is this one, and else -1 or 1, in an order that stays the same."""
         return (id(self) > id(state)) - (id(self) < id(state))
 
 
 class CTCDecoderLM(ABC):
-    """Base of custom models. They are given indices into `lm_dict` or the lexicon, or else token indices."""
+    """Base of custom models. They are given indices into `lm_dict` or the lexicon, or else token indices.
+
+    Example:
+        >>> from ctcfusion.torchaudio import ctc_decoder
+        >>> class Uniform(CTCDecoderLM):
+        ...     def start(self, start_with_nothing):
+        ...         return CTCDecoderLMState()
+        ...
+        ...     def score(self, state, usr_token_idx):
+        ...         return state.child(usr_token_idx), -1.5
+        ...
+        ...     def finish(self, state):
+        ...         return state, 0.0
+        >>> peer = ctc_decoder(None, labels, Uniform(), blank_token="<pad>")
+    """
 
     @abstractmethod
-    def start(self, start_with_nothing: bool) -> CTCDecoderLMState: ...
+    def start(self, start_with_nothing: bool) -> CTCDecoderLMState:
+        """The state before the first word: with `start_with_nothing`, one that does not start a sentence."""
 
     @abstractmethod
-    def score(self, state: CTCDecoderLMState, usr_token_idx: int) -> tuple[CTCDecoderLMState, float]: ...
+    def score(self, state: CTCDecoderLMState, usr_token_idx: int) -> tuple[CTCDecoderLMState, float]:
+        """The state after the word or token `usr_token_idx`, and its log10 probability after `state`."""
 
     @abstractmethod
-    def finish(self, state: CTCDecoderLMState) -> tuple[CTCDecoderLMState, float]: ...
+    def finish(self, state: CTCDecoderLMState) -> tuple[CTCDecoderLMState, float]:
+        """The last state, and the log10 probability that the sentence ends after `state`."""
 
 
 class IndexScorer:

@@ -1,5 +1,7 @@
 """torchaudio's decoder, on our search."""
 
+from __future__ import annotations
+
 import functools
 import sys
 import threading
@@ -44,6 +46,15 @@ class CTCDecoder:
         tokens_dict, word_dict: the tokens and the words, by index.
         lm: the language model, as a `CTCDecoderLM`.
         blank: the blank's index.
+
+    Example:
+        >>> from ctcfusion.torchaudio import ctc_decoder
+        >>> peer = ctc_decoder(None, labels, blank_token="<pad>")
+        >>> peer.decode_begin()
+        >>> peer.decode_step(logits[:30])
+        >>> peer.decode_end()
+        >>> "".join(peer.idxs_to_tokens(peer.get_final_hypothesis()[0].tokens))
+        '|THE|OLD|'
     """
 
     def __init__(

@@ -8,10 +8,10 @@ from typing import Any
 from ctcfusion.lm.source import Source
 from ctcfusion.lm.weights import FusionWeights
 from ctcfusion.options import SearchOptions
+from ctcfusion.runtime.configs import ConfigCache
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.search.objective import Objective
-from ctcfusion.tables.config import build_config
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.lexicon import Lexicon
 from ctcfusion.torchaudio.dictionary import UNNAMED
@@ -41,13 +41,13 @@ class Setup:
     silence: int
     lexicon: Lexicon | None
     sources: list[Source]
-    weights: list[FusionWeights]
+    weights: tuple[FusionWeights, ...]
     options: SearchOptions
     floor_off_blank: float
     word_score: float
     objective: dict[str, Any]  # the fields of `Objective`
     _engines: dict[int, Engine] = field(default_factory=dict)
-    _configs: dict[int, SearchConfig] = field(default_factory=dict)
+    _configs: dict[Engine, ConfigCache] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.engine()  # a fault in the lexicon or the model shows at once
@@ -65,12 +65,11 @@ class Setup:
         return self._engines[columns]
 
     def config(self, engine: Engine) -> SearchConfig:
-        """Made anew for a custom model, whose `start` may give a new state each time."""
-        columns = engine.widths[-1]
-        if columns not in self._configs or engine.tables.asks_python:
-            config = build_config(engine.assembly, self.weights, self.options)
-            config.floor_off_blank = self.floor_off_blank
-            config.word_bonus = self.word_score
-            config.objective = Objective(**self.objective)
-            self._configs[columns] = config
-        return self._configs[columns]
+        if engine not in self._configs:
+            self._configs[engine] = ConfigCache(engine.assembly, self._adjust)
+        return self._configs[engine].get_own(self.weights, self.options)
+
+    def _adjust(self, config: SearchConfig) -> None:
+        config.floor_off_blank = self.floor_off_blank
+        config.word_bonus = self.word_score
+        config.objective = Objective(**self.objective)

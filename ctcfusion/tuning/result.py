@@ -27,6 +27,8 @@ class GridRow(Point):
     """A point that was tried: its settings, of which None means the default, and how it did.
 
     Attributes:
+        alpha, beta, unk_score_offset, mixture_weight: the weights. The last is the share of a mixture's last model.
+        hotword_weight, beam_width, beam_prune_logp, token_min_logp: the search options.
         errors: over the whole corpus.
         cost: the value of the metric.
         ties_with_best: whether the paired 95% bootstrap interval of its distance from the best includes zero.

@@ -1,5 +1,7 @@
 """`tune`: decoding a set with references at many points, to find the best."""
 
+from __future__ import annotations
+
 import dataclasses
 import re
 from collections.abc import Callable, Iterable

@@ -1,5 +1,7 @@
 """`train_language_model`."""
 
+from __future__ import annotations
+
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -13,9 +13,9 @@ those labels, so a match is reached even where the frames hold none, and the fal
 import numpy as np
 
 from ctcfusion.jit import Array, compiled, inline
+from ctcfusion.search.beam.extension import can_end
 from ctcfusion.search.beam.hotwords import has_phrases
 from ctcfusion.search.beam.patterns import is_given
-from ctcfusion.search.beam.spelling import can_end
 from ctcfusion.search.beam.state import Prefix, Search
 
 NONE = -1

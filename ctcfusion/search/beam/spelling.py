@@ -187,12 +187,6 @@ def follow_label(search: Search, prefix: Prefix, label: int, segmentation: int) 
 
 
 @inline
-def can_end(search: Search, prefix: Prefix) -> bool:
-    """Whether the text may end with it."""
-    tables = search.tables
-    pattern = search.config.pattern
-    if is_given(pattern) and not accepts(pattern, prefix.pattern_state):
-        return False
-    if not tables.closed or prefix.node == ROOT or prefix.flags & _MATCHES_WORD_PATTERN:
-        return True
-    return not tables.has_pronunciations and tables.trie.nodes[prefix.node].entry != UNKNOWN_ENTRY
+def may_end_word(search: Search, prefix: Prefix) -> bool:
+    """Whether a lexicon allows the letters since the last boundary as a word."""
+    return prefix.flags & _MATCHES_WORD_PATTERN != 0 or search.tables.trie.nodes[prefix.node].entry != UNKNOWN_ENTRY

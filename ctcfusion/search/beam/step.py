@@ -14,13 +14,12 @@ import numpy as np
 
 from ctcfusion.jit import compiled, inline
 from ctcfusion.search.arithmetic import larger, rough_log
-from ctcfusion.search.beam.candidates import merge, offer
+from ctcfusion.search.beam.candidates import merge
+from ctcfusion.search.beam.extension import offer_extension
 from ctcfusion.search.beam.fusion import prefetch_word
 from ctcfusion.search.beam.lattice import NO_WORD
 from ctcfusion.search.beam.prefixes import mass
-from ctcfusion.search.beam.pronunciations import offer_pronounced
 from ctcfusion.search.beam.prune import pass_blank, prune, raise_cutoff
-from ctcfusion.search.beam.spelling import follow_label
 from ctcfusion.search.beam.state import Prefix, Search
 from ctcfusion.search.objective import add_paths
 from ctcfusion.search.scan.frames import Frame, Token
@@ -62,18 +61,10 @@ def _source_mass(search: Search, parent: Prefix, label: int) -> float:
 
 
 @inline
-def _hotword_bytes(search: Search, label: int) -> float:
-    """How far the label can advance the hotwords. The last label of a pronunciation brings the whole word."""
-    if search.tables.has_pronunciations:
-        return _OUT_OF_REACH
-    return search.tables.labels[label].end_symbol - search.tables.labels[label].first_symbol
-
-
-@inline
 def _largest_boost(search: Search, label: int) -> float:
     """The most that hotwords can add to a rank with this label."""
     hotwords = search.config.hotwords
-    return min(hotwords.largest_bonus, _hotword_bytes(search, label) * hotwords.largest_step)
+    return min(hotwords.largest_bonus, search.tables.labels[label].hotword_bytes * hotwords.largest_step)
 
 
 @inline
@@ -81,7 +72,7 @@ def _choose_parents(search: Search, token: Token, is_under_floor: bool) -> int:
     """List the prefixes that could reach the cutoff with this label, if need be with a hotword's help."""
     least = search.cutoff - token.logp if token.label < search.tables.closing_label else -np.inf
     boost = _largest_boost(search, token.label)
-    is_boost_known = boost > 0 and _hotword_bytes(search, token.label) == 1
+    is_boost_known = boost > 0 and search.tables.labels[token.label].hotword_bytes == 1
     count = 0
     for index in range(search.size):
         parent = search.beam[index]
@@ -112,10 +103,7 @@ def _extend(search: Search, token: Token, is_under_floor: bool) -> None:
             prefix.tail = (parent.tail << _TAIL_BITS_PER_LABEL) ^ np.uint64(label)
             prefix.entry = NO_WORD
             prefix.is_new = True
-            if tables.has_pronunciations:
-                offer_pronounced(search, label)
-            elif follow_label(search, prefix, label, segmentation):
-                offer(search, prefix)
+            offer_extension(search, prefix, label, segmentation)
 
 
 @compiled

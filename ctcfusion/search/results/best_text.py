@@ -2,15 +2,12 @@
 
 import numpy as np
 
-from ctcfusion.jit import Array, compiled, inline, int64, kernel, u1
+from ctcfusion.jit import compiled, inline, int64, kernel
 from ctcfusion.search.beam.lattice import JOIN
 from ctcfusion.search.beam.prefixes import expected_score
 from ctcfusion.search.beam.state import BestText, Search
 from ctcfusion.search.beam.widening import checkpoint, saved_place
-from ctcfusion.search.inputs import SPACE, Tables
-
-NO_ROOM = -1
-"""In place of a text's size."""
+from ctcfusion.search.results.printing import NO_ROOM, write_label
 
 _UNCOMMITTED_LABELS = 256
 """Agreed labels that stay in the lattice, as room for alternatives and context for alignment."""
@@ -21,26 +18,6 @@ def begin_text(best_text: BestText) -> None:
     best_text.size = best_text.begin
     best_text.stable_size = best_text.begin
     best_text.stable_link = 0
-
-
-@inline
-def write_label(tables: Tables, label: int, entry: int, text: Array[u1], begin: int, size: int) -> int:
-    """Append what a label prints, without leading or doubled spaces. Returns the new size, or NO_ROOM."""
-    if tables.has_pronunciations:
-        strings = tables.pronunciations.texts
-        index = max(entry, 0)
-    else:
-        strings = tables.label_texts
-        index = label
-    first = strings.bounds[index]
-    end = strings.bounds[index + 1] - 1
-    if size == NO_ROOM or size + end - first > len(text):
-        return NO_ROOM
-    for at in range(first, end):
-        text[size] = strings.text[at]
-        follows_word = (size > begin) & (text[max(size - 1, 0)] != SPACE)
-        size += (strings.text[at] != SPACE) | follows_word
-    return size
 
 
 @compiled

@@ -7,21 +7,16 @@ from ctcfusion.search.beam.lattice import JOIN
 from ctcfusion.search.beam.state import Search
 from ctcfusion.search.results.aligner import TimedLabel
 from ctcfusion.search.results.paths import FINALISTS, Paths
+from ctcfusion.search.results.printing import prints_same
 
 WIDEST_MARGIN = 8.0
 """Rivals further behind are mostly pruned, so a wider margin would say more about the search than the word."""
 
 
-@inline
-def _prints_same(search: Search, a: int, b: int) -> bool:
-    first = search.lattice.links[a]
-    second = search.lattice.links[b]
-    return first.label == second.label and (not search.tables.has_pronunciations or first.entry == second.entry)
-
-
 @compiled
 def _differing_labels(paths: Paths, search: Search, later: int, rival: int) -> tuple[int, int]:
     """The range of `paths.links` in which the current path differs from a rival that joins it at `later`."""
+    tables = search.tables
     links = search.lattice.links
     rival_links = search.lattice.path
     # Walk back along both until they share a link.
@@ -39,16 +34,18 @@ def _differing_labels(paths: Paths, search: Search, later: int, rival: int) -> t
         end = paths.length
     # Labels at either end may be equal although their links are not.
     shared = 0
-    while later < end and shared < count and _prints_same(search, paths.links[later], rival_links[shared]):
+    while later < end and shared < count and prints_same(tables, links[paths.links[later]], links[rival_links[shared]]):
         later += 1
         shared += 1
-    while later < end and shared < count and _prints_same(search, paths.links[end - 1], rival_links[count - 1]):
+    while later < end and shared < count:
+        if not prints_same(tables, links[paths.links[end - 1]], links[rival_links[count - 1]]):
+            break
         end -= 1
         count -= 1
     if later < end:
         return later, end
     # The rival inserts labels here: blame the letter before them, or else the one after.
-    if end < paths.length and not search.tables.labels[links[paths.links[end]].label].is_separator:
+    if end < paths.length and not tables.labels[links[paths.links[end]].label].is_separator:
         return end, end + 1
     return max(end - 1, 0), end
 

@@ -5,10 +5,10 @@ from ctcfusion.search.arithmetic import SEED, home_slot, mix
 from ctcfusion.search.beam.state import Search
 from ctcfusion.search.inputs import SPACE
 from ctcfusion.search.results.aligner import Aligner, TimedLabel
-from ctcfusion.search.results.best_text import NO_ROOM, write_label
 from ctcfusion.search.results.margins import set_margins
 from ctcfusion.search.results.path_times import time_difference, time_path
 from ctcfusion.search.results.paths import Paths, PathScores, begin_paths, follow, pop, push_detours
+from ctcfusion.search.results.printing import NO_ROOM, write_label
 from ctcfusion.search.results.timed_words import TimedText, add_words
 from ctcfusion.search.scan.frames import left_out_score
 from ctcfusion.search.status import WORK_BETWEEN_PAUSES

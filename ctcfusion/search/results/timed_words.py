@@ -3,10 +3,10 @@
 import numpy as np
 
 from ctcfusion.jit import Array, Struct, compiled, inline, kernel, struct, u1
-from ctcfusion.search.inputs import BOUNDARY, MARK, UNIT, UNKNOWN_ENTRY, Tables
+from ctcfusion.search.inputs import UNKNOWN_ENTRY, Tables
 from ctcfusion.search.results.aligner import TimedLabel
-from ctcfusion.search.results.best_text import NO_ROOM, write_label
 from ctcfusion.search.results.confidence import WORD_COEFFICIENTS, TimedWord, logistic, word_features
+from ctcfusion.search.results.printing import NO_ROOM, role_of_symbol, write_label
 
 
 @struct
@@ -20,16 +20,6 @@ class TimedText(Struct):
     is_in_word: int
     margin_between: float  # of the labels since the last word
     cost_between: float
-
-
-@inline
-def _role(tables: Tables, timed: TimedLabel, symbol: int) -> tuple[bool, bool]:
-    """Whether a symbol of a label is part of a word, and whether it ends one."""
-    label = tables.labels[timed.label]
-    kind = tables.symbols[symbol].kind
-    if tables.has_pronunciations:
-        return kind != UNIT and not label.is_separator, timed.entry > 0 and symbol == label.end_symbol - 1
-    return kind <= MARK, kind == BOUNDARY
 
 
 @inline
@@ -83,7 +73,7 @@ def _add_label(output: TimedText, tables: Tables, timed: TimedLabel, place: int)
     """A word piece may be part of several words, and counts once in each. False if there is no room."""
     last_word = -1  # that it has been added to
     for symbol in range(tables.labels[timed.label].first_symbol, tables.labels[timed.label].end_symbol):
-        spells, ends = _role(tables, timed, symbol)
+        spells, ends = role_of_symbol(tables, timed.label, timed.entry, symbol)
         if spells and not output.is_in_word:
             if output.word_count == len(output.words):
                 return False

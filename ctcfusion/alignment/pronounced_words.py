@@ -1,28 +1,34 @@
-"""The graph of words that were said exactly as they stand: by their letters, or by a lexicon's spellings."""
+"""The words of a known text, where the lexicon lists the labels of each."""
 
 import numpy as np
 
-from ctcfusion.alignment.graph import ExtraArc, Graph, Position, build_graph, text_positions
+from ctcfusion.alignment.corridor import Heard, heard_in
+from ctcfusion.alignment.graph import ExtraArc, Graph, Position, build_graph
+from ctcfusion.options import NO_OPTIONS
+from ctcfusion.runtime.engine import Engine
 from ctcfusion.search.inputs import FIRST_ENTRY
 from ctcfusion.tables.assembly import Assembly
 from ctcfusion.tables.pronunciations import read_spellings, separator_label
 from ctcfusion.text.lexicon import Lexicon
-from ctcfusion.text.word_list import to_bytes
 
 
-def graph_of_words(assembly: Assembly, words: list[str]) -> Graph:
-    """For words that have been through the orthography. The space after the last may be left out."""
-    if assembly.lexicon and assembly.tables.has_pronunciations:
-        return _graph_of_pronunciations(assembly, assembly.lexicon, words)
-    orthography = assembly.alphabet._orthography
-    for word in dict.fromkeys(words):
-        if not orthography.can_spell(word):
-            raise ValueError(f"The labels cannot spell {word!r}; align_transcript takes text of any kind")
-    space = b" " if orthography.has_spaces else b""
-    spelled = [to_bytes(word) + space for word in words]
-    arcs, first_arcs = build_graph(assembly, text_positions(b"".join(spelled)), ())
-    final_positions = 2 if space and words else 1
-    return Graph(arcs, first_arcs, first_arcs[-1 - final_positions], np.cumsum([0, *map(len, spelled)]))
+class PronouncedWords:
+    """See `SpelledWords`, which has the same attributes."""
+
+    def __init__(self, engine: Engine, text: str) -> None:
+        """A word that the lexicon has as it stands is left so, since it may differ from another only in case."""
+        assert engine.lexicon
+        self._engine = engine
+        self.words: list[str] = []
+        for word in text.split():
+            self.words += [word] if word in engine.lexicon.word_set else engine.orthography.write_words(word)
+        self.graph = _graph_of_pronunciations(engine.assembly, engine.lexicon, self.words)
+
+    def hear(self, matrix: np.ndarray) -> Heard:
+        """Labels alone give no words, so this takes a search of the lexicon."""
+        engine = self._engine
+        words = engine.best_hypotheses(matrix, engine.configs.get(engine.neutral_weights, NO_OPTIONS), 1)[0].words
+        return heard_in([f"{word.text} " for word in words], [(word.start, word.end) for word in words])
 
 
 def _graph_of_pronunciations(assembly: Assembly, lexicon: Lexicon, words: list[str]) -> Graph:
