@@ -1,6 +1,7 @@
 """From the start of a process to the first transcript, and reading ARPA."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import figure, race, table
+from benchmarks.timing import figure, race, table, timed
 
 _FIRST_TRANSCRIPT = """
 import numpy, {module}
@@ -26,8 +27,9 @@ print(time.perf_counter() - start, peak() - before)
 """
 
 
-def _python(code, folder=None):
-    return lambda: subprocess.run([sys.executable, "-c", code], cwd=folder, check=True, capture_output=True).stdout
+def _python(code, folder=None, **variables):
+    options = {"cwd": folder, "env": os.environ | variables, "check": True, "capture_output": True}
+    return lambda: subprocess.run([sys.executable, "-c", code], **options).stdout
 
 
 def first_transcript(data):
@@ -40,6 +42,9 @@ def first_transcript(data):
             name: _python(_FIRST_TRANSCRIPT.format(module=module, **fields), folder) for name, module in modules.items()
         }
         results = race({**runs, "`import numba` alone": _python("import numba")})
+        empty_cache = str(Path(folder, "cache"))
+        compiling = _python(_FIRST_TRANSCRIPT.format(module="ctcfusion", **fields), folder, NUMBA_CACHE_DIR=empty_cache)
+        results["ctcfusion, the first time ever"] = timed(compiling)
     rows = [[name, f"{time:.2f}", figure(time / results["ctcfusion"][0])] for name, (time, _) in results.items()]
     return table(["Process start to first transcript", "Seconds", "Times ours"], rows)
 

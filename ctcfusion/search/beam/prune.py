@@ -125,12 +125,21 @@ def _cut(search: Search) -> None:
     search.size = size
 
 
-@compiled
-def _rescale(prefix: Prefix) -> None:
+@inline
+def _is_out_of_range(prefix: Prefix) -> bool:
     total = prefix.blank + prefix.emitting
-    prefix.blank /= total
-    prefix.emitting /= total
-    prefix.base += math.log(total)
+    return (total <= 1 / _MASS_RANGE) | (total >= _MASS_RANGE)
+
+
+@compiled
+def _rescale(search: Search) -> None:
+    for index in range(search.size):
+        prefix = search.beam[index]
+        if _is_out_of_range(prefix):
+            total = prefix.blank + prefix.emitting
+            prefix.blank /= total
+            prefix.emitting /= total
+            prefix.base += math.log(total)
 
 
 @inline
@@ -139,19 +148,22 @@ def _admit_candidates(search: Search, leading_label: int) -> None:
     lattice = search.lattice
     spared = find_spared(search, search.candidates, search.count, leading_label)
     size = 0
+    must_rescale = False
     for index in range(search.count):
-        search.beam[size] = search.candidates[index]
-        prefix = search.beam[size]
-        survives = (prefix.rank >= search.cutoff) | is_spared(spared, index)
-        if not 1 / _MASS_RANGE < prefix.blank + prefix.emitting < _MASS_RANGE and survives:
-            _rescale(prefix)
-        # Every prefix writes a link, and one that is not needed is taken back. That avoids a branch.
-        link = new_link(lattice, prefix.link, prefix.last, prefix.entry, 0)
-        lattice.count -= not (survives & prefix.is_new)
-        prefix.link += (link - prefix.link) * prefix.is_new
-        prefix.is_new = False
+        candidate = search.candidates[index]
+        survives = (candidate.rank >= search.cutoff) | is_spared(spared, index)
+        must_rescale |= survives & _is_out_of_range(candidate)
+        # Every candidate writes a link, and one that is not needed is taken back. That avoids a branch.
+        link = new_link(lattice, candidate.link, candidate.last, candidate.entry, 0)
+        lattice.count -= not (survives & candidate.is_new)
+
+        search.beam[size] = candidate
+        search.beam[size].link = candidate.link + (link - candidate.link) * candidate.is_new
+        search.beam[size].is_new = False
         size += survives
     search.size = size
+    if must_rescale:
+        _rescale(search)
 
 
 @inline
