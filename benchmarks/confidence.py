@@ -26,10 +26,12 @@ class Judged:
         if isinstance(data, Orders):
             self.right_texts = data.are_right([h.text for h in found])
             self.right_words = np.repeat(self.right_texts, [len(h.words) for h in found])
+            self.is_word_judged = self.right_words  # which words of a wrong order are wrong is not known
         else:
             pairs = [(h.text.lower(), normalise(said)) for h, said in zip(found, data.references, strict=False)]
             self.right_texts = np.array([text == said for text, said in pairs])
             self.right_words = np.concatenate([_right_words(text.split(), said.split()) for text, said in pairs])
+            self.is_word_judged = np.ones_like(self.right_words)
 
 
 def _right_words(written, said):
@@ -85,7 +87,10 @@ def confidence(data_sets, orders, small_lm):
         ]
         for name, own in judged.items()
     ]
-    words = fit([own.word_features for own in judged.values()], [own.right_words for own in judged.values()])
+    words = fit(
+        [own.word_features[own.is_word_judged] for own in judged.values()],
+        [own.right_words[own.is_word_judged] for own in judged.values()],
+    )
     texts = fit([own.text_features for own in judged.values()], [own.right_texts for own in judged.values()])
     header = ["Set", "AUC of words", "Right words above 0.5, %", "Wrong words above 0.5, %", "AUC of texts"]
     return (

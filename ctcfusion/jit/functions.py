@@ -1,9 +1,11 @@
 """Decorators that compile. Compiled code never allocates: when an array is full it returns to Python."""
 
+import contextlib
 import functools
+import gc
 import inspect
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numba
@@ -94,8 +96,9 @@ def _load(function: Callable[..., Any]) -> Callable[..., Any]:
     if result is None:
         _announce()
         logger.debug("Compiling %s", name)
-        _register_helpers()
-        dispatcher.compile(signature)
+        with _without_garbage_collection():
+            _register_helpers()
+            dispatcher.compile(signature)
         result = dispatcher.overloads[signature]
         cache.save(name, result)
     else:
@@ -104,6 +107,18 @@ def _load(function: Callable[..., Any]) -> Callable[..., Any]:
     _DISPATCHERS.append(dispatcher)
     # The dispatcher spends microseconds on working out argument types that we already know.
     return dispatcher if numba.config.BOUNDSCHECK else result.entry_point
+
+
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Compiling makes millions of objects that live to its end. Looking through them would add a fifteenth."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @functools.cache

@@ -17,8 +17,8 @@ from ctcfusion.jit import Record, f8, i8, inline
 from ctcfusion.search.results.margins import WIDEST_MARGIN
 
 # One for each of `word_features`, and of `text_features`
-WORD_COEFFICIENTS = (-0.36, 0.32, 0.29, -1.99, -1.91, -1.56)
-TEXT_COEFFICIENTS = (-0.42, -1.47, -1.64, 1.58, 4.21)
+WORD_COEFFICIENTS = (-0.54, 0.33, 0.29, -1.98, -1.67, -1.53)
+TEXT_COEFFICIENTS = (-0.27, -1.49, -1.73, 1.51, 4.08)
 
 _MOST_CERTAIN = 0.999  # beyond this, a probability says no more about being right
 _LARGEST_EXPONENT = 700.0  # that `exp` can take
