@@ -2,11 +2,12 @@
 
 import copy
 
+import numpy as np
 import torch
 import transformers
 
 from benchmarks.timing import figure, table, timed
-from ctcfusion import Rescorer
+from ctcfusion import Rescorer, error_counts
 
 BATCH = 32
 
@@ -55,4 +56,10 @@ def rescoring(data_sets, names, compared=100):
         f"utterance, for a WER of {data.wer(texts):.2f}. Scoring the same lists whole in padded batches takes "
         f"{figure(whole_time / time)} times as long, for {data.wer(whole_texts):.2f}."
     )
+    joined = np.vstack(data.matrices)
+    before, after = (
+        100 * error_counts(decoder.decode(joined, rescorer=own), " ".join(data.references)).wer
+        for own in (None, rescorers[0])
+    )
+    note += f" Joined into one recording, they have a WER of {before:.2f} before rescoring and {after:.2f} after."
     return f"{table(['WER %', 'First pass', *names], rows)}\n\n{note}"

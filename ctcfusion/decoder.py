@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,10 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ctcfusion.decoder_settings import DecoderSettings
 from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
 from ctcfusion.options import SearchOptions, checked_nbest, options_among
+from ctcfusion.rescoring.parts import Parts, search_each_in_parts, search_in_parts, whole_texts
 from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.runtime.batches import Batch, Lengths, utterances_of
 from ctcfusion.runtime.chunks import lazy_chunks
 from ctcfusion.runtime.emissions import Logits
+from ctcfusion.runtime.jobs import Job
 from ctcfusion.runtime.pools import map_all, map_lazily
 from ctcfusion.runtime.workers import Pool, Task, is_in_this_process
 from ctcfusion.stream import Stream
@@ -130,7 +133,7 @@ class Decoder(DecoderSettings):
         options = SearchOptions(
             beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern
         )
-        return engine.best_text(logits, engine.configs.get(self._weights, self._with_defaults(options)))
+        return engine.best_text(logits, self._config(options))
 
     def decode_greedy(self, logits: Logits) -> str:
         """Take the likeliest label of each frame, without language model or lexicon.
@@ -170,7 +173,8 @@ class Decoder(DecoderSettings):
                 as for `decode`.
             prune_history: keep only the best of the texts whose last words are the same to the language model.
             nbest: the most texts to return. By default, the width of the beam.
-            rescorer: as for `decode`. Only the texts that it has judged are returned.
+            rescorer: as for `decode`. Only the texts that it has judged are returned. Those of a long input differ
+                only in its last part.
 
         Returns:
             Hypotheses with distinct texts, best first. The first has the text that `decode` gives.
@@ -183,9 +187,10 @@ class Decoder(DecoderSettings):
         options = options_among(locals())
         nbest = checked_nbest(nbest)
         rescorer = self._chosen_rescorer(rescorer)
-        config = self._config(options, rescorer)
-        found = self._engine.best_hypotheses(logits, config, _listed(nbest, rescorer), bool(prune_history))
-        return next(self._rescored([found], rescorer, nbest)) if rescorer else found
+        if rescorer is None:
+            return self._engine.best_hypotheses(logits, self._config(options), nbest, bool(prune_history))
+        parts = search_in_parts(self._job(options, rescorer), logits, rescorer.nbest, bool(prune_history))
+        return next(self._rescored([parts], rescorer, nbest))
 
     @_also_by_position(*_LIMITS, *_LATER_OPTIONS)
     def decode_batch(
@@ -262,7 +267,7 @@ class Decoder(DecoderSettings):
         nbest = checked_nbest(nbest)
         rescorer = self._chosen_rescorer(rescorer)
         job = self._job(options_among(locals()), rescorer)
-        task = functools.partial(job.beams, _listed(nbest, rescorer), bool(prune_history))
+        task = _listing_task(job, nbest, bool(prune_history), rescorer)
         lists = self._map_batch(task, pool, logits_list, lengths)
         return list(self._rescored(lists, rescorer, nbest)) if rescorer else lists
 
@@ -280,18 +285,20 @@ class Decoder(DecoderSettings):
     ) -> Iterator[list[Hypothesis]]:
         """`decode_beams` for a source of any length."""
         rescorer = self._chosen_rescorer(rescorer)
-        task = functools.partial(self._job(options, rescorer).beams, _listed(nbest, rescorer), False)
+        task = _listing_task(self._job(options, rescorer), nbest, prune_history=False, rescorer=rescorer)
         lists: Iterator[Any] = map_lazily(task, lazy_chunks(iterable), self._pool(workers))
         return self._rescored(lists, rescorer, nbest) if rescorer else lists
 
-    def _rescored(self, lists: Iterable[Any], rescorer: Rescorer, nbest: int | None) -> Iterator[list[Any]]:
-        """The neural model runs in this process, on some utterances at a time."""
+    def _rescored(self, inputs: Iterable[Parts], rescorer: Rescorer, nbest: int | None) -> Iterator[list[Any]]:
+        """The neural model runs in this process, on some inputs at a time."""
         previous = ""
         alpha = self.alpha
-        for chunk in lazy_chunks(lists, first_size=_RESCORED_TOGETHER):
-            for hypotheses in rescorer._rescore(chunk, self._engine.orthography, alpha, previous):
-                yield hypotheses[:nbest]
-            previous = chunk[-1][0].text
+        for chunk in lazy_chunks(inputs, first_size=_RESCORED_TOGETHER):
+            lists = list(itertools.chain(*chunk))
+            rescored = iter(rescorer._rescore(lists, self._engine.orthography, alpha, previous))
+            for parts in chunk:
+                yield whole_texts(list(itertools.islice(rescored, len(parts))), nbest)
+            previous = lists[-1][0].text
 
     def decode_many(
         self,
@@ -422,6 +429,8 @@ class Decoder(DecoderSettings):
         return align_transcript(self._engine, logits, text)
 
 
-def _listed(nbest: int | None, rescorer: Rescorer | None) -> int | None:
-    """How many texts the search must list."""
-    return rescorer.nbest if rescorer else nbest
+def _listing_task(job: Job, nbest: int | None, prune_history: bool, rescorer: Rescorer | None) -> Task[Any]:
+    """It gives each input's hypotheses, or with a rescorer its `Parts`."""
+    if rescorer:
+        return functools.partial(search_each_in_parts, job, rescorer.nbest, prune_history)
+    return functools.partial(job.beams, nbest, prune_history)

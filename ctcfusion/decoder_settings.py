@@ -135,17 +135,14 @@ class DecoderSettings:
     def _pool(self, pool: Pool) -> Pool:
         return self._engine.default_pool(pool)
 
-    def _resolved(self, options: SearchOptions, rescorer: Rescorer | None) -> SearchOptions:
-        options = self._with_defaults(options)
-        if rescorer is None:
-            return options
-        return rescorer._first_pass(options, bool(self._engine.lexicon) or options.pattern is not None)
-
-    def _config(self, options: SearchOptions, rescorer: Rescorer | None = None) -> SearchConfig:
-        return self._engine.configs.get(self._weights, self._resolved(options, rescorer))
+    def _config(self, options: SearchOptions) -> SearchConfig:
+        return self._engine.configs.get(self._weights, self._with_defaults(options))
 
     def _job(self, options: SearchOptions, rescorer: Rescorer | None = None) -> Job:
-        return Job(self._engine, self._weights, self._resolved(options, rescorer))
+        options = self._with_defaults(options)
+        if rescorer:
+            options = rescorer._first_pass(options, bool(self._engine.lexicon) or options.pattern is not None)
+        return Job(self._engine, self._weights, options)
 
     def reset_params(
         self,

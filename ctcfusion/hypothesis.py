@@ -1,7 +1,7 @@
 """What a search returns."""
 
 import copy
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -10,6 +10,8 @@ import numpy as np
 from ctcfusion.search.results.aligner import TimedLabel
 from ctcfusion.search.results.confidence import TEXT_COEFFICIENTS, logistic, text_features
 
+SCORES = "lm_score", "logit_score", "lm_part", "word_bonus", "hotword_bonus", "neural_part"
+"""The total of a hypothesis, and its parts."""
 WORD_SPAN = np.dtype([("start", np.int32), ("stop", np.int32), ("confidence", np.float64)])
 """What a result keeps of a `TimedWord`."""
 KEPT_LABEL = np.dtype([(name, TimedLabel.dtype[name]) for name in ("label", "start", "stop", "cost", "blank_cost")])
@@ -244,4 +246,18 @@ def delayed(hypothesis: Hypothesis, frames: int) -> Hypothesis:
         groups=groups,
         _spans=later_by(frames, hypothesis._spans),
         _labels=hypothesis._labels._replace(runs=runs),
+    )
+
+
+def concatenated(parts: Sequence[Hypothesis]) -> Hypothesis:
+    """One text from several that follow each other. Their times must count from the same frame."""
+    last = parts[-1]
+    runs = tuple(run for part in parts for run in part._labels.runs)
+    return changed(
+        last,
+        text=" ".join(part.text for part in parts if part.text),
+        text_frames=[pair for part in parts for pair in part.text_frames],
+        **{name: sum(getattr(part, name) for part in parts) for name in SCORES},
+        _spans=np.concatenate([part._spans for part in parts]),
+        _labels=last._labels._replace(runs=runs),
     )

@@ -28,6 +28,34 @@ def test_every_call_takes_a_rescorer(decoder, speech):
     assert error_counts(texts, speech.references).wer < 0.8 * error_counts(plain, speech.references).wer
 
 
+def test_long_recording_gains_as_its_utterances_do(decoder, speech):
+    asked = []
+    rescorer, recording = Rescorer(knows(speech.references, asked)), np.vstack(speech.logits)
+    reference = " ".join(speech.references)
+    best = decoder.decode_beams(recording, rescorer=rescorer)[0]
+    apart = error_counts(decoder.decode_batch(None, speech.logits, rescorer=rescorer), speech.references)
+    assert error_counts(best.text, reference).word_errors <= apart.word_errors + 1
+    assert max(len(text.split()) for text in asked) < 30
+    assert [best.text] == decoder.decode_batch(2, [recording], rescorer=rescorer)
+
+    exact = decoder.align(recording, best.text)
+    assert best.text_frames == exact.text_frames == [(word.text, (word.start, word.end)) for word in best.words]
+    assert best.logit_score == pytest.approx(exact.logit_score, abs=1)
+    assert best.lm_score == pytest.approx(best.logit_score + best.lm_part + best.word_bonus + best.neural_part)
+
+    result = tune(decoder, [recording], [reference], [0.5], [1], rescorer=rescorer)
+    assert error_counts(result.tuned_decoder().decode(recording), reference) == result.rescoring.errors
+
+
+def test_parts_of_a_long_recording_score_as_the_whole_does(decoder, speech):
+    recording = np.vstack(speech.logits)
+    whole = decoder.decode_beams(recording, 128, -14, -14, nbest=1)[0]
+    unchanged = Rescorer(lambda texts: [0.0] * len(texts), ngram_share=1)
+    parts = decoder.decode_beams(recording, nbest=1, rescorer=unchanged)[0]
+    assert parts.lm_part == pytest.approx(decoder.align(recording, parts.text).lm_part)
+    assert error_counts(parts.text, whole.text).word_errors <= 2
+
+
 def test_scores_times_and_what_the_model_sees():
     asked = []
     rescorer = Rescorer(lambda texts: asked.extend(texts) or [-3.0 * ("cot" in text) for text in texts], 0.5, 1, 0.25)

@@ -15,12 +15,11 @@ from ctcfusion.decoder import Decoder
 from ctcfusion.files.atomic import atomic_write
 from ctcfusion.formats.endings import SUBTITLES, Format, format_of
 from ctcfusion.formats.subtitles import as_subtitles
-from ctcfusion.hypothesis import Hypothesis, Word
+from ctcfusion.hypothesis import SCORES, Hypothesis, Word
 from ctcfusion.text.scripts import is_unspaced
 
 Result: TypeAlias = Hypothesis | Sequence[Hypothesis] | AlignedTranscript
 
-_SCORES = ("lm_score", "logit_score", "lm_part", "word_bonus", "hotword_bonus", "neural_part", "confidence")
 _DECIMALS = 4  # in JSON
 _LONGEST_WORD = 8  # in a script without spaces, a longer one is a whole phrase
 
@@ -114,7 +113,7 @@ def _nbest(hypotheses: Sequence[Hypothesis], duration: float | None) -> dict[str
     nbest = [
         {
             "text": each.text,
-            **{key: round(getattr(each, key), _DECIMALS) for key in _SCORES},
+            **{key: round(getattr(each, key), _DECIMALS) for key in (*SCORES, "confidence")},
             **({"groups": each.groups} if each.groups else {}),
             "words": _word_fields(each.words, duration),
         }

@@ -21,7 +21,7 @@ from ctcfusion.runtime.workers import Pool, cores
 from ctcfusion.runtime.workspace import Workspace
 from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.search.objective import Objective
-from ctcfusion.search.status import FINISH, WRITE_TEXT
+from ctcfusion.search.status import FINISH, FINISH_WORD, WRITE_TEXT
 from ctcfusion.support.locks import cached_property
 from ctcfusion.tables.assembly import assemble
 from ctcfusion.tables.config import build_config
@@ -139,11 +139,12 @@ class Engine:
         nbest: int | None,
         prune_history: bool = False,
         stop: threading.Event | None = None,
+        ends_text: bool = True,
     ) -> list[Hypothesis]:
         matrix = as_matrix(logits, self.widths)
         workspace = self.take_workspace(stop)
         workspace.begin(config, detailed=True)
-        workspace.search_whole(matrix, FINISH)
+        workspace.search_whole(matrix, FINISH if ends_text else FINISH_WORD)
         hypotheses = self.hypotheses(workspace, nbest, prune_history)
         self.give_back(workspace)
         return hypotheses

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ctcfusion.decoder import Decoder
+from ctcfusion.hypothesis import Hypothesis
 from ctcfusion.metrics import ErrorCounts
 from ctcfusion.options import NO_OPTIONS
+from ctcfusion.rescoring.parts import search_each_in_parts
 from ctcfusion.rescoring.rescorer import Rescorer, RescoringWeights
 from ctcfusion.tuning import statistics
 from ctcfusion.tuning.outcomes import cross_validated, mean_cost, total_errors
@@ -72,14 +74,21 @@ def _outcomes(rescorer: Rescorer, decoder: Decoder, tuning_set: TuningSet, grid:
     """Of shape (points, utterances). Each row of the grid is a `RescoringWeights`."""
     job = decoder._job(NO_OPTIONS, rescorer)
     matrices = [utterance.matrix for utterance in tuning_set.utterances]
-    found = tuning_set.map(functools.partial(job.beams, rescorer.nbest, False), matrices)
-    lists = [rescorer._candidates(hypotheses) for hypotheses in found]
+    found = list(tuning_set.map(functools.partial(search_each_in_parts, job, rescorer.nbest, False), matrices))
+    lists = [rescorer._candidates(part) for parts in found for part in parts]
     neural_scores = rescorer._neural_scores(lists, job.engine.orthography)
+    choices = map(functools.partial(_chosen_texts, grid), lists, neural_scores)
 
     columns = []
-    for utterance, candidates, neural in zip(tuning_set.utterances, lists, neural_scores, strict=True):
-        weighted = [neural, [each.lm_part for each in candidates], [len(each.text_frames) for each in candidates]]
-        unweighted = [each.lm_score - each.lm_part for each in candidates]
-        chosen = (grid @ np.array(weighted) + unweighted).argmax(axis=1)
-        columns.append(tuning_set.judged(utterance, [each.text for each in candidates])[chosen])
+    for utterance, parts in zip(tuning_set.utterances, found, strict=True):
+        by_point = zip(*itertools.islice(choices, len(parts)), strict=True)
+        columns.append(tuning_set.judged(utterance, [" ".join(filter(None, texts)) for texts in by_point]))
     return np.stack(columns, axis=1)
+
+
+def _chosen_texts(grid: np.ndarray, candidates: list[Hypothesis], neural: list[float]) -> list[str]:
+    """The best at each point."""
+    weighted = [neural, [each.lm_part for each in candidates], [len(each.text_frames) for each in candidates]]
+    unweighted = [each.lm_score - each.lm_part for each in candidates]
+    chosen = (grid @ np.array(weighted) + unweighted).argmax(axis=1)
+    return [candidates[place].text for place in chosen.tolist()]
