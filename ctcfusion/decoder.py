@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ctcfusion.decoder_settings import DecoderSettings
 from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
 from ctcfusion.options import SearchOptions, checked_nbest, options_among
-from ctcfusion.rescoring.parts import Parts, search_each_in_parts, search_in_parts, whole_texts
+from ctcfusion.rescoring.long_inputs import Parts, search_each_in_parts, search_in_parts, whole_texts
 from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.runtime.batches import Batch, Lengths, utterances_of
 from ctcfusion.runtime.chunks import lazy_chunks

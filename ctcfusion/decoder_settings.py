@@ -16,8 +16,8 @@ from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.runtime.jobs import Job
 from ctcfusion.runtime.workers import Pool
-from ctcfusion.saving.folder import download_decoder, load_decoder, save_decoder
-from ctcfusion.saving.parts import DecoderParts
+from ctcfusion.saving.decoder_folder import download_decoder, load_decoder, save_decoder
+from ctcfusion.saving.decoder_parts import DecoderParts
 from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.support import checks
 from ctcfusion.tables.units import LMUnit

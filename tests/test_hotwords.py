@@ -124,3 +124,12 @@ def test_total_under_the_weights_is_not_taken_for_a_hotword(tmp_path):
         read_hotwords(path)
     path.write_text("Shell,4\nExxon,2.5\nTotal,4\n")
     assert [hotword.text for hotword in read_hotwords(path)] == ["Shell", "Exxon", "Total"]
+
+
+def test_empty_cells_of_a_hotword_table(tmp_path):
+    path = tmp_path / "names.tsv"
+    path.write_text("NVIDIA\t8\t\tin video\n")
+    assert read_hotwords(path) == [Hotword("NVIDIA", ["in video"], 8)]
+    path.write_text("Lisbon\t2\n\t4\n")
+    with pytest.raises(ValueError, match=r"Line 2.*no phrase"):
+        read_hotwords(path)

@@ -22,7 +22,7 @@ Audio: TypeAlias = str | os.PathLike[str] | ArrayLike
 # sentences, wav2vec2 makes a third fewer errors in windows of ten seconds than in windows of thirty.
 _LONGEST_UTTERANCE = 30.0  # up to which audio is heard whole
 _STEP = 6.0
-_CONTEXT = 2.0
+_CONTEXT = 2.0  # on either side
 _SHORTEST = 0.2  # less is padded, since convolutions need some length
 _PROBE = 0.64  # a multiple of every usual frame duration
 

@@ -15,8 +15,6 @@ from ctcfusion.search.results.viterbi import align_frames, drop_dead_visits, fin
 from ctcfusion.search.scan.frames import SEVERAL, Frames, left_out_score
 
 _BLOCK = 1 << 14  # values scanned at a time
-_VISITS_PER_ARC = 4
-_LEAST_VISITS = 1 << 12  # so that a short utterance seldom stops to drop dead ones
 
 
 class BestPath(NamedTuple):
@@ -26,12 +24,7 @@ class BestPath(NamedTuple):
 
 def aligner_for(engine: Engine, graph: Graph, corridor: np.ndarray | None) -> Aligner:
     """One that drops no state inside the corridor. The caller says how it scores."""
-    aligner = new_aligner(
-        len(engine.tables.labels),
-        engine.tables.blank,
-        graph.arcs,
-        max(_VISITS_PER_ARC * len(graph.arcs), _LEAST_VISITS),
-    )
+    aligner = new_aligner(len(engine.tables.labels), engine.tables.blank, graph.arcs)
     aligner.threshold = math.inf
     if corridor is not None:
         aligner.corridor = corridor

@@ -14,7 +14,7 @@ from ctcfusion.runtime.engine import Engine
 from ctcfusion.search.beam.lattice import NO_WORD
 
 _GAP = -1  # in place of a line's number
-_LEAST_LONE_CONFIDENCE = 0.5
+_LEAST_LONE_CONFIDENCE = 0.5  # of a line between two gaps
 _CONFIDENCE_WINDOW = 4  # words
 
 

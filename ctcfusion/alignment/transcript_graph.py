@@ -43,7 +43,7 @@ _ABBREVIATION = _Price(3.0, 1.05)  # such as Mr., which is likely to be said oth
 _UNSPELLABLE_WORD = _Price(1.0, 1.02)
 
 _MOST_UNSPELLABLE = 0.8  # as a share of the words, where there are more than a few
-_FEW_WORDS = 20
+_FEW_WORDS = 20  # a short transcript may well be all numbers
 _NOTE = re.compile(r"\[[^\[\]]*\]|<[^<>]*>")  # such as [Applause], which is not speech
 _SHORT_FORM = re.compile(r"\W*(?:[A-Z]?[b-df-hj-np-tv-xz]{1,4}|Prof|etc)\.\W*")
 # A word with the punctuation around it. In a script without spaces, each character is one.

@@ -8,7 +8,7 @@ from ctcfusion.cli.options import Options, flag_of, given, how_labels_are_read
 
 if TYPE_CHECKING:
     from ctcfusion import AcousticModel, Decoder
-    from ctcfusion.saving.parts import DecoderParts
+    from ctcfusion.saving.decoder_parts import DecoderParts
 
 _WEIGHTS = "alpha", "beta", "unk_score_offset"
 
@@ -50,8 +50,8 @@ def _with_options(decoder: "Decoder", options: Options, acoustic: "AcousticModel
 
 def _open_parts(options: Options, acoustic: "AcousticModel | None") -> "DecoderParts":
     from ctcfusion import Alphabet, LanguageModel
-    from ctcfusion.saving.folder import holds_decoder, load_decoder
-    from ctcfusion.saving.parts import DecoderParts
+    from ctcfusion.saving.decoder_folder import holds_decoder, load_decoder
+    from ctcfusion.saving.decoder_parts import DecoderParts
 
     if len(options["labels"]) > 1:
         raise click.UsageError("Give one of --labels and --decoder, once")

@@ -10,6 +10,7 @@ from ctcfusion.files.compressed import naming_damage
 
 Text: TypeAlias = str | os.PathLike[str] | Iterable[os.PathLike[str]] | Iterable[str]
 """The path of a file, `Path`s of several, or sentences."""
+
 _BLOCK = 1 << 20  # characters
 _CUTS = ("\n", ". ", "。", " ")  # after which a block may end, the best first
 _SENTENCES_PER_BLOCK = 1 << 12

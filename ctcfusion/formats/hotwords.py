@@ -32,7 +32,10 @@ def _read_row(cells: list[str], line: str) -> str | Hotword:
     if len(cells) == 1:
         match = _WEIGHT_AFTER_COMMA.fullmatch(cells[0])
         cells = list(match.groups()) if match else [cells[0], ""]
-    text, written_weight, *sounds_like = cells
+    text, written_weight, *further = cells
+    sounds_like = [cell for cell in further if cell]
+    if not text:
+        raise ValueError(f"{line} has no phrase in its first column")
     if len(re.split("[,;]", text)) >= _LEAST_LIST:
         raise ValueError(f"{line} looks like several phrases; put each on a line of its own")
     try:

@@ -10,6 +10,7 @@ import pysubs2
 from ctcfusion.hypothesis import Word
 from ctcfusion.text.scripts import UNSPACED, word_length
 
+# The usual limits of subtitles
 _LINE_WIDTH = 42
 _CUE_LINES = 2
 _CUE_SECONDS = 7.0

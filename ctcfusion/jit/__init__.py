@@ -1,4 +1,4 @@
-"""The package's one door to Numba: how functions are compiled and what data they share with Python."""
+"""All that touches Numba: how functions are compiled and what data they share with Python."""
 
 from ctcfusion.jit.functions import compiled, entry_point, inline, kernel, preload
 from ctcfusion.jit.structs import (

@@ -18,7 +18,7 @@ from ctcfusion.text.word_list import WordList
 
 _END = "</s>"
 _MOST_ROUNDS = 500  # of EM
-_CONVERGED = 1e-6
+_CONVERGED = 1e-6  # the largest change of a share in a round
 
 
 class Predictions(NamedTuple):

@@ -30,7 +30,7 @@ from ctcfusion.pyctcdecode.partial import (
 )
 from ctcfusion.runtime.emissions import Logits
 from ctcfusion.runtime.workers import Pool
-from ctcfusion.saving.folder import ALPHABET_FILE, MODEL_FOLDER
+from ctcfusion.saving.decoder_folder import ALPHABET_FILE, MODEL_FOLDER
 from ctcfusion.stream import Stream
 from ctcfusion.text import alphabet
 from ctcfusion.text.label_sources import LabelSource

@@ -9,8 +9,8 @@ from typing import Any
 
 from ctcfusion.runtime.workers import usual_chunk_count
 
-_SMALLEST_CHUNK = 16
-_LARGEST_CHUNK = 256
+_SMALLEST_CHUNK = 16  # utterances: about a millisecond of work
+_LARGEST_CHUNK = 256  # so that Ctrl-C and errors are seen soon
 # What a chunk of a lazy source may hold: about a megabyte
 _LAZY_CHUNK_ITEMS = 32
 _LAZY_CHUNK_VALUES = 1 << 18

@@ -1,4 +1,4 @@
-"""The door for a model's output: whatever holds it becomes a NumPy matrix of shape (frames, labels)."""
+"""A model's output, whatever holds it, as a NumPy matrix of shape (frames, labels)."""
 
 import math
 from typing import Any, Protocol, TypeAlias

@@ -18,7 +18,6 @@ NO_LABELS = TimedLabel.zeros(0)
 # Sizes at the start, which hold ten texts of an ordinary utterance
 _FIRST_LABELS = 1024
 _FIRST_TEXTS = 32
-_VISITS_PER_ARC = 4
 _MOST_GROWTH = 16  # of the output at one time, in case far fewer texts are found than are wanted
 _SPARE = 1.1  # later texts may be longer
 _LARGEST_KEPT = 1 << 16  # links, or labels of output
@@ -82,7 +81,7 @@ def _new_output(search: Search) -> NBest:
         forks=Fork.zeros(longest),
     )
     arcs = Arc.zeros(2 * (longest + 1))
-    aligner = new_aligner(len(search.tables.labels), search.tables.blank, arcs, _VISITS_PER_ARC * len(arcs))
+    aligner = new_aligner(len(search.tables.labels), search.tables.blank, arcs)
     aligner.timed = TimedLabel.zeros(_FIRST_LABELS)
     return NBest(
         opening=NO_LABELS,

@@ -15,7 +15,7 @@ from ctcfusion.search.inputs import BOUNDARY, FIRST_ENTRY, SENTENCE_END, UNKNOWN
 from ctcfusion.tables.assembly import Assembly
 from ctcfusion.text.word_list import WordList
 
-_REMEMBERED_NAMES = 1 << 12
+_REMEMBERED_NAMES = 1 << 12  # enough for the common words, which are most of the questions
 
 
 class _PlacedModel(NamedTuple):

@@ -4,7 +4,7 @@ import numpy as np
 
 from ctcfusion.search.beam.state import Search
 
-_SPARE = 1 << 12  # values of room after them, so that short chunks are appended without moving anything
+_SPARE = 1 << 11  # values of room after them, so that short chunks are appended without moving anything
 
 
 class RecentRows:

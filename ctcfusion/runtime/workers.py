@@ -29,7 +29,7 @@ Pool: TypeAlias = int | Executor | SupportsMap | None
 Task = Callable[[Sequence[Any], threading.Event | None], Iterable[T]]
 """From some items, and an event that tells it to give up, to their results. Processes need it picklable."""
 
-_CHUNKS_PER_WORKER = 4
+_CHUNKS_PER_WORKER = 4  # so that one slow chunk leaves the others something to take
 _LARGE_TASK = 1 << 16  # bytes, which is what a pipe holds
 
 

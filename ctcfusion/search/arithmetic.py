@@ -9,6 +9,7 @@ from ctcfusion.jit import inline, int64, u8
 from ctcfusion.jit.memory import bits_of_f8
 
 SEED = np.uint64(0x243F6A8885A308D3)  # digits of pi; any value but zero would do
+
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, which spreads neighbours furthest apart
 
 # The layout of a double-precision float

@@ -9,14 +9,15 @@ from ctcfusion.jit import inline
 
 _FULL_BONUS = 19.0  # of a long, rare word in a short list
 _HALVING_LENGTH = 2700  # phrases in a list that gets half of that
-_LEAST_LIST_FACTOR = 0.05
+_LEAST_LIST_FACTOR = 0.05  # so that even a huge list still does something
 
 _LONG = 7  # letters, from which a phrase is seldom heard by mistake
-_LENGTH_POWER = 0.7
+_LENGTH_POWER = 0.7  # below that, the bonus falls a little more slowly than the length
 
 RARE_LOG10 = -4.5  # from which the language model gives a phrase no head start
+
 _FACTOR_PER_LOG10 = 0.3  # that a likelier phrase loses
-_LEAST_LIKELIHOOD_FACTOR = 0.15
+_LEAST_LIKELIHOOD_FACTOR = 0.15  # for the commonest words
 
 _PIECES_FACTOR = 0.7  # a word is few pieces, so forcing a wrong one costs the frames less
 

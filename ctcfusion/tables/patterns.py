@@ -18,6 +18,7 @@ from ctcfusion.text.patterns import ASSERT, CHARACTER, EDGE, OTHER, SAVE, SPLIT,
 NO_PATTERN = Pattern(source=None)
 
 MAX_STATES = 200_000
+
 _MOST_WORK = 4_000_000  # nodes and arcs visited: about a second
 _FAR = 1 << 30  # the distance of a state from which no match has been found
 

@@ -26,7 +26,7 @@ _MARKED: dict[Style, re.Pattern[str]] = {
 }
 _LEAST_SHARE = 0.1  # of the labels with several characters must have a mark, or those that do are strays
 _SMALL_SET = 20  # in fewer labels than this, even one with a mark may be meant
-_MOSTLY_CHARACTERS = 0.9
+_MOSTLY_CHARACTERS = 0.9  # of the labels, in a set that is one of characters
 _CHOICES_SHOWN = 4
 
 

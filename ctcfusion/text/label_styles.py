@@ -25,9 +25,10 @@ SPACE_TOKENS = (*SPACE_NAMES, "_")  # in a language model of characters
 _BLANK = re.compile(r"|[<\[](pad|blank|blk|ctc[-_]?blank|ctc|eps|epsilon)[>\]]", re.IGNORECASE)
 _UNKNOWN = re.compile(r"[<\[]unk[>\]]", re.IGNORECASE)
 CONTROL = re.compile(r"(?!</w>$)<[^<>]+>|\[[^\[\]]+\]")
+
 _BYTE = re.compile(r"<0x([0-9A-F]{2})>")
 
-_CHARACTER_SHARE = 0.95
+_CHARACTER_SHARE = 0.95  # a model of characters may still have a few names, such as noises
 
 
 def is_blank_name(name: str) -> bool:

@@ -10,6 +10,7 @@ from ctcfusion.text.word_list import to_bytes
 SEPARATORS = " \n\0"
 """They pass unchanged, so that many words or lines can be written in one call."""
 SPOKEN_SIGNS = "&%#@§‰"  # Unicode calls them punctuation, but leaving one out would leave out a word
+
 _LOOK_ALIKES = (APOSTROPHES, "-‐‑", '"“”„«»', "σς", "şș", "ţț", "ŞȘ", "ŢȚ")
 # Letters that Unicode does not take apart into a plain letter and an accent
 _PLAIN = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ħ": "h", "ı": "i"}

@@ -18,8 +18,10 @@ from ctcfusion.torchaudio.setup import Setup
 
 FilePath = str | os.PathLike[str]
 
+# torchaudio's
 _DEFAULT_BEAM = 50
 _DEFAULT_THRESHOLD = 50
+
 _LARGE_LEXICON = 1000  # words; a smaller one leaves the beam small at any threshold
 _FEW_TOKENS = 8  # a user who allows only so many has limited the work already, and gets them all
 _LARGEST_SILENCE_SCORE = 100  # it becomes a factor, which must not overflow

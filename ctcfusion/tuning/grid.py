@@ -55,7 +55,7 @@ Axes = Mapping[str, Sequence | Free]
 _COUPLED = ("alpha", "beta")  # their valley runs diagonally, so they move together
 _LEVELS = 3  # step sizes
 _MOST_MOVES = 40  # at each step size
-_GOOD_POINTS = 5
+_GOOD_POINTS = 5  # between which it looks last
 
 
 def explore(axes: Axes, costs_at: Callable[[list[Point]], list[float]]) -> Point:

@@ -14,7 +14,8 @@ Metric = Callable[[str, str], float]
 """From an utterance's text and its reference to a cost."""
 OUTCOME = np.dtype([*((name, np.int32) for name in ErrorCounts._fields), ("cost", np.float64)])
 """The errors of one text, and its cost under the metric."""
-_LARGEST_COST = 1e100
+
+_LARGEST_COST = 1e100  # so that sums of costs stay finite
 
 
 def total_errors(outcomes: np.ndarray) -> ErrorCounts:

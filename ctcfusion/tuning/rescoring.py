@@ -10,7 +10,7 @@ from ctcfusion.decoder import Decoder
 from ctcfusion.hypothesis import Hypothesis
 from ctcfusion.metrics import ErrorCounts
 from ctcfusion.options import NO_OPTIONS
-from ctcfusion.rescoring.parts import search_each_in_parts
+from ctcfusion.rescoring.long_inputs import search_each_in_parts
 from ctcfusion.rescoring.rescorer import Rescorer, RescoringWeights
 from ctcfusion.tuning import statistics
 from ctcfusion.tuning.outcomes import cross_validated, mean_cost, total_errors

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_RESAMPLES = 1000
+_RESAMPLES = 1000  # the usual number for a 95% interval
 _BATCH = 25  # resamples at a time, which bounds the memory
 _CONFIDENCE = 0.95
 _FOLDS = 5

@@ -21,7 +21,7 @@ from ctcfusion.lm.kenlm.probing_binary import CrowdedError, ProbingBinary, quote
 _COUNT = re.compile(rb"ngram\s+(\d{1,9})\s*=\s*(\d{1,30})", re.IGNORECASE)
 _IRSTLM = re.compile(rb"(\xef\xbb\xbf)?\s*([iq]ARPA|Q?blmt)\b")
 _PARSING_THREADS = 2  # more would only wait for the one that fills the tables
-_BLOCKS_AHEAD = 3
+_BLOCKS_AHEAD = 3  # one for each thread, and one in waiting
 _LEAST_BYTES_PER_NGRAM = 4  # fewer are hardly possible, even when compressed
 _NO_END = "it is truncated: it has no \\end\\ line"
 _ENDS_IN_HEADER = "it is truncated: it ends in its header"

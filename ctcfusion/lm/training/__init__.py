@@ -1,4 +1,5 @@
 """From text to an interpolated modified Kneser-Ney model.
 
-`trainer` takes it through `preparation`, `corpus`, `parts`, `counting` and `smoothing`, in that order.
+`trainer` takes it through `preparation` into a `corpus`. `estimation` divides that into `parts`, for `counting` and
+`smoothing`.
 """

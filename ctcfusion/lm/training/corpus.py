@@ -16,6 +16,7 @@ from ctcfusion.text.word_list import WordList, to_bytes
 UNKNOWN = 0
 START = 1
 END = 2
+
 _FIRST_WORDS = "<unk> <s> </s>\n"
 _SPACE, _LINE_END, _TAB, _RETURN = b" \n\t\r"
 _FIRST_SIZE = 1 << 12

@@ -24,7 +24,7 @@ from ctcfusion.lm.training.smoothing import (
 )
 from ctcfusion.runtime.workers import Pool, cores
 
-_SCAN_CHUNK = 1 << 20
+_SCAN_CHUNK = 1 << 20  # ids
 _LEAST_PROBABILITY = 1e-99  # ARPA's stand-in for zero
 
 
@@ -41,6 +41,7 @@ def estimate(corpus: Corpus, thresholds: list[int], memory: int, pool: Pool, bar
     is_kept = corpus.counts > thresholds[0]
     is_kept[[UNKNOWN, START, END]] = True
     corpus.put_first(is_kept)
+
     parts = Parts(corpus, order, memory) if order > 1 else None
     counts = _count(corpus, parts, thresholds, pool, bar)
     words = int(is_kept.sum())
@@ -48,6 +49,7 @@ def estimate(corpus: Corpus, thresholds: list[int], memory: int, pool: Pool, bar
     for histogram, (adjusted, raw) in zip(counts.histograms, last_counts, strict=False):
         histogram[min(adjusted, HISTOGRAM_SIZE - 1)] -= 1
         histogram[min(raw, HISTOGRAM_SIZE - 1)] += 1
+
     smoothing = Smoothing(thresholds, [discounts(histogram) for histogram in counts.histograms])
     unigrams = unigram_probabilities(counts.adjusted, words, smoothing.discounts[0])
     unigrams[UNKNOWN] = unknown_probability(unigrams[UNKNOWN], corpus.counts)

@@ -24,7 +24,7 @@ NO_WORD = -1  # in a row, before <s>
 
 _PART_ROWS = 1 << 15  # so that a part's tables fit in a core's cache
 _BYTES_PER_ID = 48  # what a part takes at most while it is smoothed, for each id of its rows
-_LARGEST_CHUNK = 1 << 21
+_LARGEST_CHUNK = 1 << 21  # ids that are sorted at a time
 
 
 @kernel

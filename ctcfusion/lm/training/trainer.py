@@ -27,6 +27,7 @@ from ctcfusion.text.label_styles import SPACE_TOKEN
 logger = logging.getLogger("ctcfusion")
 
 DEFAULT_MEMORY = 500_000_000
+
 _LEAST_MEMORY = 1_000_000
 _MEMORY = re.compile(r"(?P<number>\d+\.?\d*) *(?P<unit>[kmgt]?)(?:i?b)?")
 _UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}

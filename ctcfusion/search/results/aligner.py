@@ -13,6 +13,10 @@ from ctcfusion.search.scan.frames import Token
 NO_CELL = -1
 CORRIDOR_STEP = 16  # rows
 
+# At the start. One frame can add a visit for each arc, and a short utterance should seldom have to stop for room.
+_VISITS_PER_ARC = 4
+_LEAST_VISITS = 1 << 12
+
 
 class Arc(Record):
     label: i4
@@ -88,7 +92,7 @@ class Aligner(Struct):
     timed: Array[TimedLabel]
 
 
-def new_aligner(label_count: int, blank: int, arcs: np.ndarray, visit_count: int) -> Aligner:
+def new_aligner(label_count: int, blank: int, arcs: np.ndarray) -> Aligner:
     label_tokens = Token.zeros(label_count)
     label_tokens["logp"] = -np.inf
     return Aligner(
@@ -98,5 +102,5 @@ def new_aligner(label_count: int, blank: int, arcs: np.ndarray, visit_count: int
         cells=Cell.zeros(len(arcs)),
         next_cells=Cell.zeros(len(arcs)),
         cell_of=np.zeros(len(arcs), np.int32),
-        visits=Visit.zeros(visit_count),
+        visits=Visit.zeros(max(_VISITS_PER_ARC * len(arcs), _LEAST_VISITS)),
     )

@@ -17,8 +17,6 @@ from ctcfusion.search.results.paths import Paths
 # Tries at aligning a path: the log probability of a label that the scan dropped, and the threshold. The search
 # found a way through the kept labels, so only a path that was recombined can need the later tries.
 _ALIGNMENT_TRIES = ((-np.inf, 50.0), (-700.0, 5000.0), (-700.0, np.inf))
-
-
 _SHARED_LABELS = 2  # that are aligned again on either side of a difference, since it may move them
 _NO_FRAME = -1
 

@@ -10,7 +10,7 @@ from ctcfusion.lm.language_model import LanguageModel
 from ctcfusion.lm.mixtures import LinearMixture, MultiLanguageModel
 from ctcfusion.options import NO_OPTIONS, SearchOptions, checked, given_options
 from ctcfusion.rescoring.rescorer import Rescorer
-from ctcfusion.saving.parts import DecoderParts
+from ctcfusion.saving.decoder_parts import DecoderParts
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.hotwords import Hotword
 from ctcfusion.text.lexicon import Lexicon

@@ -11,13 +11,14 @@ from ctcfusion.files.transaction import Files, begin_change, committed_files, re
 from ctcfusion.lm.folder import earlier_files, find_model, model_writers, read_model, require
 from ctcfusion.lm.language_model import LanguageModel
 from ctcfusion.lm.weights import WEIGHT_NAMES
-from ctcfusion.saving.extras import EXTRAS_FILE, extras_of, parts_from, read_extras, says_more
-from ctcfusion.saving.parts import DecoderParts
+from ctcfusion.saving.decoder_parts import DecoderParts
+from ctcfusion.saving.own_file import EXTRAS_FILE, extras_of, parts_from, read_extras, says_more
 from ctcfusion.support.extras import import_extra
 from ctcfusion.text.alphabet import Alphabet
 
 ALPHABET_FILE = "alphabet.json"
 MODEL_FOLDER = "language_model"
+
 _PROCESSOR_ARGUMENTS = (*WEIGHT_NAMES, "unigram_encoding")
 
 
