@@ -23,30 +23,31 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Without Numba's runtime (_nrt) there are no reference counts. The "numpy" model does not test for division by zero.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_NEW_HELPERS: list[tuple[Callable[..., Any], dict[str, bool]]] = []
+_NEW_HELPERS: list[tuple[Callable[..., Any], bool]] = []  # each with whether it is inlined
 _LOADERS: dict[Callable[..., Any], Callable[[], Callable[..., Any]]] = {}
 _DISPATCHERS: list[Any] = []  # they own the machine code
 
 
 def compiled(function: F) -> F:
     """A function that compiled code calls. Python may call it too, if it uses no machine operations."""
-    _NEW_HELPERS.append((function, {}))
+    _NEW_HELPERS.append((function, False))
     return function
 
 
 def inline(function: F) -> F:
     """Like `compiled`, and merged into its callers, so that a name costs nothing."""
-    _NEW_HELPERS.append((function, {"forceinline": True}))
+    _NEW_HELPERS.append((function, True))
     return function
 
 
 def _register_helpers() -> None:
     """Numba hears of them only when there is something to compile, since that takes longer than importing them."""
-    from ctcfusion.jit.helpers import HelperCompiler
+    from ctcfusion.jit.helpers import CallCompiler, InlineCompiler
 
     while _NEW_HELPERS:
-        function, options = _NEW_HELPERS.pop()
-        register_jitable(pipeline_class=HelperCompiler, **options, **_OPTIONS)(function)
+        function, is_inlined = _NEW_HELPERS.pop()
+        compiler = InlineCompiler if is_inlined else CallCompiler
+        register_jitable(pipeline_class=compiler, forceinline=True, **_OPTIONS)(function)
 
 
 def kernel(function: Callable[..., R]) -> Callable[..., R]:
