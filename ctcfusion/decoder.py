@@ -119,16 +119,8 @@ class Decoder(DecoderSettings):
         if rescorer or self._rescorer:
             return self.decode_beams(logits, **options_among(locals())._asdict(), rescorer=rescorer)[0].text
         # Gathering the options would be a fifth of the time for a short utterance, and most calls give none.
-        if (
-            beam_width
-            is beam_prune_logp
-            is token_min_logp
-            is hotwords
-            is hotword_weight
-            is lm_start_state
-            is pattern
-            is None
-        ):
+        has_no_limits = beam_width is beam_prune_logp is token_min_logp is None
+        if has_no_limits and hotwords is hotword_weight is lm_start_state is pattern is None:
             return engine.best_text(logits, engine.configs.get_own(self._weights, self._options))
         options = SearchOptions(
             beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern
