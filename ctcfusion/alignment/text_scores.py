@@ -21,6 +21,10 @@ class TextScores(NamedTuple):
     hotword_part: float
     lm_state: object
 
+    def total(self, log_probability: float) -> float:
+        """The `lm_score` of the text, given its acoustic score."""
+        return log_probability + self.lm_part + self.word_part + self.hotword_part
+
 
 def score_labels(job: Job, labels: np.ndarray) -> TextScores:
     """Of `TimedLabel`s."""

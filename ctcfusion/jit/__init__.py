@@ -17,7 +17,7 @@ from ctcfusion.jit.structs import (
     u1,
     u2,
     u8,
-)  # fmt: skip
+)
 
 __all__ = [
     "Array", "FrozenStruct", "ReadOnly", "Record", "Struct", "compiled", "entry_point", "f4", "f8", "float32", "i4",

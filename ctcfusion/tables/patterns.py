@@ -55,6 +55,7 @@ class _SubsetBuilder:
         numbers: dict[tuple, int] = {}
         self.classes = {own: numbers.setdefault(tuple(facts), len(numbers)) for own, facts in memberships.items()}
         self._sides = {number: self._side(character) for character, number in self.classes.items()}
+        self._distinct_sides = set(self._sides.values())
         self._classes_of = {members: {self.classes[own] for own in members & memberships.keys()} for members in sets}
         self._work = 0
 
@@ -88,7 +89,7 @@ class _SubsetBuilder:
         reached, last, could_end = state
         before = OTHER if last == _AFTER_SPACE else last
         moves = defaultdict(list)
-        for after in set(self._sides.values()):
+        for after in self._distinct_sides:
             takers, accepts = self._closure(reached, before, after)
             for _, members, following in takers:
                 for character_class in self._classes_of[members]:

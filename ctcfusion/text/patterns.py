@@ -86,7 +86,7 @@ def any_of(patterns: Sequence[str]) -> str:
 
 
 class Nfa:
-    """NfaNode 0 is the match. Each part of the expression is built from its end, given the node that follows it."""
+    """Node 0 is the match. Each part of the expression is built from its end, given the node that follows it."""
 
     def __init__(self, pattern: str | re.Pattern[str], orthography: Orthography) -> None:
         text, flags = (pattern.pattern, pattern.flags) if isinstance(pattern, re.Pattern) else (pattern, 0)
