@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from benchmarks import (
+    coefficients,
     confidence,
     curve,
     features,
@@ -16,6 +17,7 @@ from benchmarks import (
     search_errors,
     shapes,
     starting,
+    suite,
     training,
     transcripts,
     tuning,
@@ -26,6 +28,8 @@ from ctcfusion import LanguageModel, precompile
 SMALL_LM = Path(__file__).parent.parent / "data" / "books3-small.arpa.gz"
 ANY_DATA = ("defaults", "curve", "costs", "long", "shapes", "tuning", "start", "arpa")
 FULL_DATA = (
+    "suite",
+    "coefficients",
     "search-errors",
     "small-models",
     "orders",
@@ -57,7 +61,10 @@ def main(folder, lm, arpa, layout, kenlm, only, chart, page):
         small = Path(scratch, "books3-small.bin")
         LanguageModel(SMALL_LM).save_binary(small)
         coffee = orders.Orders(folder / "wav2vec2-coffee.npz", lm or small)
-        data_sets = [DataSet(path, coffee.lm) for path in folder.glob("*.npz") if path != coffee.path]
+        data_sets = [DataSet(path, coffee.lm) for path in folder.glob("*.npz")]
+        if coffee.path.exists():
+            data_sets = [data for data in data_sets if data.name in suite.SPEECH]
+        suite_rows = functools.cache(lambda: suite.suite_rows(folder, coffee.lm, small, Path(scratch)))
         data_sets.sort(key=lambda data: (data.alphabet.is_bpe, -len(data.references)))
         if not data_sets:
             raise click.UsageError(f"{folder} has no .npz files")
@@ -80,6 +87,8 @@ def main(folder, lm, arpa, layout, kenlm, only, chart, page):
             return rescoring(data_sets, RESCORERS)
 
         parts = {
+            "suite": lambda: suite.suite(suite_rows()),
+            "coefficients": lambda: coefficients.coefficients(suite_rows()),
             "defaults": lambda: curve.defaults_table({data.name: rows(data) for data in data_sets}),
             "curve": draw_curve,
             "costs": lambda: features.costs(first, layout, small),

@@ -50,10 +50,10 @@ def greedy(data):
 
 
 def peer_decoder(module, data):
-    """With the model's word list, and labels in the model's case."""
+    """At its default weights, with the model's word list, and labels in the model's case."""
     logging.getLogger("pyctcdecode").setLevel(logging.ERROR)
     build = importlib.import_module(module).build_ctcdecoder
-    return build(data.labels_in_lm_case, str(data.lm), data.words, *data.weights)
+    return build(data.labels_in_lm_case, str(data.lm), data.words)
 
 
 def _pyctcdecode_style(module, data):

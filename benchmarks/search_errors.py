@@ -44,9 +44,9 @@ def _compare(data, decoder):
 
 def small_models(data):
     sentences = lzma.decompress(data.path.with_name("books-text.txt.xz").read_bytes()).decode().splitlines()
-    rows = [["No model", "", f"{data.wer(build_decoder(data.labels).decode_batch(None, data.matrices)):.2f}"]]
+    rows = [["No model", f"{data.wer(build_decoder(data.labels).decode_batch(None, data.matrices)):.2f}"]]
     for step in (100_000, 10_000, 1000, 100, 10):
         model = train_language_model(own := sentences[step - 1 :: step], 3)
         texts = build_decoder(data.labels, model).decode_batch(None, data.matrices)
-        rows.append([f"{len(own):,}", f"{model.unk_score_offset:g}", f"{data.wer(texts):.2f}"])
-    return table(["Sentences", "Default offset", "WER %"], rows)
+        rows.append([f"{len(own):,}", f"{data.wer(texts):.2f}"])
+    return table(["Sentences", "WER %"], rows)

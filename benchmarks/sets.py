@@ -8,7 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from ctcfusion import Alphabet, LanguageModel, build_decoder, error_counts
+from ctcfusion.formats.emissions import EmissionFiles
 from ctcfusion.formats.references import read_references
+from ctcfusion.runtime.emissions import as_matrix
+
+NEGLIGIBLE = -12  # a log-probability that no default search reaches
 
 
 @dataclass(frozen=True)
@@ -29,16 +33,44 @@ class DataSet:
         return Alphabet.build_alphabet(self.labels)
 
     @property
+    def domain(self):
+        return self.name.partition("-")[2]
+
+    @property
+    def is_lines(self):
+        """Of text, and not speech."""
+        return self.name.startswith("ppocr")
+
+    @property
     def weights(self):
-        """The peers' best alpha and beta on LibriSpeech. Every decoder gets the same."""
+        """The best alpha and beta of Flashlight on LibriSpeech. Its defaults are for no model in particular."""
         return (0.2 if self.alphabet.is_bpe else 0.5), 0.0
+
+    @functools.cached_property
+    def emissions(self):
+        """As they are stored: whole rows, or their top k."""
+        return list(EmissionFiles(self.path).values())
 
     @functools.cached_property
     def matrices(self):
         """Single-precision log-probabilities in row order, which every decoder takes without a copy."""
-        with np.load(self.path) as archive:
-            logits = [np.ascontiguousarray(archive[name], np.float32) for name in archive.files]
-        return [rows - np.logaddexp.reduce(rows, axis=1, keepdims=True) for rows in logits]
+        return [self._whole_rows(logits) for logits in self.emissions]
+
+    def _whole_rows(self, logits):
+        rows = np.ascontiguousarray(as_matrix(logits, self.alphabet._widths), np.float32)
+        return rows - np.logaddexp.reduce(rows, axis=1, keepdims=True)
+
+    @functools.cached_property
+    def narrowed(self):
+        """The labels with those first that the set has any use for, and matrices of only those columns."""
+        if not self.is_lines:
+            return self.labels, self.matrices
+        is_used = np.array([label.isascii() for label in self.labels])
+        for values, indices in self.emissions:
+            is_used[indices[values > NEGLIGIBLE]] = True
+        order = np.argsort(~is_used, kind="stable")
+        whole = (as_matrix(logits, self.alphabet._widths) for logits in self.emissions)
+        return [self.labels[at] for at in order], [np.ascontiguousarray(rows[:, is_used]) for rows in whole]
 
     @property
     def frame_duration(self):
@@ -46,8 +78,7 @@ class DataSet:
 
     @functools.cached_property
     def names(self):
-        with np.load(self.path) as archive:
-            return archive.files
+        return list(EmissionFiles(self.path))
 
     @functools.cached_property
     def references(self):
@@ -74,13 +105,24 @@ class DataSet:
         return np.random.default_rng(0).permutation(others)[:10_000].tolist()
 
     def decoder(self, lm=None, **options):
-        return build_decoder(self.labels, lm or self.lm, *self.weights, **options)
+        return build_decoder(self.labels, lm or self.lm, **options)
 
     def wer(self, texts):
         return 100 * error_counts(texts, self.references).wer
+
+    def error_rate(self, texts):
+        """WER for speech. For lines, CER with case, punctuation and spaces."""
+        if not self.is_lines:
+            return self.wer(texts)
+        return 100 * error_counts(texts, self.references, _as_printed).cer
 
     def quality(self, texts):
         return f"WER {self.wer(texts):.2f}"
 
     def __reduce__(self):
         return DataSet, (self.path, self.lm)
+
+
+def _as_printed(text):
+    """The French references mark underlined words with underscores."""
+    return " ".join(text.replace("’", "'").replace("_", "").split())

@@ -2,7 +2,7 @@
 
 from ctcfusion import build_decoder
 
-text = build_decoder(labels, "model.arpa", alpha=0.5, beta=1.0).decode(logits)
+text = build_decoder(labels, "model.arpa").decode(logits)
 """
 
 import importlib

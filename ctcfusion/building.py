@@ -38,10 +38,11 @@ def build_decoder(
             `AcousticModel`, or the path of a label file.
         kenlm_path: the language model: the path of an ARPA file or KenLM binary, a `kenlm.Model`, a `WordScorer`,
             a `LanguageModel` or a mixture. The last two keep their weights, apart from those given here.
-        alpha: the weight of the language model; 0.5 by default.
-        beta: the bonus for each word; 1.5 by default.
+        alpha: the weight of the language model. If it is left out, it follows how doubtful the frames are.
+        beta: the bonus for each word. If it is left out, a bonus for each character takes its place.
         unigrams: the words that count as known to the language model. By default, all of its own.
-        unk_score_offset: added to the log10 score of a word that the language model lacks.
+        unk_score_offset: added to the log10 score of a word that the language model lacks. If it is left out, such a
+            word is scored by its spelling.
         lm_score_boundary: whether the text is scored as a whole sentence, between <s> and </s>. It is by default.
         lexicon: a closed vocabulary: words, a dict from word to spellings, or the path of a file of either.
         lm_unit: whether the language model's words are "word"s or "token"s; "auto" looks at them.
@@ -54,7 +55,7 @@ def build_decoder(
         The decoder. Its repr says how the labels and the language model were read.
 
     Example:
-        >>> decoder = build_decoder(labels, "data/books3-small.arpa.gz", alpha=0.5, beta=1.0)
+        >>> decoder = build_decoder(labels, "data/books3-small.arpa.gz")
         >>> decoder.decode(logits[:50])
         'THE OLD FERRY'
     """

@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 
 from ctcfusion.lm.language_model import LanguageModel, as_language_model
 from ctcfusion.lm.mixtures import MultiLanguageModel
-from ctcfusion.lm.weights import FusionWeights
+from ctcfusion.lm.weights import FusionWeights, in_words
 from ctcfusion.options import NO_OPTIONS, SearchOptions, checked, given_options, options_among, with_defaults
 from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.runtime.engine import Engine
@@ -59,7 +59,7 @@ class DecoderSettings:
     def _description(self) -> list[str]:
         parts = [*self._engine.assembly.description]
         if self._model:
-            parts.append(f"alpha={self.alpha:g}, beta={self.beta:g}")
+            parts.append(f"alpha={in_words(self.alpha)}, beta={in_words(self.beta)}")
         if isinstance(self._model, MultiLanguageModel):
             parts.append("shares " + ", ".join(f"{share:.3g}" for share in self._model.weights))
         for name, value in given_options(self._options).items():
@@ -90,12 +90,12 @@ class DecoderSettings:
 
     @property
     def alpha(self) -> float | None:
-        """The weight of the language model: of several, the weighted mean; without one, None."""
+        """The weight of the language model; of several, the weighted mean. None if it sets itself, or has no model."""
         return self._mean_weight("alpha")
 
     @property
     def beta(self) -> float | None:
-        """The bonus for each word: with several language models, the weighted mean; without one, None."""
+        """The bonus for each word, in the same way."""
         return self._mean_weight("beta")
 
     @property
@@ -121,7 +121,7 @@ class DecoderSettings:
     def _mean_weight(self, name: str) -> float | None:
         weights = self._weights
         if len({getattr(own, name) for own in weights}) > 1:
-            return sum(own.share * getattr(own, name) for own in weights)
+            return sum(own.share * getattr(own.fixed, name) for own in weights)
         return getattr(weights[0], name) if weights else None
 
     def _with_defaults(self, options: SearchOptions) -> SearchOptions:

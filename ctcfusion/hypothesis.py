@@ -125,10 +125,11 @@ class Hypothesis:
         logit_score: the acoustic part of the score: log P(text) under the CTC model.
         lm_score: the total, by which hypotheses are ranked. It is the sum of the parts.
         lm_part: the language model's weighted score, with the cost of unknown words.
-        word_bonus: beta times the number of words.
+        word_bonus: beta times the number of words or, where beta sets itself, the bonus for the characters.
         hotword_bonus: the bonuses of the hotwords in the text.
         neural_part: a rescorer's weighted score. It is 0 where no rescorer was needed.
         groups: by name, what each named group of the pattern matched.
+        alpha: the mean weight that the language model had in this text, given or not. None without a model.
 
     Example:
         >>> best = decoder.decode_beams(logits)[0]
@@ -146,6 +147,7 @@ class Hypothesis:
     hotword_bonus: float = 0.0
     groups: Groups = field(default_factory=Groups, repr=False, compare=False)
     neural_part: float = 0.0
+    alpha: float | None = None
     _spans: np.ndarray = field(default_factory=lambda: np.zeros(0, WORD_SPAN), repr=False, compare=False)
     _labels: TimedLabels = field(default=TimedLabels(), repr=False, compare=False)
     _constraints: Constraints = field(default=Constraints(), repr=False, compare=False)
@@ -258,6 +260,13 @@ def concatenated(parts: Sequence[Hypothesis]) -> Hypothesis:
         text=" ".join(part.text for part in parts if part.text),
         text_frames=[pair for part in parts for pair in part.text_frames],
         **{name: sum(getattr(part, name) for part in parts) for name in SCORES},
+        alpha=last.alpha and _mean_alpha(parts),
         _spans=np.concatenate([part._spans for part in parts]),
         _labels=last._labels._replace(runs=runs),
     )
+
+
+def _mean_alpha(parts: Sequence[Any]) -> float:
+    """Each counts by its length. An alpha that they all have stays exactly as it is."""
+    first = parts[0].alpha
+    return first + float(np.average([part.alpha - first for part in parts], weights=[len(p.text) + 1 for p in parts]))

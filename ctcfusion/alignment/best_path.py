@@ -20,6 +20,7 @@ _BLOCK = 1 << 14  # values scanned at a time
 class BestPath(NamedTuple):
     labels: np.ndarray  # of TimedLabel
     log_probability: float  # of all paths, if the aligner sums them
+    doubt: np.ndarray  # one `Doubt`, with the counts of all the frames
 
 
 def aligner_for(engine: Engine, graph: Graph, corridor: np.ndarray | None) -> Aligner:
@@ -44,11 +45,12 @@ def find_best_path(engine: Engine, aligner: Aligner, graph: Graph, matrix: np.nd
         workspace.do(0, values, scan_only)
         _align_block(aligner, frames)
     log_scale = left_out_score(frames)
+    doubt = workspace.search.doubt[:].copy()
     engine.give_back(workspace)
 
     aligner.timed = TimedLabel.zeros(min(len(matrix), aligner.visit_count))
     count, total = finish_alignment(aligner, int(graph.first_final_arc))
-    return BestPath(aligner.timed[:count], total + log_scale) if count >= 0 else None
+    return BestPath(aligner.timed[:count], total + log_scale, doubt) if count >= 0 else None
 
 
 def _align_block(aligner: Aligner, frames: Frames) -> None:

@@ -24,21 +24,21 @@ def align_text(job: Job, logits: Logits, text: str) -> Hypothesis:
     if not isinstance(text, str):
         raise TypeError(f"text must be a string, not {type(text).__name__}")
     engine = job.engine
-    labels, log_probability = _best_path(engine, as_matrix(logits, engine.widths), text, math.inf)
-    scores = score_labels(job, labels)
+    labels, log_probability, doubt = _best_path(engine, as_matrix(logits, engine.widths), text, math.inf)
+    scores = score_labels(job, labels, doubt)
 
     peaks = np.clip(labels["peak"], _LEAST_DOUBT, 1 - _LEAST_DOUBT)
     labels["margin"] = np.log(peaks / (1 - peaks))  # there are no rival texts, so the acoustic odds stand in
     written, words = read_words(engine.tables, labels)
     run = WordRun(written, with_fields_of(WORD_SPAN, words), (labels,))
     parts = (scores.total(log_probability), scores.lm_part, scores.word_part, scores.hotword_part, 0)
-    return HypothesisMaker(engine.assembly, job.config).make(run, parts, scores.lm_state)
+    return HypothesisMaker(engine.assembly, job.config, scores.scale).make(run, parts, scores.lm_state)
 
 
 def total_score(job: Job, matrix: np.ndarray, text: str, threshold: float) -> float:
     """The `lm_score` of `align_text`, without the alignments that fall `threshold` behind the best on the way."""
-    labels, log_probability = _best_path(job.engine, matrix, text, threshold)
-    return score_labels(job, labels).total(log_probability)
+    labels, log_probability, doubt = _best_path(job.engine, matrix, text, threshold)
+    return score_labels(job, labels, doubt).total(log_probability)
 
 
 def _best_path(engine: Engine, matrix: np.ndarray, text: str, threshold: float) -> BestPath:

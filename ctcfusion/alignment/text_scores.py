@@ -20,14 +20,15 @@ class TextScores(NamedTuple):
     word_part: float
     hotword_part: float
     lm_state: object
+    scale: float  # that of `Doubt`, which `lm_part` has had
 
     def total(self, log_probability: float) -> float:
         """The `lm_score` of the text, given its acoustic score."""
         return log_probability + self.lm_part + self.word_part + self.hotword_part
 
 
-def score_labels(job: Job, labels: np.ndarray) -> TextScores:
-    """Of `TimedLabel`s."""
+def score_labels(job: Job, labels: np.ndarray, doubt: np.ndarray) -> TextScores:
+    """Of `TimedLabel`s. An alpha that sets itself follows the `doubt` of the real frames."""
     engine = job.engine
     options = job.options._replace(beam_width=_DIVISIONS, beam_prune_logp=-math.inf, token_min_logp=0.0)
     workspace = engine.take_workspace()
@@ -35,6 +36,8 @@ def score_labels(job: Job, labels: np.ndarray) -> TextScores:
     workspace.do(0)
     search = workspace.search
     _set_frames(search.frames, labels, engine.tables.blank)
+    for name in ("frames", "characters"):
+        search.doubt[name] = doubt[name]
     try:
         workspace.do(FINISH)
     except DeadEndError:
@@ -43,8 +46,8 @@ def score_labels(job: Job, labels: np.ndarray) -> TextScores:
         raise ValueError(f"The text has a word that {rule}, at {text.rpartition(' ')[2]!r}") from None
 
     beam = search.beam[: search.size]
-    *parts, row = beam[["lm_part", "word_part", "hotword_part", "lm_state"]][beam["rank"].argmax()].item()
-    scores = TextScores._make([*parts, workspace.memo.lm_state(row)])
+    lm_part, *bonuses, row = beam[["lm_part", "word_part", "hotword_part", "lm_state"]][beam["rank"].argmax()].item()
+    scores = TextScores._make([lm_part * workspace.scale, *bonuses, workspace.memo.lm_state(row), workspace.scale])
     engine.give_back(workspace)
     return scores
 

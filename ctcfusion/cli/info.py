@@ -49,6 +49,7 @@ def _is_model(path: Path) -> bool:
 def _describe_model(path: Path, labels: Path | None, text: Path | None, reading: dict[str, Any]) -> list[str]:
     from ctcfusion import LanguageModel, build_decoder
     from ctcfusion.lm.perplexity import perplexity, predict
+    from ctcfusion.lm.unknown_words import novelty
 
     model = LanguageModel(path)
     (source,) = model._sources
@@ -57,7 +58,7 @@ def _describe_model(path: Path, labels: Path | None, text: Path | None, reading:
     lines += [
         f"n-grams by order: {', '.join(f'{count:,}' for count in ngrams.counts)}",
         f"likeliest words: {' '.join(list(source.likeliest_words)[:_LIKELIEST]) or 'it has no word strings'}",
-        f"an unknown word: log10 probability {ngrams.unknown_score:.2f}, default offset {model.unk_score_offset:g}",
+        f"log10 probability of <unk>: {ngrams.unknown_score:.2f}; of any new word: {novelty(ngrams):.2f}",
     ]
     if text:
         log10, is_known = predict([source], text)

@@ -73,7 +73,7 @@ decoder_options = group_of(
     click.option("--lexicon", type=PATH, help="A closed vocabulary: a word, and perhaps its labels, on each line."),
     click.option("--unigrams", type=PATH, help="The words that count as known to the LM, one a line."),
     click.option("--lm-unit", type=click.Choice(["auto", "word", "token"]), help="What the LM's words are."),
-    click.option("--unk-score-offset", type=float, help="Added to the log10 score of an unknown word."),
+    click.option("--unk-score-offset", type=float, help="Added to an unknown word's log10 score, not its spelling's."),
     click.option("--beam-width", type=int, help="The most hypotheses kept after a frame."),
     click.option("--beam-prune-logp", type=float, help="Drop hypotheses this far below the best."),
     click.option("--token-min-logp", type=float, help="Do not try labels less likely than this."),
@@ -87,8 +87,8 @@ decoder_options = group_of(
     workers_option,
 )
 weight_options = group_of(
-    click.option("--alpha", type=float, help="The weight of the LM."),
-    click.option("--beta", type=float, help="The bonus for each word."),
+    click.option("--alpha", type=float, help="The weight of the LM. By default it sets itself."),
+    click.option("--beta", type=float, help="The bonus for each word. By default it sets itself."),
 )
 frame_option = click.option(
     "--frame-duration",

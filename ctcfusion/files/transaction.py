@@ -23,7 +23,7 @@ Writers = dict[str, Callable[[Path], object]]
 _STAGING = ".ctcfusion-staging"
 _UNDO = ".ctcfusion-undo"
 _JOURNAL = "journal.json"
-_HIDDEN = re.compile(r"(^|/)(\.|__)")
+_HIDDEN = re.compile(r"(^|/)(\.|__(?!ctcfusion))")
 
 
 def committed_files(folder: Path) -> Files:

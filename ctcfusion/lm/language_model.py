@@ -14,8 +14,8 @@ from ctcfusion.lm import folder
 from ctcfusion.lm.adapters import FusedScorer, KenlmLike
 from ctcfusion.lm.perplexity import model_words, perplexity, predict
 from ctcfusion.lm.source import Source, WordScorer
-from ctcfusion.lm.unknown_words import suited_offset, unknown_cost
-from ctcfusion.lm.weights import DEFAULT_ALPHA, DEFAULT_BETA, FusionWeights
+from ctcfusion.lm.unknown_words import unknown_cost
+from ctcfusion.lm.weights import STAND_INS, FusionWeights, in_words
 from ctcfusion.support.locks import fork_safe_lock
 from ctcfusion.text.word_list import WordList
 
@@ -40,18 +40,20 @@ class _Weight:
 
 
 class LanguageModel:
-    """One model and its weights. In natural logarithms, a word scores
+    """One model and its weights. A weight that is left out sets itself in the search, and reads as None.
+
+    With all of them given, a word scores, in natural logarithms,
 
         alpha * ln(10) * (log10 P(word | history) + unknown(word)) + beta
 
-    where unknown(word) is `unk_score_offset * max(1, 1 + (len(word) - 6) / 4)` for a word that the model lacks.
+    where unknown(word) is `unk_score_offset` for a word that the model lacks, and more beyond six letters.
 
     Args:
         kenlm_model: the path of an ARPA file or KenLM binary, a `kenlm.Model`, or a `WordScorer`.
         unigrams: the words that count as known, or the path of a file of them. By default, all of the model's.
         alpha: the weight of the model.
         beta: the bonus for each word.
-        unk_score_offset: see above. By default it suits the model: -4 for a large one, and up to 0 for a tiny one.
+        unk_score_offset: see above. If it is left out, such a word is scored by its spelling.
         score_boundary: whether the text is a whole sentence, between <s> and </s>.
 
     Example:
@@ -69,21 +71,19 @@ class LanguageModel:
         self,
         kenlm_model: ModelSource,
         unigrams: Unigrams | None = None,
-        alpha: float = DEFAULT_ALPHA,
-        beta: float = DEFAULT_BETA,
+        alpha: float | None = None,
+        beta: float | None = None,
         unk_score_offset: float | None = None,
         score_boundary: bool = True,
     ) -> None:
         weights = FusionWeights().updated(alpha, beta, unk_score_offset, score_boundary)
         source = Source.from_arguments(kenlm_model, unigrams)
-        if unk_score_offset is None:
-            weights = weights._replace(unk_score_offset=suited_offset(source.ngrams))
         # Each is a tuple of one, so that a decoder treats this class and a mixture alike.
         self._weights: tuple[FusionWeights, ...] = (weights,)
         self._sources: tuple[Source, ...] = (source,)
 
     def __repr__(self) -> str:
-        weights = f"alpha={self.alpha:g}, beta={self.beta:g}, unk_score_offset={self.unk_score_offset:g}"
+        weights = ", ".join(f"{name}={in_words(getattr(self, name))}" for name in STAND_INS)
         return f"<{type(self).__name__}: {self._sources[0].description}; {weights}>"
 
     @property
@@ -118,7 +118,7 @@ class LanguageModel:
         return self._sources[0].model.start(self.score_boundary)
 
     def score(self, prev_state: object, word: str, is_last_word: bool = False) -> tuple[float, object]:
-        """Score one word.
+        """Score one word. There are no frames here, so weights that are left out count as 0.5, 1.5 and -4.
 
         Args:
             prev_state: from `get_start_state`, from this method, or a hypothesis's `last_lm_state`.
@@ -132,10 +132,10 @@ class LanguageModel:
             >>> score, state = model.score(model.get_start_state(), "THE")
         """
         (source,) = self._sources
-        (weights,) = self._weights
+        weights = self._weights[0].fixed
         log10, state = source.model.score(prev_state, word)
         if not source.knows(word):
-            log10 += unknown_cost(weights, word)
+            log10 += unknown_cost(weights.unk_score_offset, word)
         if is_last_word and weights.score_boundary:
             log10 += source.model.finish(state)
         return weights.scale * log10 + weights.beta, state

@@ -152,8 +152,9 @@ class LinearMixture(MultiLanguageModel):
     def __init__(self, language_models: Sequence[LanguageModel], weights: Sequence[float] | None = None) -> None:
         super().__init__([copy.copy(model) for model in language_models], weights)
         self._sources = tuple(dataclasses.replace(source, is_interpolated=True) for source in self._sources)
-        (weights_of_largest,) = self.language_models[self._fallback]._weights
-        self.reset_params(**weights_of_largest.settings)
+        weights_of_largest = self.language_models[self._fallback]._weights
+        for model in self.language_models:
+            model._weights = weights_of_largest
 
     @property
     def _fallback(self) -> int:
@@ -162,13 +163,13 @@ class LinearMixture(MultiLanguageModel):
     def score(
         self, prev_state: Sequence[object], word: str, is_last_word: bool = False
     ) -> tuple[float, tuple[object, ...]]:
-        weights = self.language_models[0]._weights[0]
+        weights = self.language_models[0]._weights[0].fixed
         pairs = zip(self._sources, prev_state, strict=True)
         scores, states = zip(*(source.model.score(state, word) for source, state in pairs), strict=True)
         is_known = [source.knows(word) for source in self._sources]
         log10 = self._mixed(scores, is_known)
         if not np.dot(is_known, self.weights):
-            log10 += unknown_cost(weights, word)
+            log10 += unknown_cost(weights.unk_score_offset, word)
         if is_last_word and weights.score_boundary:
             endings = [source.model.finish(state) for source, state in zip(self._sources, states, strict=True)]
             log10 += self._mixed(endings, [True] * len(endings))

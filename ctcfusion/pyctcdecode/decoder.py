@@ -13,10 +13,9 @@ from ctcfusion.building import open_model
 from ctcfusion.decoder import Decoder
 from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
 from ctcfusion.lm.language_model import ModelSource, Unigrams, as_given
-from ctcfusion.lm.weights import DEFAULT_ALPHA, DEFAULT_BETA
 from ctcfusion.options import SearchOptions
 from ctcfusion.pyctcdecode.alphabet import Alphabet
-from ctcfusion.pyctcdecode.constants import Unchosen
+from ctcfusion.pyctcdecode.constants import DEFAULT_ALPHA, DEFAULT_BETA, Unchosen
 from ctcfusion.pyctcdecode.language_model import HotwordScorer, LanguageModel
 from ctcfusion.pyctcdecode.partial import (
     EMPTY_START_BEAM,

@@ -14,7 +14,7 @@ from ctcfusion.lm import folder, language_model, mixtures
 from ctcfusion.lm.source import Source
 from ctcfusion.lm.unknown_words import unknown_cost
 from ctcfusion.options import SearchOptions, checked
-from ctcfusion.pyctcdecode.constants import DEFAULT_HOTWORD_WEIGHT
+from ctcfusion.pyctcdecode.constants import DEFAULT_ALPHA, DEFAULT_BETA, DEFAULT_HOTWORD_WEIGHT
 from ctcfusion.support.locks import cached_property
 from ctcfusion.text.hotwords import HotwordList
 from ctcfusion.text.word_list import has_word_starting_with
@@ -76,13 +76,24 @@ class AbstractLanguageModel(abc.ABC):
 
 
 class LanguageModel(language_model.LanguageModel):
-    """A `ctcfusion.LanguageModel`, with the same arguments, and the rest of pyctcdecode's methods.
+    """A `ctcfusion.LanguageModel` with pyctcdecode's default alpha and beta, and the rest of its methods.
 
     Example:
         >>> from ctcfusion.pyctcdecode import LanguageModel
         >>> LanguageModel("data/books3-small.arpa.gz").score_partial_token("FERR")
         0.0
     """
+
+    def __init__(
+        self,
+        kenlm_model: language_model.ModelSource,
+        unigrams: language_model.Unigrams | None = None,
+        alpha: float | None = DEFAULT_ALPHA,
+        beta: float | None = DEFAULT_BETA,
+        unk_score_offset: float | None = None,
+        score_boundary: bool = True,
+    ) -> None:
+        super().__init__(kenlm_model, unigrams, alpha, beta, unk_score_offset, score_boundary)
 
     @cached_property
     def _sorted_words(self) -> list[str]:
@@ -91,12 +102,12 @@ class LanguageModel(language_model.LanguageModel):
     def score_partial_token(self, partial_token: str) -> float:
         """0 if a known word starts with `partial_token`, and else the log10 cost of an unknown word."""
         is_known = has_word_starting_with(self._sorted_words, partial_token)
-        return 0.0 if is_known else unknown_cost(self._weights[0], partial_token)
+        return 0.0 if is_known else unknown_cost(self._weights[0].fixed.unk_score_offset, partial_token)
 
     @property
     def serializable_attrs(self) -> dict[str, float]:
         """The weights, as a saved folder has them."""
-        return self._weights[0].settings
+        return self._weights[0].fixed.settings
 
     @staticmethod
     def parse_directory_contents(filepath: str | os.PathLike[str]) -> dict[str, str]:

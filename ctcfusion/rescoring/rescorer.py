@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from ctcfusion.hypothesis import Hypothesis, changed
-from ctcfusion.lm.weights import DEFAULT_ALPHA
+from ctcfusion.lm.weights import USUAL_ALPHA
 from ctcfusion.options import SearchOptions, with_defaults
 from ctcfusion.rescoring.neural_model import NeuralModel
 from ctcfusion.rescoring.prose import as_prose
@@ -37,7 +37,7 @@ class RescoringWeights(NamedTuple):
     @classmethod
     def suited_to(cls, alpha: float | None) -> RescoringWeights:
         """An acoustic model that needs little help from the n-gram model needs as little from the neural one."""
-        trust = (DEFAULT_ALPHA if alpha is None else max(alpha, 0)) / DEFAULT_ALPHA
+        trust = (USUAL_ALPHA if alpha is None else max(alpha, 0)) / USUAL_ALPHA
         return cls(_USUAL_WEIGHT * min(trust**2, trust**0.5), _USUAL_NGRAM_SHARE, 0.0)
 
 

@@ -17,7 +17,9 @@ from ctcfusion.text.word_list import to_bytes
 class HypothesisMaker:
     """For the results of one search."""
 
-    def __init__(self, assembly: Assembly, config: SearchConfig) -> None:
+    def __init__(self, assembly: Assembly, config: SearchConfig, scale: float) -> None:
+        """`scale` is the search's `Doubt.scale`."""
+        self._alpha = config.alpha * scale if assembly.sources else None
         self._pieces = assembly.alphabet.pieces
         self._respeller: Respeller | None = config.hotwords.respeller
         self._nfa: Nfa | None = config.pattern.source
@@ -37,6 +39,7 @@ class HypothesisMaker:
             "word_bonus": word_bonus,
             "hotword_bonus": hotword_bonus,
             "groups": self._groups(self._nfa, labels) if self._nfa and self._nfa.group_names else Groups(),
+            "alpha": self._alpha,
             "_spans": words.spans,
             "_labels": labels,
             "_constraints": self._constraints,

@@ -11,13 +11,16 @@ from ctcfusion.search.beam.state import (
     CHECKPOINTS,
     BestText,
     Checkpoint,
+    Doubt,
     Prefix,
     Queue,
     QueuedUtterance,
     Search,
     Trail,
     WalkStep,
+    WordByte,
 )
+from ctcfusion.search.beam.unknown_words import LONGEST_SPELLED
 from ctcfusion.search.inputs import Tables
 from ctcfusion.search.loop import COMMIT_INTERVAL
 from ctcfusion.search.scan.frames import Frame, Frames, Token
@@ -27,6 +30,7 @@ NO_QUEUE = Queue(utterances=QueuedUtterance.zeros(0))
 
 _EMPTY_PREFIX = Prefix.zeros(1)
 _MOST_HOTWORD_LABELS = 256  # in a frame. It does not grow, so it must be the same for streams and offline.
+_WORD_BYTES = 3 * LONGEST_SPELLED + 2  # letters take up to three as a rule, and a space stands at either end
 _LARGEST_KEPT = 1 << 24  # bytes; a search that has grown past this is not kept for the next utterance
 
 
@@ -51,7 +55,11 @@ def new_search(tables: Tables, sizes: Sizes) -> Search:
         lattice=Lattice(links=Link.zeros(size), leads=Lead.zeros(size), path=np.zeros(size, np.int32)),
         best_text=BestText(text=np.zeros(size, np.uint8)),
         queue=NO_QUEUE,
-        trail=Trail(checkpoints=Checkpoint.zeros(CHECKPOINTS), prefixes=Prefix.zeros(0)),
+        trail=Trail(
+            checkpoints=Checkpoint.zeros(CHECKPOINTS), prefixes=Prefix.zeros(0), doubts=Doubt.zeros(CHECKPOINTS)
+        ),
+        doubt=Doubt.zeros(1),
+        word=WordByte.zeros(_WORD_BYTES),
         empty=_EMPTY_PREFIX,
         beam=Prefix.zeros(0),
         label_p=np.zeros(len(tables.labels)),

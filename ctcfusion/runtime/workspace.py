@@ -114,6 +114,11 @@ class Workspace:
             self._see_to(outcome)
         search.tasks = 0
 
+    @property
+    def scale(self) -> float:
+        """The search's `Doubt.scale`."""
+        return self.search.doubt["scale"].item(0)
+
     def text(self, config: SearchConfig) -> str:
         """The best text, after WRITE_TEXT."""
         best_text = self.search.best_text

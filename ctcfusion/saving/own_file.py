@@ -4,8 +4,8 @@ import math
 import re
 from typing import Any
 
-from ctcfusion.files.text import read_json
 from ctcfusion.files.transaction import Files
+from ctcfusion.lm.folder import FORMAT, read_own_file
 from ctcfusion.lm.language_model import LanguageModel
 from ctcfusion.lm.mixtures import LinearMixture, MultiLanguageModel
 from ctcfusion.options import NO_OPTIONS, SearchOptions, checked, given_options
@@ -18,19 +18,12 @@ from ctcfusion.text.patterns import pattern_text
 
 EXTRAS_FILE = "ctcfusion.json"
 
-_FORMAT = 2
-_READABLE_FORMATS = (1, 2)  # format 2 only adds keys
 _MINUS_INFINITY = "-inf"  # JSON has no number for it
 
 
 def read_extras(files: Files) -> dict[str, Any]:
     """Empty if the folder has no such file."""
-    if EXTRAS_FILE not in files:
-        return {}
-    extras = read_json(files[EXTRAS_FILE])
-    if not isinstance(extras, dict) or extras.get("format") not in _READABLE_FORMATS:
-        raise ValueError(f"{files[EXTRAS_FILE]} is damaged, or from a later release of ctcfusion")
-    return extras
+    return read_own_file(files[EXTRAS_FILE]) if EXTRAS_FILE in files else {}
 
 
 def parts_from(extras: dict[str, Any], alphabet: Alphabet, models: list[LanguageModel]) -> DecoderParts:
@@ -53,7 +46,7 @@ def extras_of(parts: DecoderParts) -> dict[str, Any]:
     """Without "models", the names of the model files."""
     model = parts.language_model
     return {
-        "format": _FORMAT,
+        "format": FORMAT,
         "labels": parts.alphabet.names,
         "weights": [weights.share for weights in model._weights] if model else [],
         "linear": isinstance(model, LinearMixture),

@@ -28,7 +28,7 @@ class Symbol(Record):
 
     kind: u1
     byte: u1  # in the vocabulary's trie
-    hotword_byte: u1
+    caseless_byte: u1  # for hotwords and the letter model
     letters: u1  # 1 for the first byte of a character
     value: i4  # what it prints, for telling texts apart; of a unit, its entry
     character: i4  # the code point that it starts, or 0
@@ -42,6 +42,8 @@ class Label(Record):
     segmentations: u2  # the ways in which words may end at its breaks
     finishes_word: u2  # with its first symbol
     has_boundary: u2  # as any of its symbols
+    characters: i4  # that it prints
+    information: f4  # in nats, of the characters other than spaces
 
 
 @struct
@@ -99,11 +101,13 @@ class Tables(FrozenStruct):
     labels: Array[Label]
     symbols: Array[Symbol]
     most_symbols: int  # of a label
+    space_information: float  # as `Label.information`
     label_texts: Strings
     tail_bits: int  # how much of `Prefix.tail` two prefixes must share to be recombined
     longest_word: int  # in labels; where no boundary comes, a word is taken to have ended after so many
 
     trie: Trie
+    first_other_case: int  # the entries from here on are words that the models have only in another case
     closed: int  # only the trie's words may be written
     word_pattern: Pattern  # and those that match this
     has_pronunciations: int  # the trie holds sequences of labels, and a word ends where its sequence does
@@ -145,36 +149,66 @@ class ModelScales(Record):
     """How one model's log10 scores enter the total."""
 
     word: f8
-    unknown: f8  # the cost of an unknown word of up to six letters
     sentence_end: f8
     share: f8
     start_length: i4  # of its history in `SearchConfig.start`
+
+    # What is added, in log10, to the score of <unk>
+    spells: i4  # the next two hold, and not the offset
+    new_word: f8  # beside its spelling
+    listed_word: f8  # for a word of the lexicon, a hotword or a token, which need not be spelled
+    offset: f8
+    ahead_offset: f8  # for the look-ahead, to which every word is unknown if the model cannot list its own
+
+
+@struct
+class LetterModel(FrozenStruct):
+    """The n-grams of the bytes of a vocabulary's words, each word with a space on either side."""
+
+    ngrams: Trie  # a node's `best_below` is the log10 probability of its last byte, and its `entry` is its suffix
+    backoffs: Array[f4]  # by node
+    start: int  # the node of a space
+    part: float  # the log10 probability of drawing one word of the vocabulary
 
 
 @struct
 class SearchConfig(FrozenStruct):
     """Weights and options in compiled form: all that may differ between two searches of the same tables."""
 
+    # The limits at the usual alpha; see `limits`
     beam_width: int
     threshold: float  # how far below the best a prefix may rank; positive
-    list_threshold: float  # the same for the texts of an n-best list
     floor: float  # the least probability of a label that is tried
     log_floor: float
     hotwords_pass_floor: int
     floor_off_blank: float  # the same in frames that the blank does not lead, where a lexicon lowers it
-    history_margin: float  # how far behind the best prefix of its trie node one may be, when the beam is too full
+    scan_floor: float  # the highest floor at which rows may be scanned
 
     # Widening: what one word may cost before the search goes back, and which limits may then be widened
     allowance: float
+    rarity: float  # how much is added to that for a large vocabulary
     widens_beam: int
     widens_threshold: int
     widens_floor: int
 
+    # The weights. An alpha that sets itself counts as 1 in all of them, and `Doubt.scale` multiplies them.
+    alpha: float  # of a mixture, the mean
+    sets_alpha: int
+    alpha_per_doubt: float  # these three are `Coefficients`
+    prior_doubt: float
+    prior_characters: float
+    word_bonus: float  # a given beta; the next five take the place of one that is left out
+    character_bonus: float  # times `Label.information`
+    character_score: float  # the same, as part of the language models' score
+    word_score: float  # likewise, for each word before a space
+    least_word: float  # in log10, as is the next
+    least_sentence_end: float
+    spells: int  # unknown words are scored by their spelling
+    letter_model: LetterModel
     scales: Array[ModelScales]
     fallback_model: int  # of a linear mixture: the one that scores a word which all lack
     start: Array[Context]
     python_start: Any  # the start states of the models in Python
-    word_bonus: float
     hotwords: Hotwords
     pattern: Pattern
     is_constrained: int  # by a lexicon or a pattern
@@ -182,5 +216,4 @@ class SearchConfig(FrozenStruct):
 
     # Look-ahead: the expected score of the word being written
     ahead_scale: float  # times `best_below`
-    ahead_unknown: float
-    ahead_unknown_length: float  # times `length_factor`
+    ahead_unknown: float  # the score of <unk>

@@ -7,8 +7,10 @@ from ctcfusion.jit import ReadOnly, compiled, f4, inline, kernel
 from ctcfusion.jit.lanes import LANES
 from ctcfusion.jit.memory import floats_at
 from ctcfusion.search.arithmetic import SEED
+from ctcfusion.search.beam.doubt import begin_doubt, follow_recent_doubt, is_alpha_due, settle_alpha
 from ctcfusion.search.beam.fusion import word_look_ahead
 from ctcfusion.search.beam.lattice import NO_WORD, new_link
+from ctcfusion.search.beam.limits import set_limits
 from ctcfusion.search.beam.memo import set_start
 from ctcfusion.search.beam.prefixes import merge_key
 from ctcfusion.search.beam.state import Search
@@ -85,6 +87,7 @@ def _begin(search: Search) -> None:
     search.required_entry = ANY_ENTRY
     search.finishing_label = NO_LABEL
     search.leading = 0.0
+    begin_doubt(search)
     begin_widening(search)
     _begin_beam(search)
 
@@ -98,6 +101,9 @@ def _has_input(search: Search) -> bool:
 def _read_input(search: Search) -> int:
     """The next row, or after the last row the next closing label that the tasks ask for."""
     if has_more(search.rows):
+        if is_alpha_due(search):
+            follow_recent_doubt(search)
+            set_limits(search, search.widening)
         skip_repeats(search, search.trail.due)
         if not has_more(search.rows):
             return DONE
@@ -108,6 +114,8 @@ def _read_input(search: Search) -> int:
     if not has_room(search.frames, 1):
         return FRAMES_FULL
     if _take(search, FINISH_WORD):
+        settle_alpha(search)
+        set_limits(search, search.widening)
         add_lone_label(search.frames, search.tables.closing_label, 0, 1.0)
     elif _take(search, FINISH_TEXT):
         add_lone_label(search.frames, search.tables.closing_label + 1, 0, 1.0)

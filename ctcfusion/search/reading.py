@@ -3,12 +3,13 @@
 import math
 
 from ctcfusion.jit import compiled, inline, int64
+from ctcfusion.search.beam.doubt import RIVAL, count_frame
 from ctcfusion.search.beam.spared import NONE, find_finisher
 from ctcfusion.search.beam.state import Search
 from ctcfusion.search.hotword_labels import find_hotword_labels
 from ctcfusion.search.objective import NO_LABEL, adjust_tokens, normalises
 from ctcfusion.search.scan.frames import SEVERAL, add_frame, add_lone_label, divide, has_room
-from ctcfusion.search.scan.rows import LOGITS, is_padding, prefetch_row, row_start, scan_block, weigh
+from ctcfusion.search.scan.rows import LOGITS, has_rival, is_padding, prefetch_row, row_start, scan_block, weigh
 from ctcfusion.search.scan.tokens import ensure_label, gather_tokens
 from ctcfusion.search.status import BAD_ROW, DONE, FRAMES_FULL
 
@@ -45,6 +46,7 @@ def _add_weighed_row(search: Search) -> None:
     blank_leads = rows.relative[row * rows.padded_columns + _blank_column(search)] >= 1
     floor = search.floor if blank_leads else min(search.floor, config.floor_off_blank)
     end = gather_tokens(rows, frames, search.tables, floor * total)
+    count_frame(search, int64(frames.tokens[frames.token_count].label), has_rival(rows, row, RIVAL))
     for at in range(search.wanted_count):
         label = int64(search.wanted_labels[at])
         end = ensure_label(rows, frames, label, label, end)
@@ -63,7 +65,7 @@ def skip_repeats(search: Search, until: int) -> None:
     """Pass the rows of this block that only repeat the last frame's lone label, up to a time. Most rows do."""
     rows = search.rows
     frames = search.frames
-    if frames.lone_label == SEVERAL or search.widening > 0 or search.config.hotwords_pass_floor:
+    if frames.lone_label == SEVERAL or search.floor < rows.floor or search.config.hotwords_pass_floor:
         return
     row = rows.next_row
     end = min(rows.block_size, row + until - frames.time)
@@ -87,16 +89,18 @@ def read_row(search: Search) -> int:
     if not has_room(frames, rows.columns):
         return FRAMES_FULL
     if rows.next_row == rows.block_size:
-        scan_block(rows, config.floor, search.detailed != 0 or config.is_constrained != 0)
+        scan_block(rows, min(search.floor, config.scan_floor), search.detailed != 0 or config.is_constrained != 0)
     row = rows.next_row
     prefetch_row(rows, row + rows.block_size)  # the next block arrives while this one is searched
     search.wanted_count = 0
     if config.hotwords_pass_floor:
         find_hotword_labels(search, config.log_floor)
-    if (search.floor < config.floor or search.wanted_count) and rows.lone_columns[row] != SEVERAL:
+    if (search.floor < rows.floor or search.wanted_count) and rows.lone_columns[row] != SEVERAL:
         weigh(rows, row)
     if rows.lone_columns[row] != SEVERAL:
-        add_lone_label(frames, search.tables.canonical[rows.lone_columns[row]], 1, 1.0)
+        label = int64(search.tables.canonical[rows.lone_columns[row]])
+        count_frame(search, label, False)
+        add_lone_label(frames, label, 1, 1.0)
     elif not rows.totals[row] < _FLAT * rows.columns and is_padding(rows, row_start(rows, row)):
         frames.time += 1
     elif math.isnan(rows.totals[row]):

@@ -9,11 +9,12 @@ import numpy as np
 
 from ctcfusion.lm.kenlm.layout import Ngrams
 from ctcfusion.lm.source import Source
-from ctcfusion.search.inputs import SENTENCE_END, UNIT, Pattern, Tables
+from ctcfusion.search.inputs import FIRST_ENTRY, SENTENCE_END, UNIT, LetterModel, Pattern, Tables
 from ctcfusion.search.trie import Trie
 from ctcfusion.support.locks import cached_property
 from ctcfusion.tables import units
 from ctcfusion.tables.labels import add_tokens, set_labels
+from ctcfusion.tables.letter_model import build_letter_model
 from ctcfusion.tables.patterns import NO_PATTERN, compile_pattern
 from ctcfusion.tables.pronunciations import pronounced_vocabulary, pronunciation_symbols, separator_label
 from ctcfusion.tables.symbols import SCRIPT_BREAK, SymbolFields
@@ -43,6 +44,10 @@ class Assembly:
         trie, ends = build_trie(WordList.from_strings(self.alphabet.pieces[at] for at in labels), np.zeros(len(labels)))
         trie.nodes["entry"][ends] = labels + 1
         return trie
+
+    @cached_property
+    def letter_model(self) -> LetterModel:
+        return build_letter_model(self.vocabulary)
 
     @cached_property
     def hotword_label_trie(self) -> tuple[Trie, np.ndarray]:
@@ -121,6 +126,7 @@ def assemble(alphabet: Alphabet, sources: Sequence[Source], lexicon: Lexicon | N
         entry_names, word_ids = add_tokens(alphabet, sources, runs)
     runs.append([SymbolFields(UNIT, value=SENTENCE_END)] if sources else [])  # the second closing label
     tables.trie = vocabulary.trie
+    tables.first_other_case = FIRST_ENTRY + vocabulary.size
     tables.knows_words = tables.scores_words and len(vocabulary.words) > 0
     set_labels(tables, alphabet, runs, [*separators, True, False])
     if tables.has_pronunciations:  # the last label of a word brings all its letters

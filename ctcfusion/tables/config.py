@@ -1,5 +1,6 @@
 """Weights and options, in the form in which the search reads them."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,15 +8,25 @@ import numpy as np
 
 from ctcfusion.lm.kenlm.lookup import UNKNOWN_WORD, Context
 from ctcfusion.lm.source import TYPICAL_LOG10, Source, fallback_model
-from ctcfusion.lm.weights import FusionWeights
+from ctcfusion.lm.unknown_words import novelty
+from ctcfusion.lm.weights import USUAL_UNK_SCORE_OFFSET, Coefficients, FixedWeights, FusionWeights
 from ctcfusion.options import SearchOptions
 from ctcfusion.search.inputs import Hotwords, ModelScales, Pattern, SearchConfig
 from ctcfusion.search.objective import Objective
 from ctcfusion.tables.assembly import Assembly
 from ctcfusion.tables.hotwords import NO_HOTWORDS
+from ctcfusion.tables.letter_model import NO_LETTER_MODEL
 from ctcfusion.tables.patterns import NO_PATTERN
 from ctcfusion.tables.pruning import set_pruning
 
+# Where beta sets itself, no log10 score is lower than these. The input is seldom like the model's own text, so any
+# word that it knows may come up anywhere, and a clip or a line may end anywhere.
+_LEAST_WORD = -6.0
+_LEAST_SENTENCE_END = -1.0
+
+_HEAVY_OFFSET_AHEAD = 0.7  # the share of a heavy offset that is expected; the words that avoid it are often dear too
+
+_FITTED = Coefficients()
 _OUR_OBJECTIVE = Objective()
 
 
@@ -25,21 +36,51 @@ def build_config(
     options: SearchOptions,
     hotwords: Hotwords = NO_HOTWORDS,
     pattern: Pattern = NO_PATTERN,
+    coefficients: Coefficients = _FITTED,
 ) -> SearchConfig:
     """From options that have been checked."""
     config = SearchConfig(hotwords=hotwords, pattern=pattern, objective=_OUR_OBJECTIVE)
     config.is_constrained = assembly.tables.closed or pattern is not NO_PATTERN
-    config.word_bonus = sum(own.share * own.beta for own in weights)
-    set_pruning(config, assembly, sum(own.share * own.alpha for own in weights), options)
+    fixed = _set_weights(config, weights, coefficients)
 
     sources = assembly.sources
-    _set_models(config, sources, weights, _start_states(sources, weights, options.lm_start_state))
+    states = _start_states(sources, weights, options.lm_start_state)
+    config.scales = np.zeros(len(sources), ModelScales.dtype)
+    _set_models(config, sources, fixed, states)
     if assembly.tables.interpolates:
         config.fallback_model = fallback_model(sources, [own.share for own in weights])
         sources = [sources[config.fallback_model]] * len(sources)  # it scores the unknown words for all
+    _set_unknown_words(config, assembly, sources, weights)
     if assembly.tables.scores_words:
-        _set_look_ahead(config, sources, weights)
+        _set_look_ahead(config, sources)
+    set_pruning(config, assembly, options)
     return config
+
+
+def _set_weights(
+    config: SearchConfig, weights: Sequence[FusionWeights], coefficients: Coefficients
+) -> list[FixedWeights]:
+    """A mixture has one alpha and one beta that set themselves, so they do only where all its models leave them out.
+
+    Returns the weights as the scales take them. An alpha that sets itself counts as 1 there.
+    """
+    config.sets_alpha = bool(weights) and all(own.alpha is None for own in weights)
+    fixed = [own.fixed._replace(alpha=1.0) if config.sets_alpha else own.fixed for own in weights]
+    config.alpha = sum(own.share * own.alpha for own in fixed)
+    config.alpha_per_doubt = coefficients.alpha_per_doubt
+    config.prior_doubt = coefficients.prior_doubt
+    config.prior_characters = coefficients.prior_characters
+    if weights and all(own.beta is None for own in weights):
+        config.character_bonus = coefficients.per_character
+        config.character_score = coefficients.per_weighted_character * config.alpha
+        config.word_score = coefficients.per_word * config.alpha
+        config.least_word = _LEAST_WORD
+        config.least_sentence_end = _LEAST_SENTENCE_END
+    else:
+        config.word_bonus = sum(own.share * own.beta for own in fixed)
+        config.least_word = -math.inf
+        config.least_sentence_end = -math.inf
+    return fixed
 
 
 def _start_states(sources: Sequence[Source], weights: Sequence[FusionWeights], given: object) -> Sequence[Any]:
@@ -53,31 +94,46 @@ def _start_states(sources: Sequence[Source], weights: Sequence[FusionWeights], g
 
 
 def _set_models(
-    config: SearchConfig, sources: Sequence[Source], weights: Sequence[FusionWeights], states: Sequence[Any]
+    config: SearchConfig, sources: Sequence[Source], weights: Sequence[FixedWeights], states: Sequence[Any]
 ) -> None:
     """Set each model's scales and start state."""
-    scales = []
     histories = []
     python_states = []
-    for source, own, state in zip(sources, weights, states, strict=True):
-        length = 0
+    for scales, source, own, state in zip(config.scales[:], sources, weights, states, strict=True):
         if source.ngrams:
-            length = len(source.ngrams.history(state))
+            scales["start_length"] = len(source.ngrams.history(state))
             histories.append(state.ljust(source.ngrams.history_size * Context.dtype.itemsize, b"\0"))
         else:
             python_states.append(state)
         scores_end = own.score_boundary and (not source.ngrams or source.ngrams.sentence_end != UNKNOWN_WORD)
-        scales.append((own.scale, own.scale * own.unk_score_offset, own.scale * scores_end, own.share, length))
-    config.scales = np.array(scales, ModelScales.dtype)
+        scales["word"] = own.scale
+        scales["sentence_end"] = own.scale * scores_end
+        scales["offset"] = own.unk_score_offset
+        scales["share"] = own.share
     config.start = np.frombuffer(b"".join(histories), Context.dtype)
     config.python_start = tuple(python_states)
 
 
-def _set_look_ahead(config: SearchConfig, sources: Sequence[Source], weights: Sequence[FusionWeights]) -> None:
-    for source, own in zip(sources, weights, strict=True):
-        config.ahead_scale += own.scale
-        if source.words is None:  # every word is outside the trie, and an ordinary word for all that
-            config.ahead_unknown_length += own.scale * TYPICAL_LOG10
-        else:
-            config.ahead_unknown += own.scale * (source.ngrams.unknown_score if source.ngrams else TYPICAL_LOG10)
-            config.ahead_unknown_length += own.scale * own.unk_score_offset
+def _set_unknown_words(
+    config: SearchConfig, assembly: Assembly, sources: Sequence[Source], weights: Sequence[FusionWeights]
+) -> None:
+    """A model in Python says nothing of its novelty, so for that the stand-in of the offset holds."""
+    for scales, source, own in zip(config.scales[:], sources, weights, strict=True):
+        if source.ngrams and own.unk_score_offset is None:
+            scales["spells"] = True
+            scales["new_word"] = novelty(source.ngrams) - source.ngrams.unknown_score
+            scales["listed_word"] = scales["new_word"] - math.log10(source.size)
+            config.spells = assembly.tables.scores_words and not assembly.tables.has_pronunciations
+    config.letter_model = assembly.letter_model if config.spells else NO_LETTER_MODEL
+
+
+def _set_look_ahead(config: SearchConfig, sources: Sequence[Source]) -> None:
+    for scales, source in zip(config.scales[:], sources, strict=True):
+        config.ahead_scale += scales["word"]
+        if source.ngrams:
+            config.ahead_unknown += scales["word"] * source.ngrams.unknown_score
+        elif source.words is not None:
+            config.ahead_unknown += scales["word"] * TYPICAL_LOG10
+        offset = scales["offset"]
+        expected = max(offset, min(_HEAVY_OFFSET_AHEAD * offset, USUAL_UNK_SCORE_OFFSET))
+        scales["ahead_offset"] = TYPICAL_LOG10 if source.words is None else expected

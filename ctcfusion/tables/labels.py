@@ -1,6 +1,8 @@
 """The labels as runs of symbols, and the facts about each that the search looks up."""
 
 import itertools
+import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +13,7 @@ from ctcfusion.tables import units
 from ctcfusion.tables.symbols import SymbolFields
 from ctcfusion.tables.vocabulary import entry_ids
 from ctcfusion.text.alphabet import Alphabet
-from ctcfusion.text.scripts import is_mark
+from ctcfusion.text.scripts import is_mark, is_wide
 from ctcfusion.text.word_list import WordList
 
 # Bits of `Prefix.tail` that recombined prefixes share: three characters, or two word pieces
@@ -20,6 +22,7 @@ _PIECE_TAIL = 32
 # Labels after which a word is taken to have ended, where boundaries are written and where they are not
 _LONGEST_WORD = 24
 _USUAL_WORD = 4
+_WIDE_FACTOR = 2  # on the information of a Chinese or Japanese character, which is a word as well as a label
 _MOST_BREAKS = 6  # in one label; each doubles its candidates
 SymbolRuns = list[list[SymbolFields]]
 
@@ -50,6 +53,7 @@ def set_labels(tables: Tables, alphabet: Alphabet, runs: SymbolRuns, separators:
     labels = _label_records(runs, separators, has_words=bool(tables.scores_words or tables.closed))
     texts = WordList.from_strings([*alphabet.pieces, " ", ""])
     tables.labels = labels
+    _set_information(tables, alphabet)
     tables.symbols = np.array([symbol for run in runs for symbol in run], Symbol.dtype)
     tables.label_texts = Strings(text=texts.text, bounds=texts.bounds)
     tables.canonical = np.array(alphabet._canonical, np.int32)
@@ -60,6 +64,21 @@ def set_labels(tables: Tables, alphabet: Alphabet, runs: SymbolRuns, separators:
     tables.tail_bits = _PIECE_TAIL if alphabet.is_bpe else _CHARACTER_TAIL
     writes_boundaries = labels["has_boundary"][: len(alphabet)].any() and labels["segmentations"].max() == 1
     tables.longest_word = _LONGEST_WORD if writes_boundaries else _USUAL_WORD
+
+
+def _set_information(tables: Tables, alphabet: Alphabet) -> None:
+    """A label is one choice among all of them. A character has its share of the labels that it is part of."""
+    pieces = alphabet.pieces
+    uses = Counter("".join(pieces))
+    lengths = Counter("".join(piece * len(piece) for piece in pieces))
+    information = {character: math.log(len(pieces)) * count / lengths[character] for character, count in uses.items()}
+    information |= {character: _WIDE_FACTOR * own for character, own in information.items() if is_wide(character)}
+    tables.space_information = information.pop(" ", math.log(len(pieces)))
+    tables.labels["information"][: len(pieces)] = [sum(information.get(own, 0) for own in piece) for piece in pieces]
+
+    # The name of a phone may have several letters, and is printed as a word, but it is one sound.
+    are_parts_of_words = alphabet.is_bpe and any(piece and " " not in piece for piece in pieces)
+    tables.labels["characters"][: len(pieces)] = [len(piece) if are_parts_of_words else bool(piece) for piece in pieces]
 
 
 def _label_records(runs: SymbolRuns, separators: list[bool], has_words: bool) -> np.ndarray:

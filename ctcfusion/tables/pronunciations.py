@@ -59,7 +59,7 @@ def pronounced_vocabulary(
     nodes = trie.nodes[:]
     nodes["entry"][ROOT] = UNKNOWN_ENTRY
     nodes["best_below"][ROOT] = 0
-    return Vocabulary(trie, words, word_ids, scores, speller), _texts_by_entry(texts, speller, homophones)
+    return Vocabulary(trie, words, word_ids, scores, speller, len(words)), _texts_by_entry(texts, speller, homophones)
 
 
 def _enter_words(trie: Trie, ends: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ class SymbolFields(NamedTuple):
 
     kind: int
     byte: int = 0
-    hotword_byte: int = 0
+    caseless_byte: int = 0
     letters: int = 0
     value: int = 0
     character: int = 0
@@ -95,7 +95,7 @@ class Speller:
 
     def _symbols_of(self, character: str) -> list[SymbolFields]:
         if character == " ":
-            return [SymbolFields(BOUNDARY, hotword_byte=ord(" "), character=ord(" "))]
+            return [SymbolFields(BOUNDARY, caseless_byte=ord(" "), character=ord(" "))]
         printed = to_bytes(character)
         # A label in a stray case stands for the letter in the usual case.
         written = self.orthography.write(character) if character.lower() != character.upper() else character

@@ -1,5 +1,6 @@
 """The trie of the words that the search knows, and the entries that the language models score."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -13,11 +14,13 @@ from ctcfusion.tables.trie_builder import build_trie
 from ctcfusion.tables.units import check_fit
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.lexicon import Lexicon
-from ctcfusion.text.word_list import WordList
+from ctcfusion.text.word_list import WordList, to_text
 
 _NO_WORDS = WordList.from_strings([])
 
-_KEPT_LENGTH_BONUS = np.float32(1000)  # more than the scores of two words differ by
+_RECASED_WORDS = 50_000  # rarer ones would make a large model slow to open, and are seldom met in another case
+
+_PRECEDENCE = np.float32(1000)  # more than the scores of two words differ by
 _UNKNOWN_PENALTY = np.float32(-4)  # what the look-ahead expects of a trie word that one of the models lacks
 
 
@@ -30,6 +33,14 @@ class Vocabulary:
     word_ids: np.ndarray  # [entry, model]
     scores: np.ndarray  # for each word, the log10 probability that is expected of it without context
     speller: Speller
+    size: int  # the words after so many are those words again, in other cases
+
+    def sample(self, count: int) -> str:
+        """About so many words, each ended by a zero character. They are the same for every layout of a model."""
+        entries = self.trie.nodes["entry"]
+        entries = entries[entries >= FIRST_ENTRY]
+        entries = entries[(self.word_ids[entries] >= 0).any(axis=1)]
+        return to_text(self.words.take(entries[:: max(len(entries) // count, 1)] - FIRST_ENTRY).terminated())
 
 
 def entry_ids(sources: Sequence[Source], words: WordList, key: Callable[[str], str] | None) -> np.ndarray:
@@ -76,9 +87,33 @@ def open_vocabulary(alphabet: Alphabet, sources: Sequence[Source]) -> Vocabulary
     speller = Speller(alphabet._orthography, is_cased(sample))
     if len(sources) == 1:
         words = sources[0].words or _NO_WORDS
-        return _text_vocabulary(sources, words, speller, entry_ids(sources, words, speller.caseless_keys))
-    words = WordList.from_terminated(b"".join(source.words.terminated() for source in sources if source.words))
-    return _text_vocabulary(sources, words, speller, _shared_ids(sources, words.converted(speller.keys)))
+        word_ids = entry_ids(sources, words, speller.caseless_keys)
+    else:
+        words = WordList.from_terminated(b"".join(source.words.terminated() for source in sources if source.words))
+        word_ids = _shared_ids(sources, words.converted(speller.keys))
+    size = len(words)
+    if speller.keeps_case:
+        words, word_ids = _with_other_cases(sources, words, word_ids)
+    return _text_vocabulary(sources, words, speller, word_ids, size)
+
+
+def _with_other_cases(sources: Sequence[Source], words: WordList, word_ids: np.ndarray) -> tuple[WordList, np.ndarray]:
+    """The likelier words again in their other cases. They keep their n-grams."""
+    is_known = (word_ids[FIRST_ENTRY:] >= 0).any(axis=1)
+    scores = np.where(is_known, expected_scores(sources, words, word_ids), -np.inf)
+    least = np.sort(scores)[-_RECASED_WORDS:][0]
+    chosen = np.flatnonzero(is_known & (scores >= least))
+    forms = [_other_cases(word) for word in words.take(chosen).strings()]
+    ids = np.repeat(word_ids[FIRST_ENTRY + chosen], [len(own) for own in forms], axis=0)
+    recased = WordList.from_strings(itertools.chain(*forms))
+    all_words = WordList.from_terminated(words.terminated() + recased.terminated())
+    return all_words, np.concatenate([word_ids, np.minimum(ids, ~ids)])
+
+
+def _other_cases(word: str) -> set[str]:
+    """Such as L'homme, L'Homme, l'Homme and L'HOMME."""
+    title = word.title()
+    return {word.lower(), word.capitalize(), title, title[:1].lower() + title[1:], word.upper()} - {word}
 
 
 def _shared_ids(sources: Sequence[Source], keys: WordList) -> np.ndarray:
@@ -106,7 +141,7 @@ def listed_vocabulary(alphabet: Alphabet, sources: Sequence[Source], lexicon: Le
     parts = [part for entry in written.split("\0") if " " in entry.strip() for part in entry.split()]
     words = WordList.from_strings([*lexicon.words, *parts])
     speller = Speller(orthography, is_cased(sample))
-    return _text_vocabulary(sources, words, speller, lexicon_ids(alphabet, sources, words, speller))
+    return _text_vocabulary(sources, words, speller, lexicon_ids(alphabet, sources, words, speller), len(words))
 
 
 def lexicon_ids(alphabet: Alphabet, sources: Sequence[Source], words: WordList, speller: Speller) -> np.ndarray:
@@ -117,21 +152,27 @@ def lexicon_ids(alphabet: Alphabet, sources: Sequence[Source], words: WordList, 
     return word_ids
 
 
-def _text_vocabulary(sources: Sequence[Source], words: WordList, speller: Speller, word_ids: np.ndarray) -> Vocabulary:
-    """Of the words that share a key, the likeliest that has kept its length is taken: us before U.S."""
+def _text_vocabulary(
+    sources: Sequence[Source], words: WordList, speller: Speller, word_ids: np.ndarray, size: int
+) -> Vocabulary:
+    """Of the words that share a key, the likeliest that has kept its length is taken: us before U.S.
+
+    The first `size` come before all that are only in another case.
+    """
     keys = words.converted(speller.keys)
     scores = expected_scores(sources, words, word_ids)
     trie, ends = build_trie(keys, scores)
     order = np.arange(len(words))
-    if keys is not words:
-        order = np.argsort(scores + _KEPT_LENGTH_BONUS * (np.diff(keys.bounds) == np.diff(words.bounds)))
+    if keys is not words or size < len(words):
+        has_kept_length = np.diff(keys.bounds) == np.diff(words.bounds)
+        order = np.argsort(scores + _PRECEDENCE * (has_kept_length + np.float32(2) * (order < size)))
     nodes = trie.nodes[:]
     nodes["entry"][ends[order]] = FIRST_ENTRY + order  # the last assignment stays
     nodes["entry"][ROOT] = UNKNOWN_ENTRY
     nodes["best_below"][ROOT] = 0  # between words, there may be none to come
     if speller.mark_bytes:
         _let_marks_trail(trie, speller.mark_bytes)
-    return Vocabulary(trie, words, word_ids, scores, speller)
+    return Vocabulary(trie, words, word_ids, scores, speller, size)
 
 
 def parents_of(trie: Trie) -> np.ndarray:

@@ -73,7 +73,8 @@ def guess_style(names: Sequence[str]) -> Style:
         raise ValueError(f"The labels could be in the style {likely[0]!r} or {likely[1]!r}: say which with style=")
     if likely:
         return likely[0]
-    if any(WORD_START in name for name in printing):  # which is no letter of any script
+    # The marker is no letter of any script, but a large set of characters may have it beside its space.
+    if any(WORD_START in name for name in printing) and " " not in names:
         return "sentencepiece"
     has_space = any(name == " " or name in SPACE_NAMES for name in names)
     are_phones = longer and all(map(_ARPABET.fullmatch, printing))

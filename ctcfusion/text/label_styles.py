@@ -6,7 +6,7 @@ pieces. A byte that is only part of a character is written <0xC3>.
 
 import functools
 import re
-from collections.abc import Callable, Collection, Container, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Literal, get_args
 
 from ctcfusion.text.scripts import LONE_BYTES, UNKNOWN, is_unspaced
@@ -44,9 +44,9 @@ def are_mostly_characters(words: Collection[str]) -> bool:
     return sum(len(word) == 1 or word in SPACE_NAMES for word in words) >= _CHARACTER_SHARE * len(words)
 
 
-def space_token(words: Container[str]) -> list[str]:
-    """What a model of characters has for the space: one token, or none."""
-    return [name for name in SPACE_TOKENS if name in words][:1]
+def space_token(likeliest_first: Iterable[str]) -> list[str]:
+    """What a model of characters has for the space: one token, or none. Its text may have had a bar as a sign, too."""
+    return [word for word in likeliest_first if word in SPACE_TOKENS][:1]
 
 
 def normal_labels(names: Sequence[str], style: Style, blank: int, space: int | None) -> list[str]:

@@ -46,6 +46,11 @@ def is_mark(character: str) -> bool:
     return unicodedata.category(character).startswith("P") and character not in APOSTROPHES + UNKNOWN
 
 
+def is_wide(character: str) -> bool:
+    """Whether it is a Chinese or Japanese character."""
+    return _IS_WIDE.match(character) is not None
+
+
 def is_unspaced(character: str) -> bool:
     """Whether it is a letter before which a word may start without a space."""
     return _IS_UNSPACED.match(character) is not None and not continues_letter(character) and not is_mark(character)

@@ -60,6 +60,13 @@ class WordList:
         after = convert(before)
         return self if after == before else WordList.from_terminated(to_bytes(after))
 
+    def take(self, indices: np.ndarray) -> "WordList":
+        """The words at these places."""
+        starts = self.bounds[indices]
+        sizes = self.bounds[indices + 1] - starts
+        places = np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+        return WordList.from_terminated(self.text[places].tobytes())
+
     def __len__(self) -> int:
         return len(self.bounds) - 1
 

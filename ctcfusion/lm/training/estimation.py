@@ -15,13 +15,7 @@ from ctcfusion.lm.training.corpus import END, START, UNKNOWN, Corpus
 from ctcfusion.lm.training.counting import HISTOGRAM_SIZE, tally_part
 from ctcfusion.lm.training.model import TrainedModel
 from ctcfusion.lm.training.parts import Parts
-from ctcfusion.lm.training.smoothing import (
-    Smoothing,
-    discounts,
-    smooth_part,
-    unigram_probabilities,
-    unknown_probability,
-)
+from ctcfusion.lm.training.smoothing import Smoothing, discounts, lower_unknown_word, smooth_part, unigram_probabilities
 from ctcfusion.runtime.workers import Pool, cores
 
 _SCAN_CHUNK = 1 << 20  # ids
@@ -52,7 +46,7 @@ def estimate(corpus: Corpus, thresholds: list[int], memory: int, pool: Pool, bar
 
     smoothing = Smoothing(thresholds, [discounts(histogram) for histogram in counts.histograms])
     unigrams = unigram_probabilities(counts.adjusted, words, smoothing.discounts[0])
-    unigrams[UNKNOWN] = unknown_probability(unigrams[UNKNOWN], corpus.counts)
+    lower_unknown_word(unigrams, corpus.counts)
 
     binary = ProbingBinary(counts.kept.tolist(), room=1)
     binary.add_words(corpus.words, corpus.hashes[:words])

@@ -15,7 +15,7 @@ import numpy as np
 from ctcfusion.jit import Array, Record, f4, f8, float32, i4, inline, kernel, u8
 from ctcfusion.lm.kenlm.filling import Value
 from ctcfusion.lm.kenlm.probing import prepend_word
-from ctcfusion.lm.training.corpus import START, UNKNOWN
+from ctcfusion.lm.training.corpus import END, START, UNKNOWN
 from ctcfusion.lm.training.counting import CountedOrder, Ngram, adjusted_count, counted_orders
 
 FALLBACK_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)
@@ -44,12 +44,18 @@ def unigram_probabilities(adjusted: np.ndarray, kept: int, amounts: np.ndarray) 
     return probabilities
 
 
-def unknown_probability(smoothed: float, counts: np.ndarray) -> float:
-    """Smoothing makes a new word in a closed domain about as likely as a rare one. There Good-Turing knows better."""
+def lower_unknown_word(probabilities: np.ndarray, counts: np.ndarray) -> None:
+    """Smoothing makes a new word in a closed domain about as likely as a rare one. There Good-Turing knows better.
+
+    The other words share what <unk> loses, so that the probabilities still sum to 1.
+    """
     singletons = np.count_nonzero(counts == 1)
     if counts[UNKNOWN] or singletons >= _CLOSED_BELOW * len(counts):
-        return smoothed
-    return min(smoothed, (singletons + 1) / counts.sum() / len(counts))
+        return
+    smoothed = probabilities[UNKNOWN]
+    lowered = min(smoothed, (singletons + 1) / counts.sum() / len(counts))
+    probabilities[END:] *= (1 - lowered) / (1 - smoothed)
+    probabilities[UNKNOWN] = lowered
 
 
 class Smoothing(NamedTuple):

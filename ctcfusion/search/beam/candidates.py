@@ -14,6 +14,7 @@ from ctcfusion.search.trie import prefetch_children
 
 _KEEP_LINK_FACTOR = 8.0
 """How much likelier a new path to the same labels must be to replace the old link, which holds the rivals so far."""
+_ROUNDING = 1e-9  # by which the same scores differ when they have been added up in another order
 
 
 @inline
@@ -50,7 +51,7 @@ def _absorb(search: Search, earlier: int, later: int) -> None:
     """Add the paths of an extension to an earlier candidate for its text. The likelier lends its labels."""
     kept = search.candidates[earlier]
     other = search.candidates[later]
-    if kept.base != other.base:
+    if abs(kept.base - other.base) > _ROUNDING:
         _share_base(kept, other)
     blank = kept.blank
     emitting = add_paths(search.config.objective, kept.emitting, other.emitting)

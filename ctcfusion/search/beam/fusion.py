@@ -5,14 +5,22 @@ import math
 import numpy as np
 
 from ctcfusion.jit import compiled, inline
-from ctcfusion.lm.unknown_words import length_factor
-from ctcfusion.search.beam.memo import NO_ROW, answer_of, find_row, prefetch_answer, unknown_word_key
+from ctcfusion.lm.unknown_words import cost_by_length
+from ctcfusion.search.beam.memo import NO_ROW, Answer, answer_of, find_row, prefetch_answer, unknown_word_key
 from ctcfusion.search.beam.state import Prefix, Search
-from ctcfusion.search.inputs import SENTENCE_END, UNKNOWN_ENTRY
+from ctcfusion.search.beam.unknown_words import expected_spelling, spelling_score
+from ctcfusion.search.inputs import SENTENCE_END, UNKNOWN_ENTRY, ModelScales
 from ctcfusion.search.status import ASKING_PYTHON, MEMO_FULL
 from ctcfusion.search.trie import OUTSIDE, ROOT
 
+# What an entry is, which says what it pays if a model lacks it
+WORD = 0
+LEXICON_WORD = 1
+HOTWORD = 2
+TOKEN = 3
+
 _LN_10 = math.log(10)
+_OTHER_CASE = -1.5  # in log10: about one word in thirty is not in its usual case. It holds for `unigrams` too.
 
 
 @inline
@@ -22,22 +30,57 @@ def add_word_bonus(prefix: Prefix, bonus: float) -> None:
 
 
 @inline
-def _interpolated(search: Search, row: int) -> tuple[float, bool]:
-    """The log10 probability under a linear mixture, and whether all its models lack the word."""
+def _add_model_score(search: Search, prefix: Prefix, score: float) -> None:
+    prefix.lm_part += score
+    prefix.base += search.doubt[0].scale * score
+
+
+@inline
+def character_gain(search: Search, information: float) -> float:
+    """What `add_characters` adds to a score."""
+    return (search.config.character_bonus + search.doubt[0].scale * search.config.character_score) * information
+
+
+@inline
+def add_characters(search: Search, prefix: Prefix, information: float) -> None:
+    """Where beta sets itself, they earn a share of their information."""
+    add_word_bonus(prefix, search.config.character_bonus * information)
+    _add_model_score(search, prefix, search.config.character_score * information)
+
+
+@inline
+def add_space(search: Search, prefix: Prefix, follows_word: bool) -> None:
+    """For a space that the text has, or its end. Before it stands a word, or else only punctuation."""
+    add_characters(search, prefix, search.tables.space_information)
+    _add_model_score(search, prefix, search.config.word_score * follows_word)
+
+
+@inline
+def _interpolated(search: Search, row: int) -> float:
+    """The probability under a linear mixture. It is zero if all its models lack the word."""
     probability = 0.0
     for model in range(len(search.tables.models)):
         answer = answer_of(search.memo, search.tables, row, model)
         if not answer.is_unknown:
             probability += search.config.scales[model].share * math.exp(answer.log10 * _LN_10)
-    if probability > 0:
-        return math.log(probability) / _LN_10, False
-    fallback = answer_of(search.memo, search.tables, row, search.config.fallback_model)
-    return fallback.log10, fallback.is_unknown != 0
+    return probability
 
 
 @compiled
-def score_entry(search: Search, prefix: Prefix, entry: int, unknown_factor: float, symbol: int) -> bool:
-    """Add the models' scores and the word bonus. False, with `search.status` set, if they are not to be had yet."""
+def _unknown_cost(search: Search, prefix: Prefix, scales: ModelScales, answer: Answer, kind: int, symbol: int) -> float:
+    """What is added, in log10, to the answer of a model that lacks the entry."""
+    if not scales.spells:
+        return 0.0 if kind == HOTWORD else cost_by_length(scales.offset, prefix.letters * (kind != TOKEN))
+    if answer.has_ngrams:
+        return 0.0 if kind == HOTWORD else _OTHER_CASE
+    if kind != WORD:
+        return scales.listed_word
+    return scales.new_word + spelling_score(search, prefix, symbol, False)
+
+
+@compiled
+def score_entry(search: Search, prefix: Prefix, entry: int, kind: int, symbol: int) -> bool:
+    """Add the models' scores and a given beta. False, with `search.status` set, if they are not to be had yet."""
     tables = search.tables
     memo = search.memo
     config = search.config
@@ -52,15 +95,18 @@ def score_entry(search: Search, prefix: Prefix, entry: int, unknown_factor: floa
         search.status = search.status or ASKING_PYTHON
         return False
     score = 0.0
-    mixed = _interpolated(search, row) if tables.interpolates else (0.0, False)
+    mixed = _interpolated(search, row) if tables.interpolates else 0.0
     for model in range(len(tables.models)):
         scales = config.scales[model]
-        answer = answer_of(memo, tables, row, model)
-        log10, is_unknown = mixed if tables.interpolates else (answer.log10, answer.is_unknown != 0)
-        score += (scales.sentence_end if entry == SENTENCE_END else scales.word) * log10
-        score += scales.unknown * is_unknown * unknown_factor
-    prefix.lm_part += score
-    prefix.base += score
+        answer = answer_of(memo, tables, row, config.fallback_model if tables.interpolates else model)
+        log10 = math.log(mixed) / _LN_10 if mixed > 0 else answer.log10
+        if entry == SENTENCE_END:
+            score += scales.sentence_end * max(log10, config.least_sentence_end)
+        elif answer.is_unknown and mixed == 0:
+            score += scales.word * (log10 + _unknown_cost(search, prefix, scales, answer, kind, symbol))
+        else:
+            score += scales.word * max(log10, config.least_word)
+    _add_model_score(search, prefix, score)
     if entry != SENTENCE_END:  # the state stays open, so that the text can be continued
         prefix.lm_state = row
         add_word_bonus(prefix, config.word_bonus)
@@ -76,11 +122,24 @@ def prefetch_word(search: Search, prefix: Prefix) -> None:
 
 
 @inline
+def _unknown_look_ahead(search: Search, prefix: Prefix) -> float:
+    config = search.config
+    score = config.ahead_unknown
+    for model in range(len(config.scales)):
+        scales = config.scales[model]
+        if prefix.hot_state != ROOT:  # it may be a hotword, which pays less
+            cost = scales.listed_word
+        elif scales.spells:
+            cost = scales.new_word + expected_spelling(search, prefix)
+        else:
+            cost = cost_by_length(scales.ahead_offset, prefix.letters)
+        score += scales.word * cost
+    return score
+
+
+@inline
 def word_look_ahead(search: Search, prefix: Prefix) -> float:
     """What the word being written is expected to score. A word that has left the trie pays at once."""
-    config = search.config
     if prefix.node != OUTSIDE:
-        return config.ahead_scale * search.tables.trie.nodes[prefix.node].best_below
-    if prefix.hot_state != ROOT:  # it may be a hotword, which pays no offset
-        return config.ahead_unknown
-    return config.ahead_unknown + config.ahead_unknown_length * length_factor(prefix.letters)
+        return search.doubt[0].scale * search.config.ahead_scale * search.tables.trie.nodes[prefix.node].best_below
+    return search.doubt[0].scale * _unknown_look_ahead(search, prefix) if search.tables.scores_words else 0.0

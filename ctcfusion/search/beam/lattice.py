@@ -18,9 +18,9 @@ class Link(Record):
 
 
 class Lead(Record):
-    """Beside a join: how far the winner was ahead of the rival, in all and in each part."""
+    """Beside a join: how far the winner was ahead of the rival in each part, as a prefix keeps them."""
 
-    score: f4
+    unscaled: f4  # in all that alpha does not multiply, since alpha may yet move
     lm_part: f4
     word_part: f4
     hotword_part: f4

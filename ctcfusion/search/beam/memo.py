@@ -8,7 +8,7 @@ its rows are left unanswered, for the runtime to fill in.
 import numpy as np
 
 from ctcfusion.jit import Array, Record, Struct, compiled, f8, i4, inline, struct, u8
-from ctcfusion.lm.kenlm.lookup import Context, prefetch_entries, score_word
+from ctcfusion.lm.kenlm.lookup import UNKNOWN_WORD, Context, prefetch_entries, score_word
 from ctcfusion.search.arithmetic import SEED, home_slot, mix
 from ctcfusion.search.inputs import SearchConfig, Tables
 
@@ -29,6 +29,7 @@ class Answer(Record):
     log10: f8
     history_length: i4
     is_unknown: i4
+    has_ngrams: i4  # the model scored the word itself, and not <unk>, though it may count as unknown
 
 
 @struct
@@ -90,6 +91,7 @@ def _ask_ngrams(memo: Memo, tables: Tables, source: int, entry: int, row: int) -
         answer = answer_of(memo, tables, row, model)
         word = _word_id(tables, entry, model)
         answer.is_unknown = word < 0
+        answer.has_ngrams = max(word, ~word) != UNKNOWN_WORD
         if len(tables.models[model].levels):
             history = _history(tables, source, model)
             length = answer_of(memo, tables, source, model).history_length

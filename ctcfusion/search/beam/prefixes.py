@@ -12,6 +12,7 @@ from ctcfusion.jit import Array, inline, u8
 from ctcfusion.search.arithmetic import SEED, home_slot, mix
 from ctcfusion.search.beam.memo import unknown_word_key
 from ctcfusion.search.beam.state import Prefix, Search
+from ctcfusion.search.beam.unknown_words import is_spelled
 from ctcfusion.search.objective import add_paths
 from ctcfusion.search.trie import OUTSIDE
 
@@ -68,7 +69,8 @@ def recombination_key(search: Search, prefix: Prefix) -> u8:
     key = mix(search.memo.rows[prefix.lm_state].state, prefix.tail << np.uint64(64 - tables.tail_bits))
     key = _mix_position(key, prefix)
     if prefix.node == OUTSIDE and tables.scores_words:
-        key = mix(mix(key, min(prefix.letters, _LONG_WORD)), unknown_word_key(tables, prefix.text))
+        spelling = prefix.text if search.config.spells and is_spelled(prefix) else unknown_word_key(tables, prefix.text)
+        key = mix(mix(key, min(prefix.letters, _LONG_WORD)), spelling)
     return key
 
 

@@ -6,7 +6,7 @@ The trie then holds labels and not letters. A word ends where its labels do, and
 from ctcfusion.jit import compiled, inline, int64
 from ctcfusion.search.arithmetic import mix
 from ctcfusion.search.beam.candidates import offer
-from ctcfusion.search.beam.fusion import add_word_bonus, score_entry
+from ctcfusion.search.beam.fusion import TOKEN, add_word_bonus, score_entry
 from ctcfusion.search.beam.hotwords import advance_hotwords, end_hot_word, has_phrases
 from ctcfusion.search.beam.spelling import finish_entry
 from ctcfusion.search.beam.state import Prefix, Search
@@ -25,7 +25,7 @@ def _follow_pronunciation(search: Search, prefix: Prefix, label: int) -> bool:
         symbol = tables.symbols[at]
         if symbol.kind != UNIT:
             prefix.node = child(tables.trie, prefix.node, symbol.byte)
-        elif not score_entry(search, prefix, int64(symbol.value), 1.0, at):
+        elif not score_entry(search, prefix, int64(symbol.value), int64(TOKEN), at):
             return False
     return prefix.node != OUTSIDE
 
@@ -48,7 +48,7 @@ def _finish_pronounced_word(search: Search, prefix: Prefix, entry: int) -> bool:
         add_word_bonus(prefix, config.word_bonus)
     is_last_entry = entry == len(pronunciations.homophones) - 1  # which is `Lexicon.unlisted`, if there is one
     add_word_bonus(prefix, entry_bonus(config.objective, is_last_entry))
-    return finish_entry(search, prefix, entry, 0)
+    return finish_entry(search, prefix, entry, int64(0))
 
 
 @inline

@@ -25,8 +25,9 @@ _MASS_RANGE = 1e30  # a mass within this factor of 1 can be multiplied by the sm
 def _join(search: Search, winner: Prefix, loser: Prefix, distance: float) -> None:
     winner.link = new_link(search.lattice, winner.link, JOIN, NO_WORD, loser.link)
     lead = search.lattice.leads[winner.link]
-    lead.score = distance
-    lead.lm_part = winner.lm_part - loser.lm_part
+    lm_part = winner.lm_part - loser.lm_part
+    lead.unscaled = distance - search.doubt[0].scale * lm_part
+    lead.lm_part = lm_part
     lead.word_part = winner.word_part - loser.word_part
     lead.hotword_part = winner.hotword_part - loser.hotword_part
 
@@ -72,7 +73,7 @@ def _prune_histories(search: Search) -> None:
     size = 0
     for index in range(search.size):
         beam[size] = beam[index]
-        size += beam[size].rank >= best_of_group[groups[index]] - search.config.history_margin
+        size += beam[size].rank >= best_of_group[groups[index]] - search.history_margin
     search.size = size
 
 
@@ -182,7 +183,7 @@ def prune(search: Search, leading_label: int) -> None:
     is_due = search.steps % _RECOMBINATION_INTERVAL == 0 and config.threshold < _EXHAUSTIVE
     if search.size > search.beam_width or is_due:
         _recombine(search)
-        if search.size > search.beam_width and config.history_margin < np.inf:
+        if search.size > search.beam_width and search.history_margin < np.inf:
             _prune_histories(search)
         if search.size > search.beam_width:
             _cut(search)

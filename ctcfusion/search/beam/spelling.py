@@ -5,9 +5,8 @@ that number says whether the word ends at one of its breaks. Prefixes that diffe
 """
 
 from ctcfusion.jit import compiled, inline, int64
-from ctcfusion.lm.unknown_words import length_factor
 from ctcfusion.search.arithmetic import mix
-from ctcfusion.search.beam.fusion import score_entry
+from ctcfusion.search.beam.fusion import HOTWORD, LEXICON_WORD, TOKEN, WORD, add_space, score_entry
 from ctcfusion.search.beam.hotwords import advance_hotwords, end_hot_word, has_phrases
 from ctcfusion.search.beam.patterns import DEAD, accepts, follow_pattern, is_given, next_state
 from ctcfusion.search.beam.state import Prefix, Search
@@ -41,8 +40,8 @@ def _add_mark(search: Search, prefix: Prefix, symbol: Symbol) -> None:
     else:
         prefix.node = node
     hotwords = search.config.hotwords
-    if has_phrases(hotwords) and child(hotwords.trie, prefix.hot_state, symbol.hotword_byte) != OUTSIDE:
-        advance_hotwords(hotwords, prefix, symbol.hotword_byte)
+    if has_phrases(hotwords) and child(hotwords.trie, prefix.hot_state, symbol.caseless_byte) != OUTSIDE:
+        advance_hotwords(hotwords, prefix, symbol.caseless_byte)
     else:
         prefix.flags |= _HOTWORDS_SKIPPED
 
@@ -70,7 +69,7 @@ def _add_letter(search: Search, prefix: Prefix, symbol: Symbol) -> None:
     prefix.letters += symbol.letters
     prefix.text = mix(prefix.text, symbol.value)
     if has_phrases(search.config.hotwords):
-        advance_hotwords(search.config.hotwords, prefix, symbol.hotword_byte)
+        advance_hotwords(search.config.hotwords, prefix, symbol.caseless_byte)
 
 
 @compiled
@@ -88,18 +87,31 @@ def _follow_word_pattern(search: Search, prefix: Prefix, at: int) -> None:
 
 
 @inline
+def _stand_between_words(prefix: Prefix) -> None:
+    prefix.node = ROOT
+    prefix.letters = 0
+    prefix.marks = 0
+    prefix.flags = 0
+    prefix.word_state = 0
+
+
+@inline
 def finish_entry(search: Search, prefix: Prefix, entry: int, symbol: int) -> bool:
     """Score a whole word, and stand between words. False if its score is not to be had yet."""
-    unknown_factor = length_factor(prefix.letters)
+    tables = search.tables
+    kind = LEXICON_WORD if tables.closed and entry != UNKNOWN_ENTRY else WORD
     hotwords = search.config.hotwords
     if has_phrases(hotwords):
         end_hot_word(hotwords, prefix)
         if hotwords.states[prefix.hot_state].ends_listed_word:
-            unknown_factor = 0.0
+            kind = HOTWORD
+    if tables.scores_words and not score_entry(search, prefix, entry, int64(kind), symbol):
+        return False
+    if tables.symbols[symbol].kind != BREAK:
+        add_space(search, prefix, True)
     prefix.entry = entry
-    prefix.node = ROOT
-    prefix.letters = 0
-    return not search.tables.scores_words or score_entry(search, prefix, entry, unknown_factor, symbol)
+    _stand_between_words(prefix)
+    return True
 
 
 @compiled
@@ -107,15 +119,15 @@ def _finish_word(search: Search, prefix: Prefix, symbol: int) -> bool:
     if prefix.node == ROOT and not prefix.marks:
         return True
     entry = search.tables.trie.nodes[prefix.node].entry
+    if entry >= search.tables.first_other_case and not search.config.spells:  # a given offset is for all such words
+        entry = UNKNOWN_ENTRY
     has_only_marks = prefix.marks and not prefix.letters
     is_allowed = not search.tables.closed or prefix.flags & _MATCHES_WORD_PATTERN != 0
     prefix.text = mix(prefix.text, SPACE)
-    prefix.marks = 0
-    prefix.flags = 0
-    prefix.word_state = 0
     if entry == UNKNOWN_ENTRY:
         if has_only_marks:
-            prefix.node = ROOT
+            add_space(search, prefix, False)
+            _stand_between_words(prefix)
             return True
         if not is_allowed:
             return False
@@ -181,7 +193,7 @@ def follow_label(search: Search, prefix: Prefix, label: int, segmentation: int) 
             if not _pass_break(search, prefix, at, segmentation & 1 != 0):
                 return False
             segmentation >>= 1
-        elif not score_entry(search, prefix, int64(symbol.value), 1.0, at):
+        elif not score_entry(search, prefix, int64(symbol.value), int64(TOKEN), at):
             return False
     return not _is_outside_lexicon(search, prefix)
 

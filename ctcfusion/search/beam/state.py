@@ -38,9 +38,32 @@ class Prefix(Record):
     marks: u2  # punctuation since the last letter
     flags: u1  # see `spelling`
     is_new: u1
-    lm_part: f8
+    lm_part: f8  # before `Doubt.scale`
     word_part: f8
     hotword_part: f8
+
+
+class Doubt(Record):
+    """The counts that alpha sets itself by. See `doubt`."""
+
+    frames: f8  # that were doubtful
+    characters: f8
+    recent_frames: f8
+    recent_characters: f8
+    frames_since_label: i8
+    characters_since_update: i8
+    label: i8  # that led the last row
+    scale: f8  # the present alpha; 1 where alpha is given, and so is part of the config's scales
+
+
+class WordByte(Record):
+    """A byte of the unknown word that is being spelled. See `unknown_words`."""
+
+    spelled: f8  # the log10 probability of the word up to here, letter by letter
+    saved: f8  # what parts add to that
+    byte: u1
+    caseless_byte: u1
+    is_joint: u1  # a part may border on it for free
 
 
 CHECKPOINTS = 3
@@ -65,6 +88,7 @@ class Trail(Struct):
 
     checkpoints: Array[Checkpoint]
     prefixes: Array[Prefix]  # [place in the beam, checkpoint]
+    doubts: Array[Doubt]
     first: int  # checkpoints are numbered from the start of the utterance
     end: int
     due: int  # the time of the next
@@ -119,6 +143,7 @@ class Search(Struct):
     best_text: BestText
     queue: Queue
     trail: Trail
+    doubt: Array[Doubt]  # one
 
     tasks: int
     status: int
@@ -145,16 +170,20 @@ class Search(Struct):
     finishing_label: int
     required_entry: int  # see `Frame`
 
-    # The limits of the config, with the present widening
+    # The limits of the config, at the present alpha and widening
     widening: float
     beam_width: int
     floor: float
     full_threshold: float
     threshold: float  # less than that while the width of the beam is what prunes
+    history_margin: float  # how far behind the best prefix of its trie node one may be, when the beam is too full
+    allowance: float
+    list_threshold: float  # how far behind the best text those of an n-best list may be
 
     # Scratch space
     label_p: Array[f8]  # the frame's probabilities by label; zero between frames
     parents: Array[i4]
+    word: Array[WordByte]
     walk: Array[WalkStep]
     wanted_labels: Array[i4]  # see `hotword_labels`
     wanted_count: int

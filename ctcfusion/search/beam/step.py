@@ -16,7 +16,7 @@ from ctcfusion.jit import compiled, inline
 from ctcfusion.search.arithmetic import larger, rough_log
 from ctcfusion.search.beam.candidates import merge
 from ctcfusion.search.beam.extension import offer_extension
-from ctcfusion.search.beam.fusion import prefetch_word
+from ctcfusion.search.beam.fusion import add_characters, character_gain, prefetch_word
 from ctcfusion.search.beam.lattice import NO_WORD
 from ctcfusion.search.beam.prefixes import mass
 from ctcfusion.search.beam.prune import pass_blank, prune, raise_cutoff
@@ -68,9 +68,15 @@ def _largest_boost(search: Search, label: int) -> float:
 
 
 @inline
+def _token_gain(search: Search, token: Token) -> float:
+    """What a token adds to any rank, before the language models and hotwords."""
+    return token.logp + character_gain(search, search.tables.labels[token.label].information)
+
+
+@inline
 def _choose_parents(search: Search, token: Token, is_under_floor: bool) -> int:
     """List the prefixes that could reach the cutoff with this label, if need be with a hotword's help."""
-    least = search.cutoff - token.logp if token.label < search.tables.closing_label else -np.inf
+    least = search.cutoff - _token_gain(search, token) if token.label < search.tables.closing_label else -np.inf
     boost = _largest_boost(search, token.label)
     is_boost_known = boost > 0 and search.tables.labels[token.label].hotword_bytes == 1
     count = 0
@@ -103,6 +109,7 @@ def _extend(search: Search, token: Token, is_under_floor: bool) -> None:
             prefix.tail = (parent.tail << _TAIL_BITS_PER_LABEL) ^ np.uint64(label)
             prefix.entry = NO_WORD
             prefix.is_new = True
+            add_characters(search, prefix, tables.labels[label].information)
             offer_extension(search, prefix, label, segmentation)
 
 
@@ -127,7 +134,8 @@ def _full_step(search: Search, frame: Frame) -> None:
         is_needed = (at == frame.first_token) | (token.label == search.finishing_label)
         if is_needed & (config.is_constrained != 0):  # the prefixes that pruning spares may be far behind
             search.cutoff = -np.inf
-        is_in_reach = is_needed | (top + token.logp + _largest_boost(search, token.label) >= search.cutoff)
+        highest_rank = top + _token_gain(search, token) + _largest_boost(search, token.label)
+        is_in_reach = is_needed | (highest_rank >= search.cutoff)
         if search.count + search.size * tables.labels[token.label].segmentations + 1 >= len(search.candidates):
             search.status = CANDIDATES_FULL
         elif (token.label != tables.blank) & is_in_reach:

@@ -14,40 +14,21 @@ The constants are the quickest that kept search errors under 3% in every row of 
 
 import math
 
-from ctcfusion.jit import compiled, inline, int64
+from ctcfusion.jit import compiled, inline
+from ctcfusion.search.beam.limits import WIDEST, set_limits
 from ctcfusion.search.beam.state import CHECKPOINTS, Checkpoint, Search
 from ctcfusion.search.scan.frames import drop_frames_from
 from ctcfusion.search.scan.rows import step_back
 from ctcfusion.search.status import FINISH_WORD, NEVER
 
 _HEADROOM = 8.0  # the leader has rarely finished paying, and each step up costs another search of the stretch
-_WIDEST = 30.0  # past this, going back once more finds nothing new
-_MOST_THRESHOLD = 16.0  # that is added
-# A leader that is far into a wrong word of the lexicon has yet to pay for several letters, each as dear as those
-# that it has paid for. Its rivals have paid already, so the threshold is then this many times the widening.
-_LOST_THRESHOLD = 5.0
-_PLACES_PER_NAT = 3  # added to the beam
-_MOST_PLACES = 56  # likewise
 _CALM_WORDS = 2  # after the last trouble, before the search narrows again
 _MOST_ROWS = 64  # between checkpoints, which bounds the rows that a stream must keep
 
 
-@compiled
-def set_widening(search: Search, widening: float) -> None:
-    """Only the limits that the user has left to us follow it."""
-    config = search.config
-    search.widening = widening
-    search.beam_width = config.beam_width + config.widens_beam * int64(min(_PLACES_PER_NAT * widening, _MOST_PLACES))
-    is_lost = search.tables.closed and widening >= _WIDEST
-    added = _LOST_THRESHOLD * widening if is_lost else min(widening, _MOST_THRESHOLD)
-    search.full_threshold = config.threshold + config.widens_threshold * added
-    search.threshold = search.full_threshold
-    search.floor = config.floor * math.exp(-widening * config.widens_floor)
-
-
 @inline
 def begin_widening(search: Search) -> None:
-    set_widening(search, 0.0)
+    set_limits(search, 0.0)
     search.trail.trouble_time = 0
     _forget_checkpoints(search)
 
@@ -93,6 +74,7 @@ def take_checkpoint(search: Search) -> None:
     saved.time = frames.time
     saved.log_scale = frames.log_scale
     saved.divisor = frames.divisor
+    trail.doubts[trail.end % CHECKPOINTS] = search.doubt[0]
     trail.end += 1
     trail.first = max(trail.first, trail.end - CHECKPOINTS)
     trail.due = frames.time + _MOST_ROWS
@@ -100,7 +82,7 @@ def take_checkpoint(search: Search) -> None:
     if search.widening > 0 and frames.time > trail.trouble_time:
         trail.calm_words += 1
         if trail.calm_words >= _CALM_WORDS:
-            set_widening(search, 0.0)
+            set_limits(search, 0.0)
 
 
 @inline
@@ -114,6 +96,7 @@ def _go_back(search: Search) -> None:
     search.steps = saved.steps
     search.follower_place = saved.follower_place
     search.leading = saved.leading
+    search.doubt[0] = trail.doubts[trail.first % CHECKPOINTS]
     step_back(search.rows, frames.time - saved.time)
     drop_frames_from(frames, saved.time)
     frames.log_scale = saved.log_scale
@@ -130,10 +113,10 @@ def _meet_trouble(search: Search, excess: float) -> bool:
     trail = search.trail
     trail.trouble_time = max(trail.trouble_time, search.frames.time)
     trail.calm_words = 0
-    if excess <= search.widening or search.widening >= _WIDEST:
+    if excess <= search.widening or search.widening >= WIDEST:
         return False
-    set_widening(search, excess + _HEADROOM)
     _go_back(search)
+    set_limits(search, excess + _HEADROOM)
     return True
 
 
@@ -144,7 +127,7 @@ def review_frame(search: Search, label: int) -> None:
     trail = search.trail
     if trail.first == trail.end or label == tables.blank:
         return
-    excess = checkpoint(search, trail.end - 1).leading - search.leading - search.config.allowance
+    excess = checkpoint(search, trail.end - 1).leading - search.leading - search.allowance
     if excess > 0 and _meet_trouble(search, excess):
         if label == tables.closing_label:  # it has been undone with the rest
             search.tasks |= FINISH_WORD

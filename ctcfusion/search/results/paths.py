@@ -118,6 +118,13 @@ def begin_paths(paths: Paths, search: Search) -> None:
 
 
 @inline
+def _lead_at(search: Search, join: int) -> float:
+    """At the present alpha. If that has moved so far that the rival would now have won, it ties."""
+    lead = search.lattice.leads[join]
+    return max(lead.unscaled + search.doubt[0].scale * lead.lm_part, 0.0)
+
+
+@inline
 def _takes(paths: Paths, index: int, join: int) -> bool:
     while paths.detours[index].join and paths.detours[index].join != join:
         index = paths.detours[index].previous
@@ -148,27 +155,27 @@ def follow(paths: Paths, search: Search, index: int, scores: PathScores) -> None
             paths.fork_count += 1
             fork.later = paths.length
             fork.rival = link.rival
-            fork.lead = lead.score
+            fork.lead = _lead_at(search, at)
             if _takes(paths, index, at):
                 following = link.rival
                 fork.rival = link.parent
-                fork.lead = -lead.score
-                scores.total -= lead.score
+                fork.lead = -fork.lead
+                scores.total -= _lead_at(search, at)
                 scores.lm_part -= lead.lm_part
                 scores.word_part -= lead.word_part
                 scores.hotword_part -= lead.hotword_part
         at = following
+    scores.lm_part *= search.doubt[0].scale
 
 
 @inline
 def push_detours(paths: Paths, search: Search, index: int) -> None:
     """The paths with one more detour than this one. Only joins before its own, so that each comes up once."""
     links = search.lattice.links
-    leads = search.lattice.leads
     detour = paths.detours[index]
-    least = paths.detours[paths.finalists[0]].score - search.config.list_threshold
+    least = paths.detours[paths.finalists[0]].score - search.list_threshold
     at = links[detour.join].rival if detour.join else search.beam[detour.prefix].link
     while at:
-        if links[at].rival and detour.score - leads[at].score >= least:
-            _push(paths, detour.score - leads[at].score, int64(detour.prefix), int64(at), int64(index))
+        if links[at].rival and detour.score - _lead_at(search, at) >= least:
+            _push(paths, detour.score - _lead_at(search, at), int64(detour.prefix), int64(at), int64(index))
         at = links[at].parent

@@ -37,6 +37,7 @@ class Rows(Struct):
     padded_columns: int
     kind: int
     is_classified: int  # `kind` takes these values into account
+    floor: float  # at which the block was scanned
     block_start: int  # in `values`
     block_size: int  # in rows
     next_row: int  # of the block
@@ -176,8 +177,23 @@ def scan_block(rows: Rows, floor: float, weighs_all: bool) -> None:
         rows.is_classified = True
     rows.block_size = min(len(rows.tops), (len(rows.values) - rows.block_start) // rows.columns)
     rows.next_row = 0
+    rows.floor = floor
     for at in range(_find_tops(rows, floor, weighs_all)):
         weigh(rows, rows.weighed_rows[at])
+
+
+@inline
+def has_rival(rows: Rows, row: int, least: float) -> bool:
+    """Whether a second label of a weighed row has at least this relative probability."""
+    if rows.totals[row] < 1 + least:
+        return False
+    first = row * rows.padded_columns
+    count = 0
+    for at in range(first, first + rows.columns, LANES):
+        count += count_bits(lanes.not_below(lanes.load(rows.relative, at, at + LANES, 0.0), lanes.splat(least)))
+        if count > 1:
+            return True
+    return False
 
 
 @inline
