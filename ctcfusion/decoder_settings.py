@@ -188,6 +188,13 @@ class DecoderSettings:
         other.reset_params(alpha, beta, unk_score_offset, lm_score_boundary)
         return other
 
+    def _automatic(self) -> Self:
+        """A copy whose weights all set themselves."""
+        other = self.with_params()
+        if other._model:
+            other._model._leave_out_weights()
+        return other
+
     def with_options(
         self,
         *,

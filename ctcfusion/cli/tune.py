@@ -57,7 +57,8 @@ def _axis_options(command: Any) -> Any:
 def tune(emissions: Path, references: Path, metric: Literal["wer", "cer"], save: Path | None, **options: Any) -> None:
     """Find the alpha and beta that give the fewest errors on EMISSIONS, or on audio with --model.
 
-    REFERENCES is as for eval. Alphas or betas that are not given are searched for.
+    REFERENCES is as for eval. Alphas or betas that are not given are searched for. Without either, the weights
+    are left to set themselves unless others are better by more than noise.
 
     \b
     Examples:

@@ -109,6 +109,10 @@ class LanguageModel:
         with WEIGHTS_LOCK:
             self._weights = (self._weights[0].updated(alpha, beta, unk_score_offset, score_boundary),)
 
+    def _leave_out_weights(self) -> None:
+        """So that they set themselves."""
+        self._weights = (FusionWeights(score_boundary=self.score_boundary),)
+
     def get_start_state(self) -> object:
         """The state before the first word, for `score` or `lm_start_state`.
 
@@ -245,6 +249,9 @@ class _SelfFused(LanguageModel):
         given = {"alpha": alpha, "beta": beta, "unk_score_offset": unk_score_offset, "score_boundary": score_boundary}
         if changes := {name: value for name, value in given.items() if value is not None}:
             self._model.reset_params(**changes)
+
+    def _leave_out_weights(self) -> None:
+        """Its weights are the wrapped model's business."""
 
     def __copy__(self) -> Self:
         return type(self)(copy.copy(self._model))

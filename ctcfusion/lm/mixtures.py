@@ -80,6 +80,10 @@ class MultiLanguageModel:
                     alpha=alpha, beta=beta, unk_score_offset=unk_score_offset, score_boundary=score_boundary
                 )
 
+    def _leave_out_weights(self) -> None:
+        for model in self.language_models:
+            model._leave_out_weights()
+
     def get_start_state(self) -> tuple[object, ...]:
         """The state before the first word: a tuple of the models' states.
 

@@ -30,12 +30,12 @@ class Coefficients(NamedTuple):
         per_word: in nats, times alpha. It is negative, since a word that is cut in two makes two errors.
     """
 
-    alpha_per_doubt: float = 0.66
-    prior_doubt: float = 0.56
-    prior_characters: float = 14.0
-    per_character: float = 0.125
-    per_weighted_character: float = 0.15
-    per_word: float = -2.6
+    alpha_per_doubt: float = 0.64
+    prior_doubt: float = 0.6
+    prior_characters: float = 20.0
+    per_character: float = 0.1
+    per_weighted_character: float = 0.2
+    per_word: float = -2.5
 
 
 class FusionWeights(NamedTuple):

@@ -12,42 +12,49 @@ from ctcfusion.decoder import Decoder
 from ctcfusion.lm.mixtures import LinearMixture, MultiLanguageModel
 from ctcfusion.support import checks
 from ctcfusion.tuning import grid
-from ctcfusion.tuning.grid import OPTION_AXES, WEIGHT_AXES, Axes
+from ctcfusion.tuning.grid import OPTION_AXES, WEIGHT_AXES, Axes, Point
 
 
-def choose_axes(decoder: Decoder, given: dict[str, Any]) -> Axes:
-    """The values that were given, or else an axis to search, or else the decoder's own value."""
-    given = {name: _checked_values(name, values) for name, values in given.items() if values is not None}
+def given_axes(decoder: Decoder, arguments: dict[str, Any]) -> dict[str, list]:
+    """The values that were given, checked."""
+    given = {name: _checked_values(name, values) for name, values in arguments.items() if values is not None}
     _check_effects(decoder, given)
-    axes = _own_values(decoder) | _free_axes(decoder, has_grid=any(name in given for name in WEIGHT_AXES)) | given
-    if decoder.language_model is None:
-        axes |= {"alpha": [0.0], "beta": [0.0]}
-    return axes
+    return given
 
 
-def _own_offset(decoder: Decoder) -> float | None:
-    """None unless all its models have the same."""
-    offsets = {own.unk_score_offset for own in decoder._weights}
-    return offsets.pop() if len(offsets) == 1 else None
+def has_grid(given: dict[str, list]) -> bool:
+    """A user who gives a grid of weights gets its best point, and no further axes."""
+    return any(name in given for name in WEIGHT_AXES)
 
 
-def _own_values(decoder: Decoder) -> dict[str, Sequence | grid.Free]:
+def own_axes(decoder: Decoder, given: dict[str, list]) -> dict[str, Sequence | grid.Free]:
+    """Those that were given, and for the others the decoder's own value."""
     axes: dict[str, Sequence | grid.Free] = {name: [None] for name in grid.AXES}
-    axes["unk_score_offset"] = [_own_offset(decoder)]
-    return axes | {name: [getattr(decoder._options, name)] for name in OPTION_AXES}
+    offsets = {own.unk_score_offset for own in decoder._weights}
+    if len(offsets) == 1:
+        axes["unk_score_offset"] = list(offsets)
+    axes |= {name: [getattr(decoder._options, name)] for name in OPTION_AXES} | given
+    return axes if decoder.language_model else axes | {"alpha": [0.0], "beta": [0.0]}
 
 
-def _free_axes(decoder: Decoder, has_grid: bool) -> dict[str, Sequence | grid.Free]:
-    """A user who gives a grid of weights gets no further axes."""
-    axes: dict[str, Sequence | grid.Free] = {"alpha": grid.FREE_ALPHA, "beta": grid.FREE_BETA}
-    if has_grid:
-        return axes
-    offset = _own_offset(decoder)
-    if offset is not None and decoder._engine.tables.knows_words:
-        axes["unk_score_offset"] = dataclasses.replace(grid.FREE_OFFSET, start=offset, most=max(offset, 0.0))
-    if isinstance(decoder.language_model, LinearMixture):
+def searched_axes(decoder: Decoder, given: dict[str, list], alpha: float) -> list[Axes]:
+    """The searches to make, in which `alpha` is where that axis starts."""
+    axes = own_axes(decoder, given)
+    if decoder.language_model is None:
+        return [axes]
+    step = grid.FREE_ALPHA.steps[-1]
+    free_alpha = {"alpha": dataclasses.replace(grid.FREE_ALPHA, start=round(round(alpha / step) * step, 6))}
+    free_both = free_alpha | {"beta": grid.FREE_BETA}
+    if has_grid(given):
+        return [axes | free_both | given]
+    if isinstance(decoder.language_model, LinearMixture) and "mixture_weight" not in given:
         axes["mixture_weight"] = dataclasses.replace(grid.FREE_SHARE, start=decoder.language_model.weights[-1])
-    return axes
+    return [axes, axes | free_alpha, axes | free_both]
+
+
+def offsets_at(point: Point) -> Axes:
+    """A cost by length in place of the spelling of unknown words, with everything else as at this point."""
+    return {name: [value] for name, value in vars(point).items()} | {"unk_score_offset": grid.FREE_OFFSET}
 
 
 def _check_effects(decoder: Decoder, given: dict[str, list]) -> None:

@@ -9,10 +9,10 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Point:
-    """One value for each axis. None leaves a setting as the decoder has it."""
+    """One value for each axis. A weight that is None sets itself, and an option is as the decoder has it."""
 
-    alpha: float
-    beta: float
+    alpha: float | None
+    beta: float | None
     unk_score_offset: float | None
     hotword_weight: float | None
     beam_width: int | None
@@ -45,9 +45,9 @@ class Free:
         return min(max(round(value, 6), self.least), self.most)
 
 
-FREE_ALPHA = Free(0.5, (0.3, 0.1, 0.05), least=0.0)
+FREE_ALPHA = Free(0.5, (0.3, 0.1, 0.05), least=0.0)  # it starts at the mean that it sets itself to
 FREE_BETA = Free(0.75, (1.5, 0.5, 0.25))
-FREE_OFFSET = Free(0.0, (2.0, 1.0, 0.5), most=0.0)  # it starts at the model's own
+FREE_OFFSET = Free(-4.0, (2.0, 1.0, 0.5), most=0.0)
 FREE_SHARE = Free(0.5, (0.3, 0.15, 0.05), least=0.02, most=0.98)  # and this at the mixture's own
 
 Axes = Mapping[str, Sequence | Free]

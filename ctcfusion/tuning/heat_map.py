@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ctcfusion.files.atomic import atomic_write
+from ctcfusion.lm.weights import in_words
 from ctcfusion.support.extras import import_extra
 
 if TYPE_CHECKING:
@@ -26,7 +27,8 @@ def import_matplotlib(module: str) -> Any:
 
 def draw(result: "TuningResult", path: str | os.PathLike[str] | None) -> "Figure":
     """Each place takes the colour of the nearest point tried, at the best values of its other axes."""
-    worst_first = sorted(result.grid, key=lambda row: -row.cost)
+    placed = [row for row in result.grid if row.alpha is not None and row.beta is not None]
+    worst_first = sorted(placed, key=lambda row: -row.cost)
     rows = list({(row.alpha, row.beta): row for row in worst_first}.values())
     factor, metric, unit = (1, "cost", "") if result.metric == "cost" else (100, result.metric.upper(), "%")
     alphas, betas = np.array([(row.alpha, row.beta) for row in rows]).T
@@ -46,11 +48,12 @@ def draw(result: "TuningResult", path: str | os.PathLike[str] | None) -> "Figure
 
     best = result.best
     axes.scatter(alphas, betas, s=12, color="white", edgecolors="black", linewidths=0.6, label="tried")
-    axes.scatter(best.alpha, best.beta, s=260, marker="*", color=_ACCENT, edgecolors="white", label="best")
+    if best in placed:
+        axes.scatter(best.alpha, best.beta, s=260, marker="*", color=_ACCENT, edgecolors="white", label="best")
     outline = import_matplotlib("lines").Line2D([], [], color=_ACCENT, label="within noise of the best")
     handles = [*axes.get_legend_handles_labels()[0], outline]
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
-    title = f"{metric} {rates.min():.2f}{unit} at alpha {best.alpha:g}, beta {best.beta:g}"
+    title = f"{metric} {best.cost * factor:.2f}{unit} at alpha {in_words(best.alpha)}, beta {in_words(best.beta)}"
     without = (best.cost + result.gain) * factor
     axes.set(
         xlabel="alpha (language model weight)",

@@ -49,6 +49,11 @@ class Judge:
             return *errors, cost
         return *errors, errors.word_errors if self.metric == "wer" else errors.character_errors
 
+    def gain_interval(self, before: np.ndarray, after: np.ndarray, seed: int) -> tuple[float, float]:
+        """By how much the metric of some outcomes is lower than that of others, within noise."""
+        low, high = statistics.gain_intervals(before["cost"][None], after["cost"], self.sizes(after), seed)[0].tolist()
+        return low, high
+
     def sizes(self, outcomes: np.ndarray) -> np.ndarray:
         """What the costs are divided by: words, characters or utterances."""
         if callable(self.metric):

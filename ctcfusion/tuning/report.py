@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ctcfusion.lm.weights import in_words
 from ctcfusion.tuning.grid import AXES
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ def report(result: "TuningResult") -> str:
 
 
 def _table(result: "TuningResult", axes: list[str]) -> list[str]:
-    best_first = sorted(result.grid, key=lambda row: (row.cost, row is not result.best))
+    best_first = sorted(result.grid, key=lambda row: (row is not result.best, row.cost))
     rows = [_cells(result, row, axes) for row in best_first[:_ROWS_SHOWN]]
     table = [list(rows[0]), *(list(row.values()) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
@@ -28,7 +29,7 @@ def _table(result: "TuningResult", axes: list[str]) -> list[str]:
 
 def _cells(result: "TuningResult", row: "GridRow", axes: list[str]) -> dict[str, str]:
     """By their columns' titles."""
-    cells = {name: f"{getattr(row, name):g}" for name in axes}
+    cells = {name: in_words(getattr(row, name)) for name in axes}
     if result.metric == "cost":
         cells["cost"] = f"{row.cost:.4g}"
     verdict = "ties" if row.ties_with_best else ""
@@ -51,6 +52,10 @@ def _findings(result: "TuningResult", axes: list[str]) -> dict[str, object]:
     }
     if result.cross_validated:
         findings["Cross-validated"] = result.cross_validated
+    if result.automatic:
+        findings["Automatic"] = result.automatic
+    if any(row.cost < result.best.cost for row in result.grid):
+        findings["Note"] = "other weights did better on these utterances, but by no more than noise"
     findings["Without LM"] = result.without_lm
     findings["Greedy"] = result.greedy
     findings["Gain from LM"] = _gain_in_words(result.metric, result.gain, result.gain_interval)
@@ -67,7 +72,7 @@ def _findings(result: "TuningResult", axes: list[str]) -> dict[str, object]:
 
 
 def _in_words(settings: dict[str, float]) -> str:
-    return ", ".join(f"{name} {value:g}" for name, value in settings.items())
+    return ", ".join(f"{name} {in_words(value)}" for name, value in settings.items())
 
 
 def _gain_in_words(metric: str, gain: float, interval: tuple[float, float]) -> str:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from ctcfusion.decoder import Decoder
 from ctcfusion.files.atomic import atomic_write
 from ctcfusion.lm.mixtures import MultiLanguageModel
+from ctcfusion.lm.weights import in_words
 from ctcfusion.metrics import ErrorCounts
 from ctcfusion.support import checks
 from ctcfusion.tuning.grid import AXES, OPTION_AXES, WEIGHT_AXES, Point
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class GridRow(Point):
-    """A point that was tried: its settings, of which None means the default, and how it did.
+    """A point that was tried: its settings, of which None means automatic or the default, and how it did.
 
     Attributes:
         alpha, beta, unk_score_offset, mixture_weight: the weights. The last is the share of a mixture's last model.
@@ -74,9 +75,10 @@ class TuningResult:
     """What `tune` found. Printing it gives a report. Rates are fractions.
 
     Attributes:
-        best: the point with the lowest cost.
+        best: the point that was chosen. It has the lowest cost, unless the weights that set themselves stay.
         grid: all the points that were tried.
         metric: "wer", "cer", or "cost" for a function.
+        automatic: the errors with the weights that set themselves. None without a language model.
         greedy: the errors of greedy decoding.
         without_lm: the errors of the search without the language model.
         gain: the metric without the language model, minus that of `best`.
@@ -93,6 +95,7 @@ class TuningResult:
     best: GridRow
     grid: list[GridRow]
     metric: str
+    automatic: ErrorCounts | None
     greedy: ErrorCounts
     without_lm: ErrorCounts
     gain: float
@@ -105,13 +108,13 @@ class TuningResult:
     rescoring: RescoringResult | None = None
 
     @property
-    def alpha(self) -> float:
-        """That of `best`."""
+    def alpha(self) -> float | None:
+        """That of `best`; None if it is best left to set itself."""
         return self.best.alpha
 
     @property
-    def beta(self) -> float:
-        """That of `best`."""
+    def beta(self) -> float | None:
+        """The same for beta."""
         return self.best.beta
 
     @property
@@ -140,7 +143,8 @@ class TuningResult:
         return decoder_at(self._decoder, self.best).with_options(rescorer=rescorer)
 
     def __repr__(self) -> str:
-        return f"TuningResult(alpha={self.alpha:g}, beta={self.beta:g}, wer={self.wer:.4f}, {len(self.grid)} points)"
+        weights = f"alpha={in_words(self.alpha)}, beta={in_words(self.beta)}"
+        return f"TuningResult({weights}, wer={self.wer:.4f}, {len(self.grid)} points)"
 
     def __str__(self) -> str:
         return report(self)
@@ -176,7 +180,7 @@ class TuningResult:
         Example:
             >>> text = result.to_json("tuning.json")
         """
-        baselines = {name: getattr(self, name) for name in ("cross_validated", "without_lm", "greedy")}
+        baselines = {name: getattr(self, name) for name in ("cross_validated", "automatic", "without_lm", "greedy")}
         figures = ("metric", "gain", "gain_interval", "search_errors", "unknown_word_rate", "edges")
         content = {
             "best": _row_fields(self.best),

@@ -22,9 +22,11 @@ def summarise(
     tuning_set: TuningSet,
     tried: dict[Point, np.ndarray],
     best: Point,
+    automatic: np.ndarray,
     edges: list[str],
     seed: int,
 ) -> TuningResult:
+    """`automatic` are the outcomes of the weights that set themselves. If those stay, nothing has been fitted."""
     outcomes = np.stack(list(tried.values()))
     sizes = tuning_set.judge.sizes(tried[best])
     greedy, without_lm = tuning_set.baselines()
@@ -34,12 +36,13 @@ def summarise(
         point: GridRow(**vars(point), errors=total_errors(own), cost=mean_cost(own, sizes), ties_with_best=low <= 0)
         for (point, own), (low, _) in zip(tried.items(), distances, strict=True)
     }
-    held_out = cross_validated(outcomes, seed)
+    held_out = automatic if tried[best] is automatic else cross_validated(outcomes, seed)
     metric = tuning_set.judge.metric
     return TuningResult(
         best=rows[best],
         grid=list(rows.values()),
         metric=metric if isinstance(metric, str) else "cost",
+        automatic=total_errors(automatic) if decoder.language_model else None,
         greedy=total_errors(greedy),
         without_lm=total_errors(without_lm),
         gain=mean_cost(without_lm, sizes) - rows[best].cost,

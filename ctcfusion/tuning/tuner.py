@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Literal
 
 import numpy as np
+from tqdm import tqdm
 
 from ctcfusion.decoder import Decoder
 from ctcfusion.metrics import checked_references, normalise
@@ -19,14 +20,15 @@ from ctcfusion.runtime.jobs import Job
 from ctcfusion.runtime.workers import Pool
 from ctcfusion.support.progress import progress_bar
 from ctcfusion.text.hotwords import HotwordList
-from ctcfusion.tuning import grid
-from ctcfusion.tuning.axes import choose_axes
+from ctcfusion.tuning import axes, grid
 from ctcfusion.tuning.grid import Point
-from ctcfusion.tuning.outcomes import Judge, Metric
+from ctcfusion.tuning.outcomes import Judge, Metric, cross_validated
 from ctcfusion.tuning.rescoring import tune_rescorer
 from ctcfusion.tuning.result import TuningResult, decoder_at
 from ctcfusion.tuning.summary import summarise
 from ctcfusion.tuning.tuning_set import TuningSet
+
+_ALPHA_SAMPLE = 32  # utterances, which tell where the search for alpha starts
 
 
 def tune(
@@ -59,6 +61,9 @@ def tune(
 ) -> TuningResult:
     """Find the weights with which a decoder makes the fewest errors.
 
+    Without a grid of weights, it starts from those that set themselves, and leaves them only if other weights make
+    fewer errors on utterances that they were not chosen on, by more than noise. With a grid, it takes the best point.
+
     Args:
         decoder: it is not changed.
         logits_list: a matrix for each utterance. They are read once, so this may be a generator.
@@ -90,30 +95,64 @@ def tune(
     if not callable(metric) and metric not in ("wer", "cer"):
         raise ValueError(f"metric must be 'wer', 'cer' or a function of a text and its reference, not {metric!r}")
     arguments = locals()
-    given = {name: arguments[f"{name}s"] for name in grid.AXES}
     matrices = utterances_of(logits_list, lengths)
     references = checked_references(references, matrices, normaliser)
     decoder = decoder.with_options(**options_among(arguments)._asdict(), rescorer=rescorer)
-    axes = choose_axes(decoder, given)
+    given = axes.given_axes(decoder, {name: arguments[f"{name}s"] for name in grid.AXES})
     judge = Judge(metric, normaliser, decoder._engine.orthography)
     tuning_set = TuningSet(matrices, references, _without_model(decoder), judge, decoder._engine.default_pool(pool))
 
-    tried: dict[Point, np.ndarray] = {}
     with progress_bar(progress, desc="Tuning", total=0, unit=" decodes") as bar:
-
-        def costs_at(points: list[Point]) -> list[float]:
-            if new := [point for point in dict.fromkeys(points) if point not in tried]:
-                tried.update(
-                    zip(new, tuning_set.outcomes([_job_at(decoder, point) for point in new], bar), strict=True)
-                )
-            return [tried[point]["cost"].sum() for point in points]
-
-        best = grid.explore(axes, costs_at)
-    result = summarise(decoder, _job_at(decoder, best), tuning_set, tried, best, grid.edges(axes, best), seed)
+        trials = _Trials(decoder if axes.has_grid(given) else decoder._automatic(), tuning_set, bar)
+        result = trials.tune(given, seed)
     if not decoder.rescorer:
         return result
-    rescoring = tune_rescorer(decoder.rescorer, decoder_at(decoder, best), tuning_set, seed)
+    rescoring = tune_rescorer(decoder.rescorer, decoder_at(trials.decoder, result.best), tuning_set, seed)
     return dataclasses.replace(result, rescoring=rescoring)
+
+
+class _Trials:
+    """The points that have been tried on one decoder, each with its outcomes."""
+
+    def __init__(self, decoder: Decoder, tuning_set: TuningSet, bar: tqdm) -> None:
+        self.decoder = decoder
+        self._tuning_set = tuning_set
+        self._bar = bar
+        self._tried: dict[Point, np.ndarray] = {}
+
+    def tune(self, given: dict[str, list], seed: int) -> TuningResult:
+        decoder = self.decoder
+        automatic = decoder._automatic()._job(NO_OPTIONS)
+        is_free = decoder.language_model is not None and not axes.has_grid(given)
+        untuned = grid.explore(axes.own_axes(decoder, given), self._costs_at) if is_free else None
+        searches = axes.searched_axes(decoder, given, self._mean_alpha(automatic))
+        best = self._best_of(grid.explore(each, self._costs_at) for each in searches)
+        if is_free and decoder._engine.tables.knows_words:
+            best = self._best_of([best, grid.explore(axes.offsets_at(best), self._costs_at)])
+
+        if untuned:
+            baseline = self._tried[untuned]
+            held_out = cross_validated(np.stack(list(self._tried.values())), seed)
+            if held_out is None or self._tuning_set.judge.gain_interval(baseline, held_out, seed)[0] <= 0:
+                best = untuned
+        else:
+            baseline = self._tuning_set.outcomes([automatic], self._bar)[0]
+        edges = grid.edges(searches[-1], best)
+        return summarise(decoder, _job_at(decoder, best), self._tuning_set, self._tried, best, baseline, edges, seed)
+
+    def _mean_alpha(self, job: Job) -> float:
+        utterances = self._tuning_set.utterances
+        sample = [each.matrix for each in utterances[:: len(utterances) // _ALPHA_SAMPLE + 1]]
+        return float(np.mean([found[0].alpha or 0 for found in job.beams(1, False, sample, None)]))
+
+    def _best_of(self, points: Iterable[Point]) -> Point:
+        return min(points, key=lambda point: self._tried[point]["cost"].sum())
+
+    def _costs_at(self, points: list[Point]) -> list[float]:
+        if new := [point for point in dict.fromkeys(points) if point not in self._tried]:
+            outcomes = self._tuning_set.outcomes([_job_at(self.decoder, point) for point in new], self._bar)
+            self._tried.update(zip(new, outcomes, strict=True))
+        return [self._tried[point]["cost"].sum() for point in points]
 
 
 def _job_at(decoder: Decoder, point: Point) -> Job:

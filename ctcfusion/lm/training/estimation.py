@@ -17,8 +17,10 @@ from ctcfusion.lm.training.model import TrainedModel
 from ctcfusion.lm.training.parts import Parts
 from ctcfusion.lm.training.smoothing import Smoothing, discounts, lower_unknown_word, smooth_part, unigram_probabilities
 from ctcfusion.runtime.workers import Pool, cores
+from ctcfusion.text.label_styles import are_mostly_characters
 
 _SCAN_CHUNK = 1 << 20  # ids
+_LARGEST_ALPHABET = 1000
 _LEAST_PROBABILITY = 1e-99  # ARPA's stand-in for zero
 
 
@@ -46,7 +48,8 @@ def estimate(corpus: Corpus, thresholds: list[int], memory: int, pool: Pool, bar
 
     smoothing = Smoothing(thresholds, [discounts(histogram) for histogram in counts.histograms])
     unigrams = unigram_probabilities(counts.adjusted, words, smoothing.discounts[0])
-    lower_unknown_word(unigrams, corpus.counts)
+    if not _is_alphabet(corpus):
+        lower_unknown_word(unigrams, corpus.counts)
 
     binary = ProbingBinary(counts.kept.tolist(), room=1)
     binary.add_words(corpus.words, corpus.hashes[:words])
@@ -58,6 +61,11 @@ def estimate(corpus: Corpus, thresholds: list[int], memory: int, pool: Pool, bar
     if parts:
         _fill(binary, parts.map(functools.partial(smooth_part, smoothing, unigrams.astype(np.float32)), pool), bar)
     return TrainedModel(*binary.finish(), corpus)
+
+
+def _is_alphabet(corpus: Corpus) -> bool:
+    """Letters soon stop being new in any text, and that says nothing about the signs which other text will have."""
+    return len(corpus.words) < _LARGEST_ALPHABET and are_mostly_characters(corpus.words.strings()[END + 1 :])
 
 
 def _count(corpus: Corpus, parts: Parts | None, thresholds: list[int], pool: Pool, bar: tqdm) -> _Counts:
