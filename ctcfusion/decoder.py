@@ -181,7 +181,7 @@ class Decoder(DecoderSettings):
         rescorer = self._chosen_rescorer(rescorer)
         if rescorer is None:
             return self._engine.best_hypotheses(logits, self._config(options), nbest, bool(prune_history))
-        parts = search_in_parts(self._job(options, rescorer), logits, rescorer.nbest, bool(prune_history))
+        parts = search_in_parts(rescorer._first_pass(self._job(options), bool(prune_history)), logits)
         return next(self._rescored([parts], rescorer, nbest))
 
     @_also_by_position(*_LIMITS, *_LATER_OPTIONS)
@@ -258,7 +258,7 @@ class Decoder(DecoderSettings):
         """
         nbest = checked_nbest(nbest)
         rescorer = self._chosen_rescorer(rescorer)
-        job = self._job(options_among(locals()), rescorer)
+        job = self._job(options_among(locals()))
         task = _listing_task(job, nbest, bool(prune_history), rescorer)
         lists = self._map_batch(task, pool, logits_list, lengths)
         return list(self._rescored(lists, rescorer, nbest)) if rescorer else lists
@@ -277,17 +277,16 @@ class Decoder(DecoderSettings):
     ) -> Iterator[list[Hypothesis]]:
         """`decode_beams` for a source of any length."""
         rescorer = self._chosen_rescorer(rescorer)
-        task = _listing_task(self._job(options, rescorer), nbest, prune_history=False, rescorer=rescorer)
+        task = _listing_task(self._job(options), nbest, prune_history=False, rescorer=rescorer)
         lists: Iterator[Any] = map_lazily(task, lazy_chunks(iterable), self._pool(workers))
         return self._rescored(lists, rescorer, nbest) if rescorer else lists
 
     def _rescored(self, inputs: Iterable[Parts], rescorer: Rescorer, nbest: int | None) -> Iterator[list[Any]]:
         """The neural model runs in this process, on some inputs at a time."""
         previous = ""
-        alpha = self.alpha
         for chunk in lazy_chunks(inputs, first_size=_RESCORED_TOGETHER):
             lists = list(itertools.chain(*chunk))
-            rescored = iter(rescorer._rescore(lists, self._engine.orthography, alpha, previous))
+            rescored = iter(rescorer._rescore(lists, self._engine.orthography, previous))
             for parts in chunk:
                 yield whole_texts(list(itertools.islice(rescored, len(parts))), nbest)
             previous = lists[-1][0].text
@@ -424,5 +423,5 @@ class Decoder(DecoderSettings):
 def _listing_task(job: Job, nbest: int | None, prune_history: bool, rescorer: Rescorer | None) -> Task[Any]:
     """It gives each input's hypotheses, or with a rescorer its `Parts`."""
     if rescorer:
-        return functools.partial(search_each_in_parts, job, rescorer.nbest, prune_history)
+        return functools.partial(search_each_in_parts, rescorer._first_pass(job, prune_history))
     return functools.partial(job.beams, nbest, prune_history)

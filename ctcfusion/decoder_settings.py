@@ -138,11 +138,8 @@ class DecoderSettings:
     def _config(self, options: SearchOptions) -> SearchConfig:
         return self._engine.configs.get(self._weights, self._with_defaults(options))
 
-    def _job(self, options: SearchOptions, rescorer: Rescorer | None = None) -> Job:
-        options = self._with_defaults(options)
-        if rescorer:
-            options = rescorer._first_pass(options, bool(self._engine.lexicon) or options.pattern is not None)
-        return Job(self._engine, self._weights, options)
+    def _job(self, options: SearchOptions) -> Job:
+        return Job(self._engine, self._weights, self._with_defaults(options))
 
     def reset_params(
         self,

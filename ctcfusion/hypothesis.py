@@ -148,6 +148,7 @@ class Hypothesis:
     groups: Groups = field(default_factory=Groups, repr=False, compare=False)
     neural_part: float = 0.0
     alpha: float | None = None
+    _suited_alpha: float = field(default=0.0, repr=False, compare=False)
     _spans: np.ndarray = field(default_factory=lambda: np.zeros(0, WORD_SPAN), repr=False, compare=False)
     _labels: TimedLabels = field(default=TimedLabels(), repr=False, compare=False)
     _constraints: Constraints = field(default=Constraints(), repr=False, compare=False)

@@ -7,6 +7,7 @@ from collections import defaultdict
 import numpy as np
 
 LN10 = math.log(10)
+GIVEN = {"alpha": 0.5, "beta": 1.5, "unk_score_offset": -4.0}
 NO_PRUNING = {"beam_width": 100_000, "beam_prune_logp": -math.inf, "token_min_logp": -math.inf}
 
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 from oracle import (
+    GIVEN,
     NO_PRUNING,
     Backoff,
     collapse,
@@ -76,7 +77,7 @@ def test_hotwords(arpa, labels, seed, scale):
         text: p + model.fused(text.split(), waived={"bb"}) + hotword_bonus(text.split(), hotwords)
         for text, p in text_scores(logits, labels).items()
     }
-    for h in assert_equal_scores(build_decoder(labels, arpa(model)), logits, expected, hotwords=hotwords):
+    for h in assert_equal_scores(build_decoder(labels, arpa(model), **GIVEN), logits, expected, hotwords=hotwords):
         assert h.hotword_bonus == pytest.approx(hotword_bonus(h.text.split(), hotwords))
 
 
@@ -90,7 +91,8 @@ def test_word_list(arpa, labels, seed, has_model):
         for text, p in text_scores(logits, labels).items()
         if set(text.split()) <= set(allowed)
     }
-    assert_equal_scores(build_decoder(labels, arpa(model) if has_model else None, lexicon=allowed), logits, expected)
+    decoder = build_decoder(labels, arpa(model) if has_model else None, lexicon=allowed, **GIVEN)
+    assert_equal_scores(decoder, logits, expected)
 
 
 def readings(names, lexicon):
@@ -120,7 +122,7 @@ def test_spelled_lexicon_with_homophones(arpa, tmp_path, seed, ending):
         " ".join(words): np.logaddexp.reduce(scores) + model.fused(words) + hotword_bonus(list(words), hotwords)
         for words, scores in acoustic.items()
     }
-    decoder = build_decoder(labels, arpa(model), lexicon=tmp_path / "lexicon.txt")
+    decoder = build_decoder(labels, arpa(model), lexicon=tmp_path / "lexicon.txt", **GIVEN)
     for h in assert_equal_scores(decoder, logits, expected, hotwords=hotwords)[:10]:
         assert [word.text for word in h.words] == h.text.split()
         assert decoder.align(logits, h.text, hotwords=hotwords).lm_score == pytest.approx(h.lm_score, abs=1e-4)
@@ -136,7 +138,7 @@ def test_token_level_models(arpa, seed, style):
     for sequence, score in label_scores(logits, labels.index("")).items():
         text = text_of(sequence, labels)
         expected[text] = np.logaddexp(expected[text], score + model.fused([tokens[n] for n in sequence]))
-    assert_equal_scores(build_decoder(labels, arpa(model)), logits, dict(expected))
+    assert_equal_scores(build_decoder(labels, arpa(model), **GIVEN), logits, dict(expected))
 
 
 class PythonModel:
@@ -161,7 +163,7 @@ class PythonModel:
 @pytest.mark.parametrize("unigrams", [None, WORDS])
 def test_python_model(labels, make_state, unigrams):
     model, logits = Backoff.random(WORDS), random_logits(1, 6, labels)
-    decoder = Decoder(Alphabet.build_alphabet(labels), LanguageModel(PythonModel(model, make_state), unigrams))
+    decoder = Decoder(Alphabet.build_alphabet(labels), LanguageModel(PythonModel(model, make_state), unigrams, **GIVEN))
     expected = {text: p + model.fused(text.split()) for text, p in text_scores(logits, labels).items()}
     best = assert_equal_scores(decoder, logits, expected)[0]
     assert decoder.align(logits, best.text).lm_score == pytest.approx(best.lm_score, abs=1e-4)
@@ -172,7 +174,7 @@ def test_python_model(labels, make_state, unigrams):
 def test_mixture(arpa, seed, in_python):
     general, domain = Backoff.random(WORDS, seed=seed), Backoff.random(["a", "bb", "abb"], 2, seed + 9)
     models = [
-        LanguageModel(arpa(general), alpha=0.6, beta=1),
+        LanguageModel(arpa(general), alpha=0.6, beta=1, unk_score_offset=-4),
         LanguageModel(PythonModel(domain) if in_python else arpa(domain), None, 0.2, -1, -3, False),
     ]
     logits = random_logits(seed, 6, CHARACTERS)
@@ -191,7 +193,7 @@ def test_case_and_surrounding_punctuation_are_not_scored(arpa, seed):
     for text, p in text_scores(logits, labels).items():
         words = [bare for word in text.lower().split() if (bare := word.strip(",«"))]
         expected[text] = p + model.fused(words, waived={"aaa"}) + hotword_bonus(words, {"aaa": 2, "a a": 1})
-    assert_equal_scores(build_decoder(labels, arpa(model)), logits, expected, hotwords={"AAA": 2, "a a": 1})
+    assert_equal_scores(build_decoder(labels, arpa(model), **GIVEN), logits, expected, hotwords={"AAA": 2, "a a": 1})
 
 
 @seeds

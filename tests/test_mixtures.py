@@ -34,7 +34,7 @@ def mixed_log10(models, shares, words):
 def test_equal_to_brute_force(arpa, tmp_path, seed):
     models = [Backoff.random(["a", "b", "ab", "aab"], 3, seed), Backoff.random(["a", "ba"], 2, seed + 9)]
     mixture, logits = mix_language_models([arpa(model) for model in models], [3, 1]), random_logits(seed, 6, LABELS)
-    build_decoder(LABELS, mixture, 0.7, 0).save_to_dir(tmp_path / "saved")
+    build_decoder(LABELS, mixture, 0.7, 0, unk_score_offset=-4).save_to_dir(tmp_path / "saved")
     found = Decoder.load_from_dir(tmp_path / "saved").decode_beams(logits, **NO_PRUNING)
     expected = {
         text: p + 0.7 * LN10 * mixed_log10(models, [0.75, 0.25], text.split())
@@ -60,7 +60,7 @@ def test_tune_searches_the_weights(speech):
     result = tune(decoder, speech.logits, speech.references)
     tuned = result.tuned_decoder()
     assert len({row.mixture_weight for row in result.grid}) > 2
-    assert tuned.language_model.weights[1] == pytest.approx(result.best.mixture_weight)
+    assert tuned.language_model.weights[1] == pytest.approx(result.best.mixture_weight or 0.5)
     assert error_counts(tuned.decode_batch(None, speech.logits), speech.references).wer == result.wer
 
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from oracle import LETTERS, NO_PRUNING, Backoff, random_logits, said, text_scores
+from oracle import GIVEN, LETTERS, NO_PRUNING, Backoff, random_logits, said, text_scores
 
 from ctcfusion import build_decoder
 
@@ -24,7 +24,7 @@ def random_expression(rng, depth=3):
 def test_equal_to_brute_force(arpa, labels, seed):
     pattern, logits = random_expression(np.random.default_rng(seed), 2), random_logits(seed, 5, labels)
     model = Backoff.random(["a", "b", "ab"], seed=seed) if seed % 2 else None
-    decoder = build_decoder(labels, model and arpa(model), lm_unit="word")
+    decoder = build_decoder(labels, model and arpa(model), lm_unit="word", **GIVEN)
     expected = {
         text: p + (model.fused(text.split()) if model else 0)
         for text, p in text_scores(logits, labels).items()

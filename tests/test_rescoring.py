@@ -67,6 +67,19 @@ def test_scores_times_and_what_the_model_sees():
     assert (decoder.decode(said("clear"), rescorer=rescorer), len(asked)) == ("CLEAR", 2)
 
 
+def test_sure_frames_cost_nothing_unless_a_weight_is_given(decoder, speech):
+    asked = []
+    rescorer, sure = Rescorer(knows(speech.references, asked)), [8 * logits for logits in speech.logits]
+    for batch in (sure, [np.vstack(sure)]):
+        assert decoder.decode_beams_batch(None, batch, nbest=3, rescorer=rescorer) == decoder.decode_beams_batch(
+            None, batch, nbest=3
+        )
+    decoder.decode_batch(None, speech.logits, rescorer=rescorer.with_weights(0))
+    assert not asked
+    decoder.decode_batch(None, sure, rescorer=rescorer.with_weights(0.5))
+    assert asked
+
+
 def test_prompt_and_previous_utterance():
     asked = []
     rescorer = Rescorer(knows([], asked), prompt="Pets.", follows_on=True)

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from oracle import Backoff, knowing, random_logits, said
+from oracle import GIVEN, Backoff, knowing, random_logits, said
 
 from ctcfusion import (
     Alphabet,
@@ -32,6 +32,7 @@ SET_UPS = {
     "plain": lambda arpa: build_decoder(LABELS),
     "blank": lambda arpa: build_decoder(["<pad>", "|", "a", "-"], blank=3),
     "model": lambda arpa: build_decoder(LABELS, arpa(MODEL), 0.3, -1, unk_score_offset=-2, lm_score_boundary=False),
+    "automatic": lambda arpa: build_decoder(LABELS, arpa(MODEL)),
     "unigrams": lambda arpa: build_decoder(LABELS, arpa(MODEL), unigrams=["a", "ab"]),
     "order 1": lambda arpa: build_decoder(LABELS, arpa(Backoff.random(["a", "ab"], 1))),
     "word list": lambda arpa: build_decoder(LABELS, lexicon=["ab", "b"]),
@@ -69,7 +70,7 @@ def test_round_trip_over_any_earlier_save(arpa, tmp_path, name):
 def test_format_1_still_opens(arpa):
     """The folder was written by release 0.1 and must never be made again."""
     models = MultiLanguageModel(
-        [LanguageModel(arpa(MODEL), ["a", "ab"]), LanguageModel(arpa(knowing("b")), alpha=2)], [1, 3]
+        [LanguageModel(arpa(MODEL), ["a", "ab"], **GIVEN), LanguageModel(arpa(knowing("b")), None, 2, 1.5, -4)], [1, 3]
     )
     same = Decoder(
         Alphabet.build_alphabet(["-", "|", "AH", "B"]), models, lexicon={"a": "AH |", "b": "B", "ab": "AH B"}
@@ -80,7 +81,7 @@ def test_format_1_still_opens(arpa):
 def format_2(arpa):
     mixture = mix_language_models([arpa(MODEL), arpa(knowing("bb"))], [1, 3])
     hotwords = ["ab", Hotword("B.A.", sounds_like=["b a"], weight=2)]
-    decoder = build_decoder(LABELS, mixture, 0.7, lexicon=["a", "ab", re.compile("b+")])
+    decoder = build_decoder(LABELS, mixture, 0.7, 1.5, unk_score_offset=-4, lexicon=["a", "ab", re.compile("b+")])
     return decoder.with_options(beam_width=9, hotwords=hotwords, pattern="a.*", frame_duration=0.04)
 
 
@@ -93,6 +94,25 @@ def test_format_2_still_opens(arpa):
     assert saved.decode_beams(logits, rescorer=Rescorer(lambda texts: [0] * len(texts))) == same.decode_beams(
         logits, rescorer=Rescorer(lambda texts: [0] * len(texts))
     )
+
+
+def format_3(arpa):
+    return build_decoder(LABELS, arpa(MODEL), beta=0.5).with_options(pattern="a.*")
+
+
+def test_format_3_still_opens(arpa):
+    """The folder must never be made again."""
+    saved = Decoder.load_from_dir(RELEASED / "format-3")
+    assert (saved.alpha, saved.beta, saved.options) == (None, 0.5, format_3(arpa).options)
+    assert behaviour(saved) == behaviour(format_3(arpa))
+
+
+def test_weight_that_was_edited_in_the_folder_is_meant(arpa, tmp_path):
+    build_decoder(LABELS, arpa(MODEL)).save_to_dir(tmp_path / "saved")
+    path = tmp_path / "saved" / "language_model" / "attrs.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"alpha": 0.9}))
+    loaded = Decoder.load_from_dir(tmp_path / "saved")
+    assert (loaded.alpha, loaded.beta) == (0.9, None)
 
 
 def test_later_format_is_refused(tmp_path):
@@ -109,7 +129,7 @@ def test_model_in_the_folder_stays_where_it_is(tmp_path):
     MODEL.write(inside / "mine.arpa")
     decoder = Decoder.load_from_dir(tmp_path / "saved").with_params(alpha=2)
     decoder.save_to_dir(tmp_path / "saved")
-    assert sorted(contents(inside)) == ["attrs.json", "mine.arpa", "unigrams.txt"]
+    assert sorted(contents(inside)) == ["__ctcfusion.json", "attrs.json", "mine.arpa", "unigrams.txt"]
     assert behaviour(Decoder.load_from_dir(tmp_path / "saved")) == behaviour(decoder)
 
 

@@ -7,9 +7,9 @@ import pickle
 
 import numpy as np
 import pytest
-from oracle import LETTERS, collapse, frames, knowing, random_logits, said, text_of
+from oracle import GIVEN, LETTERS, collapse, frames, knowing, random_logits, said, text_of
 
-from ctcfusion import LanguageModel, build_decoder, error_counts, train_language_model
+from ctcfusion import build_decoder, error_counts
 
 
 def test_lone_word_marker_is_not_free():
@@ -19,7 +19,7 @@ def test_lone_word_marker_is_not_free():
 
 
 def test_trailing_space_is_not_a_word(arpa):
-    decoder = build_decoder(LETTERS, arpa(knowing("a")))
+    decoder = build_decoder(LETTERS, arpa(knowing("a")), **GIVEN)
     plain, spaced = (decoder.decode_beams(frames(LETTERS, "a", last))[0] for last in "- ")
     assert (
         (plain.text, plain.lm_score)
@@ -200,12 +200,3 @@ def test_default_search_finds_what_a_wide_one_does(speech, alpha, has_lexicon):
 def test_given_options_are_not_widened(arpa):
     decoder, logits = build_decoder(LETTERS, arpa(knowing("cat")), 3), said(["c", {"o": 1, "a": math.exp(-9)}, "t"])
     assert (decoder.decode(logits), decoder.decode(logits, token_min_logp=-5)) == ("cat", "cot")
-
-
-def test_unknown_word_offset_suits_the_model(speech):
-    tiny = train_language_model(speech.references[:5], 3)
-    assert LanguageModel(speech.lm).unk_score_offset == -4 < tiny.unk_score_offset
-    assert (
-        wer(build_decoder(speech.labels, tiny).decode, speech)
-        <= wer(build_decoder(speech.labels).decode, speech) + 0.005
-    )

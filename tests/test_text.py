@@ -5,7 +5,7 @@ import unicodedata
 
 import numpy as np
 import pytest
-from oracle import LETTERS, doubtful, frames, knowing, said
+from oracle import GIVEN, LETTERS, doubtful, frames, knowing, said
 
 from ctcfusion import build_decoder, error_counts, train_language_model
 
@@ -19,7 +19,9 @@ def test_letter_case_of_labels_and_model(arpa, of_labels, of_model):
 
 def test_punctuation_and_case_are_kept_and_not_scored(arpa):
     labels, model = ["", " ", ",", ".", "a", "b", "A", "B"], knowing("a", "b")
-    best = build_decoder(labels, arpa(model)).decode_beams(frames(labels, "A", {",": 0.99, "-": 0.01}, " ", "b"))[0]
+    best = build_decoder(labels, arpa(model), **GIVEN).decode_beams(
+        frames(labels, "A", {",": 0.99, "-": 0.01}, " ", "b")
+    )[0]
     assert (best.text, best.lm_score) == ("A, b", pytest.approx(math.log(0.99) + model.fused(["a", "b"])))
 
 
@@ -110,7 +112,7 @@ def test_character_model_with_some_english_words(arpa):
 def test_token_codes_are_not_text(arpa):
     labels = [f"▁w{column}" for column in range(130)]
     codes = [chr(100 + column) for column in range(130) if column not in (25, 124)]
-    decoder = build_decoder(labels, arpa(knowing(*codes)))
+    decoder = build_decoder(labels, arpa(knowing(*codes)), **GIVEN)
     parts = [decoder.decode_beams(np.eye(131)[[column]])[0].lm_part for column in (25, 124, 3)]
     assert parts[0] == parts[1] < parts[2]
 

@@ -106,6 +106,15 @@ def test_text_without_spaces():
     assert decoder.decode(doubtful("我们去公园", 4, "元", labels)) == "我们去公园"
 
 
+@pytest.mark.parametrize("order", [1, 2, 4])
+def test_probabilities_of_a_closed_domain_sum_to_one(tmp_path, order):
+    commands = [f"turn {state} the {thing}" for state in ("on", "off") for thing in ("light", "fan")] * 50
+    oracle = Backoff(as_dict(train_language_model([*commands, "stop"], order), tmp_path))
+    words = [ngram[0] for ngram in oracle.ngrams if len(ngram) == 1 and ngram != ("<s>",)]
+    for history in (["<s>"], ["turn", "on"], ["stop"], ["new"]):
+        assert sum(10 ** oracle.log10(history, word) for word in words) == pytest.approx(1, abs=1e-3)
+
+
 def test_closed_domain_gets_a_strict_unknown_word_score(tmp_path):
     commands = [f"turn {state} the {thing}" for state in ("on", "off") for thing in ("light", "fan")] * 500
     assert as_dict(train_language_model(commands), tmp_path)["<unk>",][0] < -4

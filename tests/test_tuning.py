@@ -59,13 +59,33 @@ def test_report(decoder, speech, tmp_path):
     assert (tmp_path / "grid.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_automatic_search_and_executors(decoder, speech):
-    automatic = tune(decoder, speech.logits, speech.references)
+def test_free_search_and_executors(decoder, speech):
+    free = tune(decoder, speech.logits, speech.references)
     fine = tune(decoder, speech.logits, speech.references, np.arange(15) / 10, np.arange(-4, 11) / 2)
-    assert len(automatic.grid) <= len(fine.grid) / 3
-    assert automatic.wer <= fine.wer + 0.005
+    assert len(free.grid) <= len(fine.grid) / 3
+    assert min(row.wer for row in free.grid) <= fine.wer + 0.005
     with ProcessPoolExecutor(2) as pool:
-        assert tune(decoder, speech.logits, speech.references, pool=pool) == automatic
+        assert tune(decoder, speech.logits, speech.references, pool=pool) == free
+
+
+def test_few_utterances_do_not_move_the_automatic_weights(decoder, speech):
+    logits, references = speech.logits[:20], speech.references[:20]
+    result = tune(decoder, logits, references)
+    automatic = error_counts(build_decoder(speech.labels, speech.lm).decode_batch(None, logits), references)
+    assert (result.alpha, result.beta, result.tuned_decoder().alpha) == (None, None, None)
+    assert result.automatic == result.best.errors == automatic
+    assert "automatic" in str(result)
+
+
+def test_real_gain_does_move_them(speech):
+    """These frames are very sure of a wrong letter in each utterance, so that only a heavy alpha mends it."""
+    texts = [text.lower() for text in speech.references if " THE " in text]
+    logits = [np.maximum(said(text.replace(" the ", " tho ", 1), [*LETTERS, "'"]), -40) for text in texts]
+    for matrix, text in zip(logits, texts, strict=True):
+        matrix[2 * (text.index(" the ") + 3), LETTERS.index("e")] = -4.9
+    result = tune(build_decoder([*LETTERS, "'"], speech.lm), logits, texts)
+    assert result.alpha is not None
+    assert result.wer < result.automatic.wer / 2
 
 
 @pytest.mark.parametrize("target", [(0.5, 0), (2.6, -7), (0, 9)])

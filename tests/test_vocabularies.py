@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from oracle import LN10, frames, knowing
+from oracle import GIVEN, LN10, frames, knowing
 
 from ctcfusion import Alphabet, Decoder, LanguageModel, build_decoder
 
@@ -25,7 +25,7 @@ def test_styles_of_labels(arpa, style):
     labels, model = [*STYLES[style], "<pad>"], knowing("the", "cafés")
     logits = np.eye(len(labels))[:-1]
     for alphabet in (Alphabet.build_alphabet(labels), Alphabet.loads(Alphabet.build_alphabet(labels).dumps())):
-        decoder = Decoder(alphabet, LanguageModel(arpa(model)))
+        decoder = Decoder(alphabet, LanguageModel(arpa(model), **GIVEN))
         best = decoder.decode_beams(logits, hotwords={"CAFÉS": 2})[0]
         assert (best.text, best.tokens) == ("the cafés", list(range(len(logits))))
         assert best.lm_score == pytest.approx(model.fused(["the", "cafés"]) + 2)
@@ -82,7 +82,7 @@ def test_cased_model_is_used_as_it_is(arpa):
 )
 def test_punctuation_that_the_model_has_too(arpa, text, scored):
     labels, model = [*LETTERS, *"(),."], knowing("end", "end.com", "u.s.", "(c")
-    best = build_decoder(labels, arpa(model)).decode_beams(frames(labels, *text))[0]
+    best = build_decoder(labels, arpa(model), **GIVEN).decode_beams(frames(labels, *text))[0]
     assert (best.text, best.lm_score) == (text, pytest.approx(model.fused([scored])))
 
 
@@ -94,10 +94,9 @@ def test_character_model_for_handwriting(arpa):
 
 def test_unit_can_be_named(arpa):
     path, logits = arpa(knowing("a", "b")), frames(LETTERS, "a", "b")
-    assert build_decoder(LETTERS, path, 1, lm_unit="token").decode_beams(logits)[0].lm_part == pytest.approx(
-        -3.3 * LN10
-    )
-    assert build_decoder(LETTERS, path, 1, lm_unit="word").decode_beams(logits)[0].lm_part == pytest.approx(-7.1 * LN10)
+    for unit, log10 in (("token", -3.3), ("word", -7.1)):
+        decoder = build_decoder(LETTERS, path, 1, 0, unk_score_offset=-4, lm_unit=unit)
+        assert decoder.decode_beams(logits)[0].lm_part == pytest.approx(log10 * LN10)
 
 
 def test_model_that_the_labels_cannot_spell(arpa, speech):

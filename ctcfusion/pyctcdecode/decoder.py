@@ -179,10 +179,10 @@ class BeamSearchDecoderCTC(Decoder):
         utterance = utterance_of(beams)
         if utterance is None:
             stream = Stream(self._engine, self._job(options).config_after, commit_interval=_COMMIT_INTERVAL)
-            utterance = OpenUtterance(stream, options)
+            utterance = OpenUtterance(stream, self._weights, options)
         stream = utterance.stream
         if options != utterance.options:
-            stream._switch(self._config(options))
+            stream._switch(self._engine.configs.get(utterance.weights, self._with_defaults(options)))
             utterance.options = options
         utterance.note_time(processed_frames)
         stream.feed(logits)

@@ -11,8 +11,8 @@ from typing import TypeAlias
 import numpy as np
 
 from ctcfusion.hypothesis import Hypothesis, Word, concatenated, delayed
+from ctcfusion.rescoring.first_pass import FirstPass
 from ctcfusion.runtime.emissions import Logits, as_matrix
-from ctcfusion.runtime.jobs import Job
 
 Parts: TypeAlias = list[list[Hypothesis]]
 """The best texts of each part, with times from the start of the input."""
@@ -22,35 +22,30 @@ _MOST_WORDS = 20  # in a part. On joined read, accented and out-of-domain speech
 _FEWEST_WORDS = 5  # so that the neural model has some context
 
 
-def search_in_parts(
-    job: Job, logits: Logits, nbest: int, prune_history: bool = False, stop: threading.Event | None = None
-) -> Parts:
+def search_in_parts(first_pass: FirstPass, logits: Logits, stop: threading.Event | None = None) -> Parts:
     """A pattern is about the whole text, which then stays in one part."""
-    engine = job.engine
-    matrix = as_matrix(logits, engine.widths)
-    whole = engine.best_hypotheses(matrix, job.config, nbest, prune_history, stop)
-    cuts = _find_cuts(whole[0].words) if job.options.pattern is None else []
+    matrix = as_matrix(logits, first_pass.usual.engine.widths)
+    whole = first_pass.search(matrix, stop)
+    cuts = _find_cuts(whole[0].words) if first_pass.usual.options.pattern is None else []
     if not cuts:
         return [whole]
 
     parts = []
     lm_state = None
     for start, end in zip([0, *cuts], [*cuts, len(matrix)], strict=True):
-        config = job.config_after(lm_state)
-        found = engine.best_hypotheses(
-            matrix[start:end], config, nbest, prune_history, stop, ends_text=end == len(matrix)
-        )
+        found = first_pass.search(matrix[start:end], stop, lm_state, ends_text=end == len(matrix))
         parts.append([delayed(hypothesis, start) for hypothesis in found])
         lm_state = found[0].last_lm_state
-    return parts
+    needs_no_parts = first_pass.is_final(whole[0]) and all(first_pass.is_final(part[0]) for part in parts)
+    return [whole] if needs_no_parts else parts
 
 
 def search_each_in_parts(
-    job: Job, nbest: int, prune_history: bool, batch: Sequence[Logits], stop: threading.Event | None
+    first_pass: FirstPass, batch: Sequence[Logits], stop: threading.Event | None
 ) -> Iterator[Parts]:
     """A task for `pools`."""
     for logits in batch:
-        parts = search_in_parts(job, logits, nbest, prune_history, stop)
+        parts = search_in_parts(first_pass, logits, stop)
         yield [[hypothesis.get_mp_safe_beam() for hypothesis in part] for part in parts]
 
 

@@ -6,39 +6,19 @@ import copy
 import functools
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from ctcfusion.hypothesis import Hypothesis, changed
-from ctcfusion.lm.weights import USUAL_ALPHA
-from ctcfusion.options import SearchOptions, with_defaults
+from ctcfusion.rescoring.first_pass import FirstPass, widened
 from ctcfusion.rescoring.neural_model import NeuralModel
 from ctcfusion.rescoring.prose import as_prose
+from ctcfusion.rescoring.weights import RescoringWeights, suited_reach, suited_weights
+from ctcfusion.runtime.jobs import Job
 from ctcfusion.support import checks
 from ctcfusion.text.orthography import Orthography
 
 TextScorer: TypeAlias = Callable[[list[str]], Iterable[float]]
 """From texts to their log-probabilities, in nats."""
-
-# The best weights on read, accented and out-of-domain speech lie near these; see benchmarks/rescoring.py.
-_USUAL_WEIGHT = 0.8
-_USUAL_NGRAM_SHARE = 0.4
-
-# The default search prunes what cannot win by its own score, and a second pass can make a winner of that.
-_FIRST_PASS = SearchOptions(beam_width=128, beam_prune_logp=-14.0, token_min_logp=-14.0)
-
-
-class RescoringWeights(NamedTuple):
-    """A text scores `logit_score + ngram_share * lm_part + weight * neural + word_bonus * words`, and its bonuses."""
-
-    weight: float
-    ngram_share: float
-    word_bonus: float
-
-    @classmethod
-    def suited_to(cls, alpha: float | None) -> RescoringWeights:
-        """An acoustic model that needs little help from the n-gram model needs as little from the neural one."""
-        trust = (USUAL_ALPHA if alpha is None else max(alpha, 0)) / USUAL_ALPHA
-        return cls(_USUAL_WEIGHT * min(trust**2, trust**0.5), _USUAL_NGRAM_SHARE, 0.0)
 
 
 class Rescorer:
@@ -47,7 +27,8 @@ class Rescorer:
     Args:
         model: a Hugging Face causal model, by name or loaded, or a function from a list of texts to their
             log-probabilities. The first two need the extra `models`.
-        weight: of the neural log-probability. By default it follows the decoder's alpha.
+        weight: of the neural log-probability. If it is left out, the frames decide: an utterance that they are
+            sure of is not rescored.
         ngram_share: how much of the n-gram model's score is kept; 0.4 by default.
         word_bonus: for each word, on top of the decoder's beta; 0 by default.
         tokenizer: that of a loaded model, if it cannot be found by the model's name.
@@ -75,7 +56,7 @@ class Rescorer:
         prompt: str = "",
         follows_on: bool = False,
         nbest: int = 32,
-        margin: float = 10.0,
+        margin: float = 6.0,
         memory: int | None = 4,
         device: str | None = None,
     ) -> None:
@@ -129,21 +110,21 @@ class Rescorer:
         """
         return self._model.score([(self.prompt, list(texts))], None, None)[0] if texts else []
 
-    def _weights(self, alpha: float | None) -> RescoringWeights:
-        return RescoringWeights.suited_to(alpha)._replace(**self._given)
-
-    def _first_pass(self, options: SearchOptions, is_constrained: bool) -> SearchOptions:
-        """With a lexicon or a pattern, the search must stay free to widen by itself."""
-        return options if is_constrained else with_defaults(options, _FIRST_PASS)
+    def _first_pass(self, job: Job, prune_history: bool = False) -> FirstPass:
+        return FirstPass(job, widened(job), self.nbest, prune_history, skips_sure_frames="weight" not in self._given)
 
     def _candidates(self, hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
-        least = hypotheses[0].lm_score - self.margin
-        return [hypothesis for hypothesis in hypotheses if hypothesis.lm_score >= least]
+        """Empty where the list is to stay as it is."""
+        best = hypotheses[0]
+        reach = 1.0 if "weight" in self._given else suited_reach(best)
+        return [each for each in hypotheses if reach and each.lm_score >= best.lm_score - reach * self.margin]
 
     def _neural_scores(
         self, lists: Sequence[Sequence[Hypothesis]], orthography: Orthography, previous: str = ""
     ) -> list[list[float]]:
-        """Zero for an utterance with one candidate, on which the model is not spent."""
+        """Zero where they can change nothing, so that the model is not spent there."""
+        if self._given.get("weight") == 0:
+            return [[0.0] * len(candidates) for candidates in lists]
         written = functools.partial(as_prose, orthography=orthography)
         before = [previous, *(candidates[0].text for candidates in lists)]
         groups = [
@@ -161,15 +142,21 @@ class Rescorer:
         return f"{self.prompt} {earlier}{full_stop}".strip()
 
     def _rescore(
-        self, lists: Sequence[Sequence[Hypothesis]], orthography: Orthography, alpha: float | None, previous: str = ""
+        self, lists: Sequence[Sequence[Hypothesis]], orthography: Orthography, previous: str = ""
     ) -> list[list[Any]]:
         """The candidates of each list, in their new order."""
-        weights = self._weights(alpha)
-        lists = [self._candidates(hypotheses) for hypotheses in lists]
+        judged = [self._candidates(hypotheses) for hypotheses in lists]
+        asked = [own or hypotheses[:1] for own, hypotheses in zip(judged, lists, strict=True)]
+        neural_scores = self._neural_scores(asked, orthography, previous)
         return [
-            sorted(map(functools.partial(_rescored, weights), candidates, scores), key=lambda each: -each.lm_score)
-            for candidates, scores in zip(lists, self._neural_scores(lists, orthography, previous), strict=True)
+            self._reordered(candidates, scores) if candidates else list(hypotheses)
+            for hypotheses, candidates, scores in zip(lists, judged, neural_scores, strict=True)
         ]
+
+    def _reordered(self, candidates: list[Hypothesis], neural_scores: list[float]) -> list[Hypothesis]:
+        weights = suited_weights(candidates[0])._replace(**self._given)
+        rescored = map(functools.partial(_rescored, weights), candidates, neural_scores)
+        return sorted(rescored, key=lambda each: -each.lm_score)
 
     def _settings(self) -> dict[str, Any]:
         """The arguments that make this rescorer again."""

@@ -158,7 +158,7 @@ class Engine:
         takes_detours = not (prune_history or only_beam)
         found = workspace.reader.list_best(search, search.size if prune_history else nbest, takes_detours)
 
-        maker = HypothesisMaker(self.assembly, search.config, workspace.scale)
+        maker = HypothesisMaker(self.assembly, search.config, workspace.scale, search.doubt["suited_alpha"].item(0))
         states: dict[int, object] = {}  # by row of the memo; most texts end alike
         hypotheses = []
         for words, scores in found:

@@ -17,8 +17,9 @@ from ctcfusion.text.word_list import to_bytes
 class HypothesisMaker:
     """For the results of one search."""
 
-    def __init__(self, assembly: Assembly, config: SearchConfig, scale: float) -> None:
-        """`scale` is the search's `Doubt.scale`."""
+    def __init__(self, assembly: Assembly, config: SearchConfig, scale: float, suited_alpha: float = 0.0) -> None:
+        """The last two are fields of the search's `Doubt`."""
+        self._suited_alpha = suited_alpha
         self._alpha = config.alpha * scale if assembly.sources else None
         self._pieces = assembly.alphabet.pieces
         self._respeller: Respeller | None = config.hotwords.respeller
@@ -40,6 +41,7 @@ class HypothesisMaker:
             "hotword_bonus": hotword_bonus,
             "groups": self._groups(self._nfa, labels) if self._nfa and self._nfa.group_names else Groups(),
             "alpha": self._alpha,
+            "_suited_alpha": self._suited_alpha,
             "_spans": words.spans,
             "_labels": labels,
             "_constraints": self._constraints,

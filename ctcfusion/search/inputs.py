@@ -9,6 +9,7 @@ from ctcfusion.search.objective import Objective
 from ctcfusion.search.trie import Trie
 
 SPACE = ord(" ")
+APOSTROPHE = ord("'")
 
 # Kinds of symbol
 LETTER = 0  # one byte of a word

@@ -11,8 +11,8 @@ from ctcfusion.hypothesis import Hypothesis
 from ctcfusion.metrics import ErrorCounts
 from ctcfusion.options import NO_OPTIONS
 from ctcfusion.rescoring.long_inputs import search_each_in_parts
-from ctcfusion.rescoring.rescorer import Rescorer, RescoringWeights
-from ctcfusion.tuning import statistics
+from ctcfusion.rescoring.rescorer import Rescorer
+from ctcfusion.rescoring.weights import USUAL_WEIGHTS, RescoringWeights
 from ctcfusion.tuning.outcomes import cross_validated, mean_cost, total_errors
 from ctcfusion.tuning.tuning_set import TuningSet
 
@@ -52,29 +52,28 @@ def tune_rescorer(rescorer: Rescorer, decoder: Decoder, tuning_set: TuningSet, s
     ngram_shares = _NGRAM_SHARES if decoder.language_model else (1.0,)
     product = itertools.product(_WEIGHTS, ngram_shares, _WORD_BONUSES)
     # Of equal points the first wins, so one must beat the first pass and then the rescorer's own weights.
-    grid = [_FIRST_PASS, rescorer._weights(decoder.alpha), *itertools.starmap(RescoringWeights, product)]
-    outcomes = _outcomes(rescorer, decoder, tuning_set, np.array(grid))
+    grid = [_FIRST_PASS, USUAL_WEIGHTS._replace(**rescorer._given), *itertools.starmap(RescoringWeights, product)]
+    outcomes = _outcomes(rescorer.with_weights(*USUAL_WEIGHTS), decoder, tuning_set, np.array(grid))
 
     best = int(outcomes["cost"].sum(axis=1).argmin())
     held_out = cross_validated(outcomes, seed)
     fair = outcomes[best] if held_out is None else held_out
     sizes = tuning_set.judge.sizes(fair)
-    low, high = statistics.gain_intervals(outcomes["cost"][:1], fair["cost"], sizes, seed)[0].tolist()
     return RescoringResult(
         rescorer=rescorer.with_weights(*grid[best]),
         weights=grid[best],
         errors=total_errors(outcomes[best]),
         cross_validated=total_errors(fair),
         gain=mean_cost(outcomes[0], sizes) - mean_cost(fair, sizes),
-        gain_interval=(low, high),
+        gain_interval=tuning_set.judge.gain_interval(outcomes[0], fair, seed),
     )
 
 
 def _outcomes(rescorer: Rescorer, decoder: Decoder, tuning_set: TuningSet, grid: np.ndarray) -> np.ndarray:
-    """Of shape (points, utterances). Each row of the grid is a `RescoringWeights`."""
-    job = decoder._job(NO_OPTIONS, rescorer)
+    """Of shape (points, utterances). Each row of the grid is a `RescoringWeights`. The rescorer needs a weight."""
+    job = decoder._job(NO_OPTIONS)
     matrices = [utterance.matrix for utterance in tuning_set.utterances]
-    found = list(tuning_set.map(functools.partial(search_each_in_parts, job, rescorer.nbest, False), matrices))
+    found = list(tuning_set.map(functools.partial(search_each_in_parts, rescorer._first_pass(job)), matrices))
     lists = [rescorer._candidates(part) for parts in found for part in parts]
     neural_scores = rescorer._neural_scores(lists, job.engine.orthography)
     choices = map(functools.partial(_chosen_texts, grid), lists, neural_scores)

@@ -36,6 +36,7 @@ def begin_doubt(search: Search) -> None:
     doubt.recent_characters = 0.0
     doubt.frames_since_label = 0
     doubt.characters_since_update = 0
+    doubt.suited_alpha = 0.0
     doubt.label = search.tables.blank
     config = search.config
     doubt.scale = _alpha_of(config, 0.0, 0.0) if config.sets_alpha else 1.0
@@ -112,6 +113,7 @@ def follow_recent_doubt(search: Search) -> None:
 @inline
 def settle_alpha(search: Search) -> None:
     """Before the last word is scored."""
+    doubt = search.doubt[0]
+    doubt.suited_alpha = _alpha_of(search.config, doubt.frames, doubt.characters)
     if search.config.sets_alpha:
-        doubt = search.doubt[0]
-        _reweigh(search, _alpha_of(search.config, doubt.frames, doubt.characters))
+        _reweigh(search, doubt.suited_alpha)

@@ -9,16 +9,18 @@ from ctcfusion.search.arithmetic import mix
 from ctcfusion.search.beam.fusion import HOTWORD, LEXICON_WORD, TOKEN, WORD, add_space, score_entry
 from ctcfusion.search.beam.hotwords import advance_hotwords, end_hot_word, has_phrases
 from ctcfusion.search.beam.patterns import DEAD, accepts, follow_pattern, is_given, next_state
-from ctcfusion.search.beam.state import Prefix, Search
-from ctcfusion.search.inputs import BOUNDARY, BREAK, LETTER, MARK, SPACE, UNKNOWN_ENTRY, Symbol
+from ctcfusion.search.beam.state import (
+    AFTER_UNSPACED,
+    HAS_JOINT,
+    HOTWORDS_SKIPPED,
+    MATCHES_WORD_PATTERN,
+    VOCABULARY_SKIPPED,
+    Prefix,
+    Search,
+)
+from ctcfusion.search.inputs import APOSTROPHE, BOUNDARY, BREAK, LETTER, MARK, SPACE, UNKNOWN_ENTRY, Symbol
 from ctcfusion.search.status import FINISH_TEXT
 from ctcfusion.search.trie import OUTSIDE, ROOT, child
-
-# `Prefix.flags`
-_VOCABULARY_SKIPPED = 1  # that trie had no way on for one of the marks since the last letter
-_HOTWORDS_SKIPPED = 2
-_AFTER_UNSPACED = 4  # the last letter was of a script without spaces
-_MATCHES_WORD_PATTERN = 8  # up to the last letter, or a mark after it
 
 _MOST_MARKS = 0xFFFF  # what `Prefix.marks` can hold
 
@@ -26,7 +28,7 @@ _MOST_MARKS = 0xFFFF  # what `Prefix.marks` can hold
 @inline
 def _forget_marks(prefix: Prefix) -> None:
     prefix.marks = 0
-    prefix.flags &= ~(_VOCABULARY_SKIPPED | _HOTWORDS_SKIPPED)
+    prefix.flags &= ~(VOCABULARY_SKIPPED | HOTWORDS_SKIPPED)
 
 
 @compiled
@@ -36,14 +38,14 @@ def _add_mark(search: Search, prefix: Prefix, symbol: Symbol) -> None:
     prefix.marks = min(prefix.marks + symbol.letters, _MOST_MARKS)
     node = child(search.tables.trie, prefix.node, symbol.byte)
     if node == OUTSIDE:
-        prefix.flags |= _VOCABULARY_SKIPPED
+        prefix.flags |= VOCABULARY_SKIPPED
     else:
         prefix.node = node
     hotwords = search.config.hotwords
     if has_phrases(hotwords) and child(hotwords.trie, prefix.hot_state, symbol.caseless_byte) != OUTSIDE:
         advance_hotwords(hotwords, prefix, symbol.caseless_byte)
     else:
-        prefix.flags |= _HOTWORDS_SKIPPED
+        prefix.flags |= HOTWORDS_SKIPPED
 
 
 @compiled
@@ -51,9 +53,10 @@ def _resume_after_marks(search: Search, prefix: Prefix, symbol: Symbol) -> None:
     """A letter follows punctuation, which therefore leads the word or is inside it."""
     if prefix.letters:
         prefix.letters += prefix.marks
-        if prefix.flags & _VOCABULARY_SKIPPED:
+        prefix.flags |= HAS_JOINT
+        if prefix.flags & VOCABULARY_SKIPPED:
             prefix.node = OUTSIDE
-        if prefix.flags & _HOTWORDS_SKIPPED:
+        if prefix.flags & HOTWORDS_SKIPPED:
             prefix.hot_state = ROOT
             prefix.credit = 0.0
     elif child(search.tables.trie, prefix.node, symbol.byte) == OUTSIDE:
@@ -67,6 +70,7 @@ def _add_letter(search: Search, prefix: Prefix, symbol: Symbol) -> None:
         _resume_after_marks(search, prefix, symbol)
     prefix.node = child(search.tables.trie, prefix.node, symbol.byte)
     prefix.letters += symbol.letters
+    prefix.flags |= HAS_JOINT * (symbol.byte == APOSTROPHE)
     prefix.text = mix(prefix.text, symbol.value)
     if has_phrases(search.config.hotwords):
         advance_hotwords(search.config.hotwords, prefix, symbol.caseless_byte)
@@ -81,9 +85,9 @@ def _follow_word_pattern(search: Search, prefix: Prefix, at: int) -> None:
     if is_letter or prefix.letters or state != DEAD:
         prefix.word_state = state
     if is_letter:
-        prefix.flags &= ~_MATCHES_WORD_PATTERN
+        prefix.flags &= ~MATCHES_WORD_PATTERN
     if accepts(pattern, state):
-        prefix.flags |= _MATCHES_WORD_PATTERN
+        prefix.flags |= MATCHES_WORD_PATTERN
 
 
 @inline
@@ -122,7 +126,7 @@ def _finish_word(search: Search, prefix: Prefix, symbol: int) -> bool:
     if entry >= search.tables.first_other_case and not search.config.spells:  # a given offset is for all such words
         entry = UNKNOWN_ENTRY
     has_only_marks = prefix.marks and not prefix.letters
-    is_allowed = not search.tables.closed or prefix.flags & _MATCHES_WORD_PATTERN != 0
+    is_allowed = not search.tables.closed or prefix.flags & MATCHES_WORD_PATTERN != 0
     prefix.text = mix(prefix.text, SPACE)
     if entry == UNKNOWN_ENTRY:
         if has_only_marks:
@@ -138,18 +142,18 @@ def _finish_word(search: Search, prefix: Prefix, symbol: int) -> bool:
 def _pass_break(search: Search, prefix: Prefix, at: int, ends_word: bool) -> bool:
     """There is a place for a boundary here if the next letter or the last is of a script without spaces."""
     starts_unspaced = search.tables.symbols[at].value
-    is_place = prefix.letters > 0 and (starts_unspaced != 0 or prefix.flags & _AFTER_UNSPACED != 0)
+    is_place = prefix.letters > 0 and (starts_unspaced != 0 or prefix.flags & AFTER_UNSPACED != 0)
     if ends_word:
         if not is_place or not _finish_word(search, prefix, at):
             return False
         prefix.text = mix(prefix.text, BREAK)  # it is not the text that has a space here
     elif is_place and has_phrases(search.config.hotwords):  # to hotwords, every such place is a boundary
         end_hot_word(search.config.hotwords, prefix)
-        prefix.flags &= ~_HOTWORDS_SKIPPED
+        prefix.flags &= ~HOTWORDS_SKIPPED
     if starts_unspaced:
-        prefix.flags |= _AFTER_UNSPACED
+        prefix.flags |= AFTER_UNSPACED
     else:
-        prefix.flags &= ~_AFTER_UNSPACED
+        prefix.flags &= ~AFTER_UNSPACED
     return True
 
 
@@ -157,7 +161,7 @@ def _pass_break(search: Search, prefix: Prefix, at: int, ends_word: bool) -> boo
 def _is_outside_lexicon(search: Search, prefix: Prefix) -> bool:
     if not search.tables.closed or prefix.node != OUTSIDE:
         return False
-    may_match = prefix.word_state != DEAD or prefix.flags & _MATCHES_WORD_PATTERN != 0
+    may_match = prefix.word_state != DEAD or prefix.flags & MATCHES_WORD_PATTERN != 0
     return not (is_given(search.tables.word_pattern) and may_match)
 
 
@@ -201,4 +205,4 @@ def follow_label(search: Search, prefix: Prefix, label: int, segmentation: int) 
 @inline
 def may_end_word(search: Search, prefix: Prefix) -> bool:
     """Whether a lexicon allows the letters since the last boundary as a word."""
-    return prefix.flags & _MATCHES_WORD_PATTERN != 0 or search.tables.trie.nodes[prefix.node].entry != UNKNOWN_ENTRY
+    return prefix.flags & MATCHES_WORD_PATTERN != 0 or search.tables.trie.nodes[prefix.node].entry != UNKNOWN_ENTRY

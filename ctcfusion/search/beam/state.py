@@ -9,6 +9,13 @@ from ctcfusion.search.inputs import SearchConfig, Tables
 from ctcfusion.search.scan.frames import Frames
 from ctcfusion.search.scan.rows import Rows
 
+# `Prefix.flags`, about the word being written
+VOCABULARY_SKIPPED = 1  # that trie had no way on for one of the marks since the last letter
+HOTWORDS_SKIPPED = 2
+AFTER_UNSPACED = 4  # the last letter was of a script without spaces
+MATCHES_WORD_PATTERN = 8  # up to the last letter, or a mark after it
+HAS_JOINT = 16  # an apostrophe, or punctuation between its letters
+
 
 class Prefix(Record):
     """A text so far. Its score is log(blank + emitting) + base.
@@ -36,7 +43,7 @@ class Prefix(Record):
     word_state: i4  # in the lexicon's pattern
     entry: i4  # what the last label finished: an entry, or NO_WORD
     marks: u2  # punctuation since the last letter
-    flags: u1  # see `spelling`
+    flags: u1
     is_new: u1
     lm_part: f8  # before `Doubt.scale`
     word_part: f8
@@ -53,6 +60,7 @@ class Doubt(Record):
     frames_since_label: i8
     characters_since_update: i8
     label: i8  # that led the last row
+    suited_alpha: f8  # by all the frames, once they have ended, and whether or not alpha is given
     scale: f8  # the present alpha; 1 where alpha is given, and so is part of the config's scales
 
 

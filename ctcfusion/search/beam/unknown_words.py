@@ -6,13 +6,13 @@ may instead be drawn from the vocabulary. The likeliest division into parts and 
 more than a part does, since in Chinese a character is a word.
 
 Few prefixes go far outside the vocabulary. So a prefix carries no spelling along, and its word is read back from the
-lattice when that is needed: at its end, and for the look-ahead once it is long.
+lattice when that is needed: at its end, and for the look-ahead once it is long or has a joint.
 """
 
 from ctcfusion.jit import compiled, inline, int64
 from ctcfusion.search.beam.lattice import JOIN
-from ctcfusion.search.beam.state import Prefix, Search
-from ctcfusion.search.inputs import MARK, SPACE, LetterModel
+from ctcfusion.search.beam.state import HAS_JOINT, Prefix, Search
+from ctcfusion.search.inputs import APOSTROPHE, MARK, SPACE, LetterModel
 from ctcfusion.search.trie import OUTSIDE, ROOT, child
 
 LONGEST_SPELLED = 48
@@ -24,12 +24,10 @@ _ANY_LETTER = -1.5  # one of some thirty, in a run that is too long
 _SEAM = -2.0  # for each side on which a part is written onto a letter, with no hyphen or apostrophe between
 
 # What the look-ahead expects, in log10
-_SHORT_WORD = 11  # letters, up to which it goes by their number
+_SHORT_WORD = 11  # letters, up to which it goes by their number, unless the word may have parts
 _EXPECTED_START = -4.0  # for leaving the ways of known words, and for ending
 _EXPECTED_LETTER = -1.1
 _EXPECTED_END = -3.0  # of a longer word, whose letters so far are scored
-
-_APOSTROPHE = ord("'")
 
 
 @inline
@@ -83,7 +81,7 @@ def _read_back(search: Search, prefix: Prefix, end_symbol: int) -> tuple[int, in
             first -= 1
             word[first].byte = symbol.byte
             word[first].caseless_byte = symbol.caseless_byte
-            word[first].is_joint = symbol.kind == MARK or symbol.byte == _APOSTROPHE
+            word[first].is_joint = symbol.kind == MARK or symbol.byte == APOSTROPHE
             letters -= symbol.letters
             characters += symbol.letters > 0
     for edge in (first - 1, len(word) - 1):
@@ -144,6 +142,6 @@ def spelling_score(search: Search, prefix: Prefix, end_symbol: int, may_go_on: b
 @inline
 def expected_spelling(search: Search, prefix: Prefix) -> float:
     """In log10, for the look-ahead of a prefix that has just taken a label, and whose word has left the vocabulary."""
-    if prefix.letters <= _SHORT_WORD:
+    if prefix.letters <= _SHORT_WORD and not prefix.flags & HAS_JOINT:
         return _EXPECTED_START + _EXPECTED_LETTER * prefix.letters
     return _EXPECTED_END + spelling_score(search, prefix, int64(search.tables.labels[prefix.last].end_symbol), True)
