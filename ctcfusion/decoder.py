@@ -59,11 +59,11 @@ def _also_by_position(*names: str) -> Callable[[F], F]:
 class Decoder(DecoderSettings):
     """CTC beam search with shallow fusion. `build_decoder` is the short way to make one.
 
-    In natural logarithms, a text of words w1..wn scores
+    In natural logarithms, a text scores
 
-        log P_ctc(text)                                      summed over its alignments and tokenisations
-        + sum of alpha * ln(10) * (log10 P_lm(w | history) + unknown(w)) + beta
-        + alpha * ln(10) * log10 P_lm(</s> | history)        if lm_score_boundary
+        log P_ctc(text)                         summed over its alignments and tokenisations
+        + alpha * ln(10) * log10 P_lm(text)     with the cost of the words that the model lacks
+        + beta * words                          or a bonus for each character, where beta sets itself
         + the bonus of each hotword phrase matched
 
     A decoder may be used from many threads at once.

@@ -10,7 +10,7 @@ from ctcfusion import build_decoder, error_counts, tune
 
 if __name__ == "__main__":
     labels, utterances, references = sample_data.load()
-    decoder = build_decoder(labels, sample_data.LM, alpha=0.5, beta=1.0)
+    decoder = build_decoder(labels, sample_data.LM)
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
     with cluster, Client(cluster) as client:
         print("Dask:  ", error_counts(decoder.decode_batch(client.get_executor(), utterances), references))

@@ -5,7 +5,7 @@ import sample_data
 from ctcfusion import build_decoder, error_counts
 
 labels, utterances, references = sample_data.load()
-decoder = build_decoder(labels, sample_data.LM, alpha=0.5, beta=1.0)
+decoder = build_decoder(labels, sample_data.LM)
 
 greedy = [decoder.decode_greedy(logits) for logits in utterances]
 fused = [decoder.decode(logits) for logits in utterances]

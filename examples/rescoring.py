@@ -8,7 +8,7 @@ import sample_data
 from ctcfusion import Rescorer, build_decoder, error_counts
 
 labels, utterances, references = sample_data.load()
-decoder = build_decoder(labels, sample_data.LM, alpha=0.5, beta=1.0)
+decoder = build_decoder(labels, sample_data.LM)
 rescorer = Rescorer("HuggingFaceTB/SmolLM2-135M")
 
 print("before:", error_counts(decoder.decode_batch(None, utterances), references))

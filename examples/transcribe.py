@@ -12,7 +12,7 @@ import sample_data
 from ctcfusion import AcousticModel, build_decoder, format_transcript
 
 acoustic = AcousticModel("facebook/wav2vec2-base-960h")
-decoder = build_decoder(acoustic, sample_data.LM, alpha=0.5, beta=1.0)
+decoder = build_decoder(acoustic, sample_data.LM)
 
 for path in sys.argv[1:] or sorted((sample_data.DATA / "audio").iterdir()):
     print(path)
