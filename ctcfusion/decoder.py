@@ -105,7 +105,7 @@ class Decoder(DecoderSettings):
             hotwords: a phrase to favour, a list of phrases or `Hotword`s, or a dict from phrase to weight.
             hotword_weight: the bonus for each word of a phrase that has no weight of its own.
             lm_start_state: the `last_lm_state` of the hypothesis that this text continues.
-            pattern: a regular expression that the whole text must match. Case does not count.
+            pattern: a regular expression that the whole text must match. Case counts if the labels have both.
             rescorer: a neural language model that chooses among the best texts.
 
         Returns:

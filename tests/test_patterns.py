@@ -69,6 +69,10 @@ def test_free_text_is_scored_by_the_model(decoder, speech):
         ("(a", "pattern"),
         ("[ab]*a[ab]{40}", "states"),
         ("a{50}", "too few"),
+        (r"room \d", r"nothing of \[\\d\]"),
+        pytest.param("(" * 300 + "a*" + ")*" * 300, "nested too deeply", id="deep"),
+        pytest.param("(?:" * 3000 + "a" + ")" * 3000, "nested too deeply", id="deeper"),
+        pytest.param("|".join(["abc"] * 1_000_000), "too large.*lexicon", id="a million alternatives"),
     ],
 )
 def test_patterns_that_cannot_be_used(pattern, cause):
@@ -82,3 +86,62 @@ def test_lexicon_lets_a_pattern_through(tmp_path):
     (tmp_path / "words").write_text("in\nhe\n/\\d+/\n")
     for lexicon in (["in", "he", re.compile(r"\d+")], tmp_path / "words"):
         assert build_decoder(labels, lexicon=lexicon).decode(logits) == "in 1984 he"
+
+
+CASED = ["", "a", "A", "é", "É", "1", "１"]
+
+
+def flagged_expression(rng):
+    atoms = ["a", "A", "é", "[A-Z]", "[^a-z]", r"\d", r"\w", r"\W", "[é1]", r"\b", "[^É]"]
+    scopes = ["{}", "{}", "(?i:{})", "(?-i:{})", "(?a:{})", "(?u:{})"]
+    return "".join(rng.choice(scopes).format(rng.choice(atoms)) + rng.choice(["", ".?"]) for _ in range(2))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_case_and_flags_mean_what_they_do_in_re(seed):
+    rng = np.random.default_rng(seed)
+    pattern = re.compile(flagged_expression(rng) + ".?", [0, re.I, re.A, re.I | re.A][seed % 4])
+    logits = random_logits(seed, 3, CASED)
+    expected = set(filter(pattern.fullmatch, text_scores(logits, CASED)))
+    decoder = build_decoder(CASED)
+    if not expected:
+        with pytest.raises(ValueError, match="pattern"):
+            decoder.decode(logits, pattern=pattern)
+        return
+    assert {found.text for found in decoder.decode_beams(logits, pattern=pattern, **NO_PRUNING)} == expected
+
+
+def test_capitals_are_capitals_where_the_labels_have_both_cases():
+    labels = [*LETTERS, *map(str.upper, LETTERS[2:]), "0", "1", "１"]
+    decoder = build_decoder(labels)
+    logits = said(["A", {"b": 0.6, "B": 0.4}, {"１": 0.6, "1": 0.4}], labels)
+    assert decoder.decode(logits, pattern=r"(?-i:[A-Z]{2})\d") == decoder.decode(logits, pattern=r"[A-Z]+\d") == "AB１"
+    assert decoder.decode(logits, pattern=re.compile(r"[A-Z]{2}\d", re.ASCII)) == "AB1"
+    assert decoder.decode(logits, pattern=r"(?i)[A-Z]{2}\d") == "Ab１"
+    assert decoder.decode(np.maximum(said("WAIT", labels), -20), pattern="[^a-z]+") == "WAIT"
+
+
+def test_each_pattern_of_a_lexicon_has_its_own_flags():
+    lexicon = [re.compile("a1", re.IGNORECASE), re.compile("É1")]
+    decoder = build_decoder(CASED, lexicon=lexicon)
+    found = decoder.decode_beams(random_logits(0, 2, CASED), **NO_PRUNING)
+    assert {each.text for each in found} == {"", "a1", "A1", "É1"}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        ("a b[.!?]?", "a b"),
+        ("a b[.!?]", "a b"),
+        ("a(,|;)? b", "a b"),
+        (r"a b\d*", "a b"),
+        (r"(\d+|a) b", "a b"),
+        ("[^é]", "e"),
+        ("[^é]+", "the"),
+        ("[xé]", "e"),
+        ("gro[ßx]", "gross"),
+        ("((){100000}){100000}a", "a"),
+    ],
+)
+def test_sets_with_characters_that_the_labels_lack(pattern, text):
+    assert build_decoder(LETTERS).decode(np.maximum(said(text), -20), pattern=pattern) == text

@@ -96,6 +96,23 @@ def test_format_2_still_opens(arpa):
     )
 
 
+def test_patterns_saved_in_format_2_still_ignore_case(tmp_path):
+    labels = ["", " ", "a", "b", "A", "B"]
+    build_decoder(labels, lexicon=[re.compile("a+"), "b"]).with_options(pattern="a b").save_to_dir(tmp_path)
+    logits = said([{"A": 0.9, "a": 0.1}, " ", "b"], labels)
+    assert Decoder.load_from_dir(tmp_path).decode(logits) == "a b"
+    own_file = tmp_path / "ctcfusion.json"
+    own_file.write_text(json.dumps(json.loads(own_file.read_text()) | {"format": 2}))
+    assert Decoder.load_from_dir(tmp_path).decode(logits) == "A b"
+
+
+def test_flags_of_a_pattern_are_saved(tmp_path):
+    labels = ["", "a", "A", "1", "１"]
+    pattern = re.compile(r"a \d  # a code", re.IGNORECASE | re.ASCII | re.VERBOSE)
+    build_decoder(labels).with_options(pattern=pattern).save_to_dir(tmp_path)
+    assert Decoder.load_from_dir(tmp_path).decode(said(["A", {"１": 0.9, "1": 0.1}], labels)) == "A1"
+
+
 def format_3(arpa):
     return build_decoder(LABELS, arpa(MODEL), beta=0.5).with_options(pattern="a.*")
 

@@ -1,5 +1,6 @@
 """ctcfusion.json: all about a decoder that pyctcdecode's files cannot hold."""
 
+import copy
 import math
 import re
 from typing import Any
@@ -19,6 +20,7 @@ from ctcfusion.text.patterns import pattern_text
 EXTRAS_FILE = "ctcfusion.json"
 
 _MINUS_INFINITY = "-inf"  # JSON has no number for it
+_FIRST_WITH_CASE = 3  # in earlier formats, case does not count in a pattern
 
 
 def read_extras(files: Files) -> dict[str, Any]:
@@ -27,6 +29,8 @@ def read_extras(files: Files) -> dict[str, Any]:
 
 
 def parts_from(extras: dict[str, Any], alphabet: Alphabet, models: list[LanguageModel]) -> DecoderParts:
+    if extras and extras["format"] < _FIRST_WITH_CASE and alphabet._orthography.case == "mixed":
+        extras = _with_caseless_patterns(extras)
     model: LanguageModel | MultiLanguageModel | None = models[0] if models else None
     if len(models) > 1:
         mixture_class = LinearMixture if extras.get("linear") else MultiLanguageModel
@@ -40,6 +44,15 @@ def parts_from(extras: dict[str, Any], alphabet: Alphabet, models: list[Language
         _read_rescorer(extras["rescorer"]) if extras.get("rescorer") else None,
         extras.get("frame_duration"),
     )
+
+
+def _with_caseless_patterns(extras: dict[str, Any]) -> dict[str, Any]:
+    extras = copy.deepcopy(extras)
+    if (options := extras.get("options")) and "pattern" in options:
+        options["pattern"] = f"(?i){options['pattern']}"
+    if lexicon := extras.get("lexicon"):
+        lexicon["patterns"] = [f"(?i){pattern}" for pattern in lexicon.get("patterns", ())]
+    return extras
 
 
 def extras_of(parts: DecoderParts) -> dict[str, Any]:

@@ -15,14 +15,13 @@ from ctcfusion.support.locks import cached_property
 from ctcfusion.tables import units
 from ctcfusion.tables.labels import add_tokens, set_labels
 from ctcfusion.tables.letter_model import build_letter_model
-from ctcfusion.tables.patterns import NO_PATTERN, compile_pattern
+from ctcfusion.tables.patterns import NO_PATTERN, compile_patterns
 from ctcfusion.tables.pronunciations import pronounced_vocabulary, pronunciation_symbols, separator_label
 from ctcfusion.tables.symbols import SCRIPT_BREAK, SymbolFields
 from ctcfusion.tables.trie_builder import build_trie
 from ctcfusion.tables.vocabulary import Vocabulary, listed_vocabulary, open_vocabulary
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.lexicon import Lexicon
-from ctcfusion.text.patterns import any_of
 from ctcfusion.text.word_list import WordList
 
 
@@ -76,7 +75,7 @@ class Assembly:
             raise ValueError(
                 "A pattern cannot be used with a lexicon that has spellings; give the lexicon as bare words"
             )
-        return compile_pattern(pattern, self.tables, self.alphabet)
+        return compile_patterns([pattern], self.tables, self.alphabet)
 
     def unknown_words(self, words: list[str]) -> list[str]:
         """Those that the lexicon lacks, or that all the word-level models do."""
@@ -132,8 +131,8 @@ def assemble(alphabet: Alphabet, sources: Sequence[Source], lexicon: Lexicon | N
     if tables.has_pronunciations:  # the last label of a word brings all its letters
         tables.labels["hotword_bytes"] = np.iinfo(np.int32).max
     _set_models(tables, sources, word_ids)
-    word_pattern = any_of(lexicon.patterns) if lexicon else ""
-    tables.word_pattern = compile_pattern(word_pattern, tables, alphabet) if word_pattern else NO_PATTERN
+    word_patterns = lexicon.patterns if lexicon else []
+    tables.word_pattern = compile_patterns(word_patterns, tables, alphabet) if word_patterns else NO_PATTERN
     return Assembly(tables, alphabet, sources, lexicon, vocabulary, entry_names)
 
 

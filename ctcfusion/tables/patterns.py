@@ -6,6 +6,7 @@ space also remembers whether the text could have ended before it, and further sp
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -22,14 +23,15 @@ MAX_STATES = 200_000
 _MOST_WORK = 4_000_000  # nodes and arcs visited: about a second
 _FAR = 1 << 30  # the distance of a state from which no match has been found
 
-_AFTER_SPACE = 3  # beside the sides of `text.patterns`
+_AFTER_SPACE = 4  # beside the sides of `text.patterns`
 
 State = tuple[frozenset[int], int, bool]
 """The nodes reached, the side that the last character showed, and after a space whether the text may end."""
 
 
-def compile_pattern(pattern: str | re.Pattern[str], tables: Tables, alphabet: Alphabet) -> Pattern:
-    nfa = Nfa(pattern, alphabet._orthography)
+def compile_patterns(patterns: Sequence[str | re.Pattern[str]], tables: Tables, alphabet: Alphabet) -> Pattern:
+    """The automaton of the texts that match any of them."""
+    nfa = Nfa(patterns, alphabet._orthography)
     builder = _SubsetBuilder(nfa, alphabet._orthography.characters)
     compiled = Pattern(source=nfa)
     compiled.states, compiled.arcs = builder.build()
@@ -37,7 +39,8 @@ def compile_pattern(pattern: str | re.Pattern[str], tables: Tables, alphabet: Al
     compiled.classes = np.array([builder.classes[chr(code)] if code else NO_CLASS for code in characters], np.int32)
     _measure(compiled, tables, alphabet, builder.classes)
     if compiled.states["distance"][0] == _FAR:
-        raise ValueError(f"{nfa.name} matches no text that the labels can spell, with single spaces between its words")
+        cause = f"they have nothing of {nfa.empty_sets[0]}" if nfa.empty_sets else "words are parted by single spaces"
+        raise ValueError(f"{nfa.name} matches no text that the labels can spell: {cause}")
     return compiled
 
 

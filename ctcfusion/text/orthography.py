@@ -54,7 +54,7 @@ class Orthography:
         return _FINAL_SIGMA.sub("ς", text) if "ς" in self.characters and "σ" in text else text
 
     def fold(self, written: str) -> str:
-        """Without the differences of case and of apostrophes, which do not count for hotwords and patterns."""
+        """Without the differences of case and of apostrophes, which do not count for hotwords."""
         return self.lower(written).translate(_PLAIN_APOSTROPHES)
 
     def write_words(self, text: str) -> list[str]:

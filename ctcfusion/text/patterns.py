@@ -1,10 +1,14 @@
 """A Python regular expression as a nondeterministic automaton over the characters that the labels print.
 
 Python's own parser reads the expression, so the syntax is exactly that of `re`. The automaton is Thompson's. Its
-branches keep their order, so that following it finds the groups that `re.fullmatch` would. Case never counts.
+branches keep their order, so that following it finds the groups that `re.fullmatch` would.
+
+Flags mean what they do in `re`. Labels that have only one case cannot show case, so for them IGNORECASE is on.
 """
 
+import functools
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from re import _constants as op  # type: ignore[attr-defined]
 from re import _parser  # type: ignore[attr-defined]
@@ -21,13 +25,14 @@ MAX_NODES = 500_000
 CHARACTER = 0  # `value` is the set that it takes
 SPLIT = 1  # `value` is the nodes to try, in order
 SAVE = 2  # `value` is a group's name, and whether this is its end
-ASSERT = 3  # `value` is one of the parser's AT_ codes
+ASSERT = 3  # `value` is one of the parser's AT_ codes, and whether only ASCII letters make words
 MATCH = 4
 
 # What lies on one side of a place in the text
 EDGE = 0
-WORD = 1
-OTHER = 2
+ASCII_WORD = 1
+WIDER_WORD = 2
+OTHER = 3
 
 _CATEGORIES = {
     op.CATEGORY_DIGIT: r"\d",
@@ -46,7 +51,8 @@ _NOT_REGULAR = {
     op.ATOMIC_GROUP: "an atomic group",
     op.POSSESSIVE_REPEAT: "a possessive repeat",
 }
-_LEADING_FLAGS = re.compile(r"\(\?([a-z]+)\)")
+_FLAG_LETTERS = {re.ASCII: "a", re.IGNORECASE: "i", re.VERBOSE: "x"}  # the others are about line breaks
+_CHARACTER_FLAGS = re.ASCII | re.IGNORECASE
 _SOME_WIDE_CHARACTER = "\u4e2d"  # a set that takes it is taken to allow any character of several bytes
 _MOST_LATER_BYTES = 3  # of a character in UTF-8
 
@@ -57,58 +63,75 @@ class NfaNode(NamedTuple):
     next: int = 0
 
 
+class _Set(NamedTuple):
+    """What a set of characters takes."""
+
+    members: frozenset[str]  # those that the labels have
+    written_otherwise: list[str]  # those that it names, and the labels write in another way
+    takes_any_wide: bool  # it takes characters of several bytes without naming them
+
+
 def side_of(character: str) -> int:
-    return WORD if character.isalnum() or character == "_" or is_lone_byte(character) else OTHER
+    if character.isalnum() or character == "_" or is_lone_byte(character):
+        return ASCII_WORD if character.isascii() else WIDER_WORD
+    return OTHER
 
 
-def holds(assertion: object, before: int, after: int) -> bool:
-    if assertion in (op.AT_BEGINNING, op.AT_BEGINNING_STRING):
+def holds(assertion: tuple[object, bool], before: int, after: int) -> bool:
+    code, is_ascii = assertion
+    if code in (op.AT_BEGINNING, op.AT_BEGINNING_STRING):
         return before == EDGE
-    if assertion in (op.AT_END, op.AT_END_STRING):
+    if code in (op.AT_END, op.AT_END_STRING):
         return after == EDGE
-    return ((before == WORD) != (after == WORD)) == (assertion == op.AT_BOUNDARY)
+    in_word = (ASCII_WORD,) if is_ascii else (ASCII_WORD, WIDER_WORD)
+    return ((before in in_word) != (after in in_word)) == (code == op.AT_BOUNDARY)
 
 
 def pattern_text(pattern: re.Pattern[str]) -> str:
-    """As a string that means the same. Of the flags, only that for verbose expressions matters here."""
-    is_verbose = pattern.flags & re.VERBOSE and not re.match(r"\(\?\w*x", pattern.pattern)
-    return f"(?x){pattern.pattern}" if is_verbose else pattern.pattern
-
-
-def any_of(patterns: Sequence[str]) -> str:
-    """One expression for several. The flags at the start of each come to hold for that one alone."""
-    branches = []
-    for pattern in patterns:
-        flags = _LEADING_FLAGS.match(pattern)
-        body = pattern[flags.end() :] if flags else pattern
-        branches.append(f"(?x:{body}\n)" if flags and "x" in flags[1] else f"(?:{body})")
-    return "|".join(branches)
+    """A string that means the same as the compiled expression."""
+    letters = "".join(letter for flag, letter in _FLAG_LETTERS.items() if pattern.flags & flag)
+    return f"(?{letters}){pattern.pattern}" if letters else pattern.pattern
 
 
 class Nfa:
-    """Node 0 is the match. Each part of the expression is built from its end, given the node that follows it."""
+    """The automaton of the texts that match any of some expressions.
 
-    def __init__(self, pattern: str | re.Pattern[str], orthography: Orthography) -> None:
-        text, flags = (pattern.pattern, pattern.flags) if isinstance(pattern, re.Pattern) else (pattern, 0)
-        self.name = f"The pattern {quoted(text)}"
-        try:
-            parsed = _parser.parse(text, flags)
-        except (re.error, OverflowError, RecursionError) as error:
-            raise ValueError(f"{self.name} is not a valid regular expression: {error}") from None
+    Node 0 is the match. Each part of an expression is built from its end, given the node that follows it.
+    """
+
+    def __init__(self, patterns: Sequence[str | re.Pattern[str]], orthography: Orthography) -> None:
         self._orthography = orthography
         self._characters = orthography.characters | {" "}
-        self._by_key: dict[str, frozenset[str]] = {}
+        self._cases = defaultdict(set)
         for character in self._characters:
-            key = self._orthography.fold(character)
-            self._by_key[key] = self._by_key.get(key, frozenset()) | {character}
+            self._cases[orthography.lower(character)].add(character)
         self._later_bytes = frozenset(filter(is_later_byte, self._characters))
         self._first_bytes = frozenset(filter(is_lone_byte, self._characters)) - self._later_bytes
-        self._literals: dict[int, str] = {}
-        self._sets: dict[str, tuple[frozenset[str], bool]] = {}
-        self._names = {number: name for name, number in parsed.state.groupdict.items()}
-        self.group_names = list(parsed.state.groupdict)
+        self._literals: dict[str, str] = {}
+        self._sets: dict[tuple[str, int], _Set] = {}
+        self.group_names: list[str] = []
+        self.empty_sets: list[str] = []  # those of which the labels can spell nothing
         self.nodes = [NfaNode(MATCH)]
-        self.start = self._sequence(parsed.data, 0)
+        self.start = self._add(SPLIT, [self._expression(pattern) for pattern in patterns])
+
+    def _expression(self, pattern: str | re.Pattern[str]) -> int:
+        text, flags = (pattern.pattern, pattern.flags) if isinstance(pattern, re.Pattern) else (pattern, 0)
+        self.name = f"The pattern {quoted(text)}"
+        if len(text) > MAX_NODES:  # even parsing it would take long
+            raise ValueError(
+                f"{self.name} is too large: it has {len(text):,} characters, and the limit is {MAX_NODES:,}. "
+                "Give a long list of words as a lexicon"
+            )
+        try:
+            parsed = _parser.parse(text, flags & ~re.DEBUG)
+            self._names = {number: name for name, number in parsed.state.groupdict.items()}
+            self.group_names += parsed.state.groupdict
+            has_one_case = self._orthography.case != "mixed"
+            return self._sequence(parsed.data, parsed.state.flags | re.IGNORECASE * has_one_case, 0)
+        except (re.error, OverflowError) as error:
+            raise ValueError(f"{self.name} is not a valid regular expression: {error}") from None
+        except RecursionError:
+            raise ValueError(f"{self.name} has groups that are nested too deeply") from None
 
     def _add(self, kind: int, value: Any, following: int = 0) -> int:
         if len(self.nodes) >= MAX_NODES:
@@ -116,35 +139,41 @@ class Nfa:
         self.nodes.append(NfaNode(kind, value, following))
         return len(self.nodes) - 1
 
-    def _sequence(self, items: Sequence[tuple[Any, Any]], following: int) -> int:
+    def _sequence(self, items: Sequence[tuple[Any, Any]], flags: int, following: int) -> int:
         for code, argument in reversed(items):
-            following = self._item(code, argument, following)
+            following = self._item(code, argument, flags, following)
         return following
 
-    def _item(self, code: Any, argument: Any, following: int) -> int:
+    def _item(self, code: Any, argument: Any, flags: int, following: int) -> int:
         if code is op.LITERAL:
-            return self._literal(argument, following)
+            return self._literal(chr(argument), flags, following)
         if code is op.IN:
-            return self._set(argument, following)
+            return self._set(argument, flags, following)
         if code is op.ANY:
-            return self._set([(op.NEGATE, None)], following)
+            return self._set([(op.NEGATE, None)], flags, following)
         if code is op.NOT_LITERAL:
-            return self._set([(op.NEGATE, None), (op.LITERAL, argument)], following)
+            return self._set([(op.NEGATE, None), (op.LITERAL, argument)], flags, following)
         if code is op.BRANCH:
-            return self._add(SPLIT, [self._sequence(branch.data, following) for branch in argument[1]])
+            return self._add(SPLIT, [self._sequence(branch.data, flags, following) for branch in argument[1]])
         if code is op.SUBPATTERN:
-            name = self._names.get(argument[0])
-            items = argument[-1].data
-            if name is None:
-                return self._sequence(items, following)
-            end = self._add(SAVE, (name, True), following)
-            return self._add(SAVE, (name, False), self._sequence(items, end))
+            return self._group(argument, flags, following)
         if code in (op.MAX_REPEAT, op.MIN_REPEAT):
             least, most, items = argument
-            return self._repeat(lambda after: self._sequence(items.data, after), least, most, code, following)
+            return self._repeat(lambda after: self._sequence(items.data, flags, after), least, most, code, following)
         if code is op.AT:
-            return self._add(ASSERT, argument, following)
+            return self._add(ASSERT, (argument, bool(flags & re.ASCII)), following)
         raise ValueError(f"{self.name} has {_NOT_REGULAR.get(code, code)}, which no finite automaton here can follow")
+
+    def _group(self, group: tuple[int | None, int, int, Any], flags: int, following: int) -> int:
+        number, added_flags, removed_flags, items = group
+        if added_flags & re.UNICODE:
+            removed_flags |= re.ASCII
+        flags = (flags | added_flags) & ~removed_flags
+        name = self._names.get(number)
+        if name is None:
+            return self._sequence(items.data, flags, following)
+        end = self._add(SAVE, (name, True), following)
+        return self._add(SAVE, (name, False), self._sequence(items.data, flags, end))
 
     def _repeat(self, build: Callable[[int], int], least: int, most: int, code: Any, following: int) -> int:
         def in_order(again: int) -> list[int]:
@@ -157,63 +186,67 @@ class Nfa:
         else:
             for _ in range(most - least):
                 start = self._add(SPLIT, in_order(build(start)))
-        for _ in range(min(least, MAX_NODES)):
-            start = build(start)
+        for _ in range(least):
+            later = start
+            start = build(later)
+            if start == later:  # an empty group adds no node, so no limit would end its repeats
+                break
         return start
 
-    def _literal(self, code: int, following: int) -> int:
-        """Punctuation that the labels lack may be a space or nothing."""
-        if code not in self._literals:
-            self._literals[code] = self._orthography.write(chr(code).replace("\n", " "))
-            if self._orthography.missing(self._literals[code]):
-                raise ValueError(f"{self.name} has {chr(code)!r}, which the labels cannot spell")
-        written = self._literals[code]
-        start = following
-        for character in reversed(written):
-            start = self._character(character, start)
-        return self._add(SPLIT, [start, following]) if written == " " and not chr(code).isspace() else start
+    def _written(self, character: str) -> str:
+        if character not in self._literals:
+            self._literals[character] = self._orthography.write(character.replace("\n", " "))
+        return self._literals[character]
 
-    def _character(self, character: str, following: int) -> int:
-        whole = self._add(CHARACTER, self._by_key.get(self._orthography.fold(character), frozenset()), following)
+    def _literal(self, character: str, flags: int, following: int) -> int:
+        """Punctuation that the labels lack may be a space or nothing."""
+        written = self._written(character)
+        if self._orthography.missing(written):
+            raise ValueError(f"{self.name} has {character!r}, which the labels cannot spell")
+        start = following
+        for own in reversed(written):
+            start = self._character(own, flags, start)
+        return self._add(SPLIT, [start, following]) if written == " " and not character.isspace() else start
+
+    def _character(self, character: str, flags: int, following: int) -> int:
+        members = {character}
+        if flags & re.IGNORECASE and (character.isascii() or not flags & re.ASCII):
+            members |= self._cases[self._orthography.lower(character)]
+        whole = self._add(CHARACTER, frozenset(members), following)
         if character.isascii() or not self._first_bytes:
             return whole
         for byte in reversed(to_bytes(character)):  # labels that hold parts of characters
             following = self._add(CHARACTER, frozenset(to_text(bytes([byte]))), following)
         return self._add(SPLIT, [whole, following])
 
-    def _set(self, items: list[tuple[Any, Any]], following: int) -> int:
-        if (description := repr(items)) not in self._sets:
-            self._sets[description] = self._members(items)
-        members, takes_any_wide = self._sets[description]
-        start = self._add(CHARACTER, members, following)
-        if not self._first_bytes:
-            return start
-        if takes_any_wide:
-            rest = self._repeat(
-                lambda after: self._add(CHARACTER, self._later_bytes, after),
-                1,
-                _MOST_LATER_BYTES,
-                op.MAX_REPEAT,
-                following,
-            )
-            return self._add(SPLIT, [start, self._add(CHARACTER, self._first_bytes, rest)])
-        listed = [chr(value) for code, value in items if code is op.LITERAL and not chr(value).isascii()]
-        return self._add(SPLIT, [start, *(self._character(character, following) for character in listed)])
+    def _set(self, items: list[tuple[Any, Any]], flags: int, following: int) -> int:
+        key = repr(items), flags
+        if key not in self._sets:
+            self._sets[key] = self._read_set(items, flags)
+        members, written_otherwise, takes_any_wide = self._sets[key]
+        ways = [self._add(CHARACTER, members, following)]
+        ways += [self._literal(character, flags, following) for character in written_otherwise]
+        if takes_any_wide and self._first_bytes:
+            later_byte = functools.partial(self._add, CHARACTER, self._later_bytes)
+            rest = self._repeat(later_byte, 1, _MOST_LATER_BYTES, op.MAX_REPEAT, following)
+            ways.append(self._add(CHARACTER, self._first_bytes, rest))
+        return self._add(SPLIT, ways) if len(ways) > 1 else ways[0]
 
-    def _members(self, items: list[tuple[Any, Any]]) -> tuple[frozenset[str], bool]:
-        """The labels' characters that are in a set, and whether it takes others without naming them."""
+    def _read_set(self, items: list[tuple[Any, Any]], flags: int) -> _Set:
+        """A character that a set names stands for what the labels write for it. One that it forbids does not."""
         is_negated = items[0][0] is op.NEGATE
         body = "".join(map(_set_part, items[is_negated:]))
-        listed = {
-            self._orthography.fold(self._orthography.write(chr(value))) for code, value in items if code is op.LITERAL
-        }
-        test = re.compile(f"[{body}]" if body else "(?!)", re.IGNORECASE).match
-        whole = self._characters - self._first_bytes - self._later_bytes
-        named = {own for own in whole if test(own) or (own != " " and self._orthography.fold(own) in listed)}
-        members = frozenset(whole - named if is_negated else named)
-        if not members and not is_negated and not self._first_bytes:
-            raise ValueError(f"{self.name} has [{body}], of which the labels can spell nothing")
-        return members, bool(test(_SOME_WIDE_CHARACTER)) != is_negated
+        source = f"[{'^' * is_negated}{body}]" if body else "."
+        takes = re.compile(source, flags & _CHARACTER_FLAGS).match
+        members = frozenset(filter(takes, self._characters - self._first_bytes - self._later_bytes))
+
+        named = [] if is_negated else [chr(value) for code, value in items if code is op.LITERAL]
+        lacked = [own for own in named if own not in members and not self._orthography.missing(self._written(own))]
+        # Punctuation may be left out only if the labels have none of the set's characters.
+        written_otherwise = [own for own in lacked if self._written(own).strip() or not members]
+        if not members and not written_otherwise:
+            self.empty_sets.append(source)
+        return _Set(members, written_otherwise, bool(takes(_SOME_WIDE_CHARACTER)))
 
     def find_groups(self, characters: Sequence[str]) -> dict[str, tuple[int, int]]:
         """The span of each group that takes part in the match. Depth first, and never twice at one node and place."""
