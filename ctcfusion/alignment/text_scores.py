@@ -28,7 +28,7 @@ class TextScores(NamedTuple):
 
 
 def score_labels(job: Job, labels: np.ndarray, doubt: np.ndarray) -> TextScores:
-    """Of `TimedLabel`s. An alpha that sets itself follows the `doubt` of the real frames."""
+    """Of `TimedLabel`s. Weights that set themselves follow the `doubt` of the real frames."""
     engine = job.engine
     options = job.options._replace(beam_width=_DIVISIONS, beam_prune_logp=-math.inf, token_min_logp=0.0)
     workspace = engine.take_workspace()
@@ -36,7 +36,7 @@ def score_labels(job: Job, labels: np.ndarray, doubt: np.ndarray) -> TextScores:
     workspace.do(0)
     search = workspace.search
     _set_frames(search.frames, labels, engine.tables.blank)
-    for name in ("frames", "characters"):
+    for name in ("frames", "characters", "labels", "doubtful_labels"):
         search.doubt[name] = doubt[name]
     try:
         workspace.do(FINISH)
@@ -46,8 +46,14 @@ def score_labels(job: Job, labels: np.ndarray, doubt: np.ndarray) -> TextScores:
         raise ValueError(f"The text has a word that {rule}, at {text.rpartition(' ')[2]!r}") from None
 
     beam = search.beam[: search.size]
-    lm_part, *bonuses, row = beam[["lm_part", "word_part", "hotword_part", "lm_state"]][beam["rank"].argmax()].item()
-    scores = TextScores._make([lm_part * workspace.scale, *bonuses, workspace.memo.lm_state(row), workspace.scale])
+    best = beam[beam["rank"].argmax()]
+    scores = TextScores(
+        lm_part=float(best["lm_part"]) * workspace.scale,
+        word_part=float(best["word_part"]),
+        hotword_part=float(best["hotword_part"] + best["suited_part"] * search.doubt["bonus_scale"][0]),
+        lm_state=workspace.memo.lm_state(int(best["lm_state"])),
+        scale=workspace.scale,
+    )
     engine.give_back(workspace)
     return scores
 

@@ -7,11 +7,17 @@ the labels are walked together, which meets only the few labels that continue a 
 import numpy as np
 
 from ctcfusion.jit import compiled, inline, int64
-from ctcfusion.search.beam.hotwords import is_between_words, next_hot_state
+from ctcfusion.search.beam.hotwords import is_between_words, next_hot_state, worth
 from ctcfusion.search.beam.state import Search
 from ctcfusion.search.inputs import SPACE
 from ctcfusion.search.scan.rows import relative_logp
 from ctcfusion.search.trie import OUTSIDE, ROOT, child
+
+
+@inline
+def hotwords_pass_floor(search: Search) -> bool:
+    """Whether a bonus can make up for a label below the floor."""
+    return search.doubt[0].credit_scale * search.config.hotwords.largest_bonus > -search.config.log_floor
 
 
 @inline
@@ -32,6 +38,7 @@ def _want_labels(search: Search, node: int, least: float) -> None:
 def _walk(search: Search, state: int, node: int, slack: float) -> None:
     """From a state of the hotwords and a node of the labels. Without credit, that is `slack` above the cutoff."""
     hotwords = search.config.hotwords
+    scale = search.doubt[0].credit_scale
     stack = search.walk
     stack[0].state = state
     stack[0].node = node
@@ -45,8 +52,8 @@ def _walk(search: Search, state: int, node: int, slack: float) -> None:
             below = child(hotwords.labels, node, hotwords.trie.bytes[following])
             if below == OUTSIDE:
                 continue
-            gain = hotwords.states[following].credit + hotwords.states[following].bonus
-            _want_labels(search, below, -min(slack + gain, hotwords.largest_bonus))
+            gain = scale * worth(hotwords.states[following])
+            _want_labels(search, below, -min(slack + gain, scale * hotwords.largest_bonus))
             if hotwords.labels.nodes[below].children and size + 1 < len(stack):
                 stack[size].state = following
                 stack[size].node = below
@@ -54,9 +61,11 @@ def _walk(search: Search, state: int, node: int, slack: float) -> None:
 
 
 @compiled
-def find_hotword_labels(search: Search, log_floor: float) -> None:
+def find_hotword_labels(search: Search) -> None:
     """Fill `search.wanted_labels` for the next row."""
     hotwords = search.config.hotwords
+    log_floor = search.config.log_floor
+    scale = search.doubt[0].credit_scale
     after_space = child(hotwords.labels, ROOT, SPACE)
     starts_words = after_space != OUTSIDE and hotwords.labels.nodes[after_space].children > 0
     slack_at_start = -np.inf
@@ -64,12 +73,13 @@ def find_hotword_labels(search: Search, log_floor: float) -> None:
         prefix = search.beam[index]
         state = int64(prefix.hot_state)
         slack = prefix.rank - prefix.credit - search.leading + search.threshold
-        most = prefix.credit + hotwords.states[state].next_credit if search.tables.most_symbols == 1 else np.inf
+        most = prefix.credit + scale * hotwords.states[state].next_credit if search.tables.most_symbols == 1 else np.inf
         if state != ROOT and slack + most > -log_floor:
             _walk(search, state, int64(ROOT), slack)
         if starts_words:  # most prefixes are at the same state after a space, and one walk serves them all
             following = state if is_between_words(hotwords, state) else next_hot_state(hotwords, state, SPACE)
-            slack += hotwords.states[following].bonus * (following != state)
+            earned = hotwords.states[following].bonus + hotwords.states[following].suited_bonus
+            slack += scale * earned * (following != state)
             if following != hotwords.start and hotwords.trie.nodes[following].children:
                 _walk(search, following, after_space, slack)
             slack_at_start = max(slack_at_start, slack)

@@ -10,6 +10,7 @@ from ctcfusion.search.trie import Trie
 
 SPACE = ord(" ")
 APOSTROPHE = ord("'")
+FILLER = 0x7F  # makes the keys of a letter's two cases equally long
 
 # Kinds of symbol
 LETTER = 0  # one byte of a word
@@ -29,7 +30,9 @@ class Symbol(Record):
 
     kind: u1
     byte: u1  # in the vocabulary's trie
-    caseless_byte: u1  # for hotwords and the letter model
+    caseless_byte: u1  # for the letter model
+    hot_byte: u1  # for hotwords
+    opens_hot_word: u1  # to hotwords, a word starts here even without a space
     letters: u1  # 1 for the first byte of a character
     value: i4  # what it prints, for telling texts apart; of a unit, its entry
     character: i4  # the code point that it starts, or 0
@@ -127,11 +130,13 @@ class Tables(FrozenStruct):
 class HotState(Record):
     """A state of an Aho-Corasick automaton over the bytes of the text."""
 
-    bonus: f8  # of the phrases that end here
+    bonus: f8  # of the phrases that end here and have a given weight
+    suited_bonus: f4  # of the others, before `Doubt.bonus_scale`
     credit: f4  # an advance on the phrases under way; it only steers pruning
     next_credit: f4  # the most that one more byte can add
     fallback: i4  # the longest proper suffix that is a state
-    ends_listed_word: i4
+    letters: i4  # of the phrase under way
+    listed_letters: i4  # of the longest word of a favoured phrase that ends here
 
 
 @struct
@@ -141,7 +146,9 @@ class Hotwords(Struct):
     labels: Trie  # of the labels' keys; an entry is a label plus one
     alike: Array[i4]  # by label: the entry of another that has its key, or 0
     start: int
+    follows_frames: int  # some phrase has no given weight
     largest_bonus: float
+    largest_given_bonus: float
     largest_step: float  # of all `next_credit`
     respeller: Any  # a `Respeller`, or None if every phrase is printed as it is heard
 
@@ -181,7 +188,6 @@ class SearchConfig(FrozenStruct):
     threshold: float  # how far below the best a prefix may rank; positive
     floor: float  # the least probability of a label that is tried
     log_floor: float
-    hotwords_pass_floor: int
     floor_off_blank: float  # the same in frames that the blank does not lead, where a lexicon lowers it
     scan_floor: float  # the highest floor at which rows may be scanned
 

@@ -7,7 +7,7 @@ from ctcfusion.jit import ReadOnly, compiled, f4, inline, kernel
 from ctcfusion.jit.lanes import LANES
 from ctcfusion.jit.memory import floats_at
 from ctcfusion.search.arithmetic import SEED
-from ctcfusion.search.beam.doubt import begin_doubt, follow_recent_doubt, is_alpha_due, settle_alpha
+from ctcfusion.search.beam.doubt import are_weights_due, begin_doubt, follow_recent_doubt, settle_weights
 from ctcfusion.search.beam.fusion import word_look_ahead
 from ctcfusion.search.beam.lattice import NO_WORD, new_link
 from ctcfusion.search.beam.limits import set_limits
@@ -101,7 +101,7 @@ def _has_input(search: Search) -> bool:
 def _read_input(search: Search) -> int:
     """The next row, or after the last row the next closing label that the tasks ask for."""
     if has_more(search.rows):
-        if is_alpha_due(search):
+        if are_weights_due(search):
             follow_recent_doubt(search)
             set_limits(search, search.widening)
         skip_repeats(search, search.trail.due)
@@ -114,7 +114,7 @@ def _read_input(search: Search) -> int:
     if not has_room(search.frames, 1):
         return FRAMES_FULL
     if _take(search, FINISH_WORD):
-        settle_alpha(search)
+        settle_weights(search)
         set_limits(search, search.widening)
         add_lone_label(search.frames, search.tables.closing_label, 0, 1.0)
     elif _take(search, FINISH_TEXT):

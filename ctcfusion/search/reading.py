@@ -6,7 +6,7 @@ from ctcfusion.jit import compiled, inline, int64
 from ctcfusion.search.beam.doubt import RIVAL, count_frame
 from ctcfusion.search.beam.spared import NONE, find_finisher
 from ctcfusion.search.beam.state import Search
-from ctcfusion.search.hotword_labels import find_hotword_labels
+from ctcfusion.search.hotword_labels import find_hotword_labels, hotwords_pass_floor
 from ctcfusion.search.objective import NO_LABEL, adjust_tokens, normalises
 from ctcfusion.search.scan.frames import SEVERAL, add_frame, add_lone_label, divide, has_room
 from ctcfusion.search.scan.rows import LOGITS, has_rival, is_padding, prefetch_row, row_start, scan_block, weigh
@@ -65,7 +65,7 @@ def skip_repeats(search: Search, until: int) -> None:
     """Pass the rows of this block that only repeat the last frame's lone label, up to a time. Most rows do."""
     rows = search.rows
     frames = search.frames
-    if frames.lone_label == SEVERAL or search.floor < rows.floor or search.config.hotwords_pass_floor:
+    if frames.lone_label == SEVERAL or search.floor < rows.floor or hotwords_pass_floor(search):
         return
     row = rows.next_row
     end = min(rows.block_size, row + until - frames.time)
@@ -93,8 +93,8 @@ def read_row(search: Search) -> int:
     row = rows.next_row
     prefetch_row(rows, row + rows.block_size)  # the next block arrives while this one is searched
     search.wanted_count = 0
-    if config.hotwords_pass_floor:
-        find_hotword_labels(search, config.log_floor)
+    if hotwords_pass_floor(search):
+        find_hotword_labels(search)
     if (search.floor < rows.floor or search.wanted_count) and rows.lone_columns[row] != SEVERAL:
         weigh(rows, row)
     if rows.lone_columns[row] != SEVERAL:

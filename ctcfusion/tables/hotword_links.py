@@ -2,11 +2,11 @@
 
 import math
 
-from ctcfusion.jit import Array, compiled, float32, i4, kernel
-from ctcfusion.search.beam.hotwords import next_hot_state
-from ctcfusion.search.inputs import SPACE, Hotwords
+from ctcfusion.jit import Array, compiled, float32, i4, inline, kernel
+from ctcfusion.search.beam.hotwords import letters_in, next_hot_state, worth
+from ctcfusion.search.inputs import SPACE, HotState, Hotwords
 from ctcfusion.search.trie import ROOT
-from ctcfusion.tables.hotword_spans import Spans
+from ctcfusion.tables.hotword_spans import Span, Spans
 
 
 @compiled
@@ -26,9 +26,23 @@ def _link_child(hotwords: Hotwords, parent: int, index: int, depth: int) -> None
             slope = max(slope, trie.nodes[below].best_below)
     suffix = hotwords.states[own.fallback]
     own.credit = max(slope * (depth - 1), suffix.credit)
+    own.letters = above.letters + letters_in(byte)
     own.bonus += suffix.bonus
-    own.ends_listed_word |= suffix.ends_listed_word
-    above.next_credit = max(above.next_credit, own.credit + own.bonus - above.credit)
+    own.suited_bonus += suffix.suited_bonus
+    own.listed_letters = max(own.listed_letters, suffix.listed_letters)
+    above.next_credit = max(above.next_credit, worth(own) - above.credit)
+
+
+@inline
+def _enter_span(hotwords: Hotwords, span: Span, state: HotState) -> None:
+    """Of the phrases that end in one state, the last counts."""
+    state.listed_letters = max(state.listed_letters, span.listed_letters)
+    if not math.isnan(span.bonus):
+        state.bonus = 0.0 if span.is_suited else span.bonus
+        state.suited_bonus = span.bonus if span.is_suited else 0.0
+        hotwords.follows_frames |= span.is_suited
+        hotwords.largest_bonus = max(hotwords.largest_bonus, span.bonus)
+        hotwords.largest_given_bonus = max(hotwords.largest_given_bonus, state.bonus)
 
 
 @kernel
@@ -36,11 +50,7 @@ def link_states(hotwords: Hotwords, found: Spans, ends: Array[i4], queue: Array[
     """Breadth first, so that a state's suffixes are done before it. `queue` holds pairs of a state and its depth."""
     states = hotwords.states
     for at in range(found.count):
-        span = found.spans[at]
-        states[ends[at]].ends_listed_word |= span.is_wanted
-        if not math.isnan(span.bonus):
-            states[ends[at]].bonus = span.bonus
-            hotwords.largest_bonus = max(hotwords.largest_bonus, span.bonus)
+        _enter_span(hotwords, found.spans[at], states[ends[at]])
     queue[0] = ROOT
     queue[1] = 0
     taken = 0

@@ -1,20 +1,25 @@
 """From the keys of hotwords to the spans of text that their trie is built of, each with its bonus.
 
 A phrase is matched with a space on either side, which stands for any word boundary. Each word of a longer phrase
-is a span too, without a bonus, since it is excused the unknown-word offset wherever it stands.
+is a span too, without a bonus, since it need not be spelled wherever it stands.
 """
 
 import math
 
-import numpy as np
-
 from ctcfusion.jit import Array, ReadOnly, Record, Struct, f4, f8, i4, inline, kernel, struct, u1
-from ctcfusion.search.inputs import FIRST_ENTRY, SPACE
-from ctcfusion.search.trie import OUTSIDE, ROOT, Trie, child
-from ctcfusion.tables.hotword_weights import RARE_LOG10, suited_bonus
+from ctcfusion.search.beam.hotwords import letters_in
+from ctcfusion.search.inputs import SPACE
 from ctcfusion.tables.symbols import SCRIPT_BREAK
 
 _BREAK = ord(SCRIPT_BREAK)
+
+
+class Weight(Record):
+    """What one form of a phrase earns."""
+
+    given: f8  # for each word; NaN if it is left to us
+    suited: f8  # for the whole phrase, in that case
+    words: i4  # 0 for as many as the form has
 
 
 class Span(Record):
@@ -23,8 +28,9 @@ class Span(Record):
     start: i4
     end: i4
     slope: f4  # the bonus for each letter
+    listed_letters: i4  # those of a word, unless its weight is negative
     bonus: f8  # NaN for a word of a longer phrase
-    is_wanted: i4  # its weight is not negative
+    is_suited: i4
 
 
 @struct
@@ -33,20 +39,16 @@ class Spans(Struct):
     size: int
     spans: Array[Span]
     count: int
-    # For default weights
-    has_pieces: int
-    vocabulary: Trie
-    scores: Array[f4]  # by word; none where the language model's words are not known
 
 
 @inline
-def _add_span(found: Spans, start: int, end: int, bonus: float, is_wanted: bool) -> None:
+def _add_span(found: Spans, start: int, listed_letters: int) -> None:
     span = found.spans[found.count]
     span.start = start
-    span.end = end
-    span.bonus = bonus
-    span.slope = bonus / (end - start - 2) if bonus > 0 else 0.0
-    span.is_wanted = is_wanted
+    span.end = found.size
+    span.slope = 0.0
+    span.listed_letters = listed_letters
+    span.bonus = math.nan
     found.count += 1
 
 
@@ -57,60 +59,47 @@ def _append(found: Spans, byte: int) -> None:
 
 
 @inline
-def _end_word(found: Spans) -> None:
-    if found.text[found.size - 1] != SPACE:
-        _append(found, SPACE)
-
-
-@inline
-def _copy_word(found: Spans, keys: Array[u1], at: int) -> int:
-    """Copy up to the next space or zero byte, and return its place."""
+def _copy_word(found: Spans, keys: Array[u1], at: int) -> tuple[int, int]:
+    """Copy up to the next space or zero byte, and add a space. Returns the place of that byte, and the letters."""
     text = found.text
     size = found.size
+    letters = 0
     while keys[at] != SPACE and keys[at] != 0:
         text[size] = SPACE if keys[at] == _BREAK else keys[at]
+        letters += letters_in(text[size])
         size += (keys[at] != _BREAK) | (text[size - 1] != SPACE)
         at += 1
     found.size = size
-    _end_word(found)
-    return at
+    if text[size - 1] != SPACE:
+        _append(found, SPACE)
+    return at, letters
 
 
 @inline
-def _unigram_score(found: Spans, start: int) -> float:
-    """Of the word that has just been copied; or a bound on it, once that is low enough for the word to be rare."""
-    node = ROOT
-    for at in range(start + 1, found.size - 1):
-        node = child(found.vocabulary, node, found.text[at])
-        if node == OUTSIDE or found.vocabulary.nodes[node].best_below <= RARE_LOG10:
-            return RARE_LOG10
-    entry = found.vocabulary.nodes[node].entry
-    return found.scores[entry - FIRST_ENTRY] if entry else RARE_LOG10
+def _set_bonus(span: Span, weight: Weight, words: int) -> None:
+    span.is_suited = math.isnan(weight.given)
+    span.bonus = weight.suited if span.is_suited else weight.given * (weight.words or words)
+    span.slope = max(span.bonus, 0.0) / (span.end - span.start - 2)
 
 
 @kernel
-def find_spans(found: Spans, keys: ReadOnly[u1], weights: Array[f8], word_counts: Array[i4]) -> None:
+def find_spans(found: Spans, keys: ReadOnly[u1], weights: Array[Weight]) -> None:
     """Copy each phrase of `keys`, and note its span and those of its words."""
     at = 0
     for phrase in range(len(weights)):
+        weight = weights[phrase]
         start = found.size
         first_span = found.count
-        is_wanted = not weights[phrase] < 0
-        log10 = 0.0
         _append(found, SPACE)
         while keys[at] != 0:
             word_start = found.size - 1
-            at = _copy_word(found, keys, at)
+            at, letters = _copy_word(found, keys, at)
             if found.size - 1 > word_start:
-                log10 += _unigram_score(found, word_start) if len(found.scores) else RARE_LOG10
-                _add_span(found, word_start, found.size, np.nan, is_wanted)
+                _add_span(found, word_start, 0 if weight.given < 0 else letters)
             at += keys[at] == SPACE
         at += 1
         words = found.count - first_span
+        if words > 1:
+            _add_span(found, start, 0)
         if words:
-            found.count -= words == 1  # the word is the phrase
-            letters = found.size - start - words - 1
-            bonus = weights[phrase] * (word_counts[phrase] or words)
-            if math.isnan(bonus):
-                bonus = suited_bonus(len(weights), words, letters, log10, found.has_pieces != 0)
-            _add_span(found, start, found.size, bonus, is_wanted)
+            _set_bonus(found.spans[found.count - 1], weight, words)

@@ -9,9 +9,11 @@ from ctcfusion.search.inputs import HotState, Hotwords
 from ctcfusion.support.messages import some_of
 from ctcfusion.tables.assembly import Assembly
 from ctcfusion.tables.hotword_links import link_states
-from ctcfusion.tables.hotword_spans import Span, Spans, find_spans
+from ctcfusion.tables.hotword_spans import Span, Spans, Weight, find_spans
+from ctcfusion.tables.hotword_weights import find_shares, largest_bonus
+from ctcfusion.tables.symbols import Speller
 from ctcfusion.tables.trie_builder import build_trie_of_spans
-from ctcfusion.text.hotwords import Phrases, list_phrases
+from ctcfusion.text.hotwords import Phrases, in_other_cases, list_phrases, with_particles
 from ctcfusion.text.orthography import Orthography
 from ctcfusion.text.respelling import Respeller
 from ctcfusion.text.word_list import to_bytes
@@ -19,15 +21,18 @@ from ctcfusion.text.word_list import to_bytes
 NO_HOTWORDS = Hotwords(respeller=None)
 
 _NAMES_SHOWN = 10
+_WITHOUT_CAPITALS = 0.25  # the share of its bonus that a phrase earns where the text lacks its capitals
 
 
 def compile_hotwords(assembly: Assembly, options: SearchOptions) -> Hotwords:
     """From options that have been checked."""
     if not options.hotwords:
         return NO_HOTWORDS
-    orthography = assembly.vocabulary.speller.orthography
+    speller = assembly.vocabulary.speller
+    orthography = speller.orthography
     phrases = list_phrases(options.hotwords, options.hotword_weight)  # type: ignore[arg-type]
-    found = _spans_of(assembly, phrases, _spellable(phrases, orthography))
+    written = _spellable(phrases, orthography)
+    found = _spans_of(speller, _forms_of(speller, phrases, written, _weights_of(assembly, phrases, written)))
     if not found.count:
         return NO_HOTWORDS
 
@@ -36,22 +41,64 @@ def compile_hotwords(assembly: Assembly, options: SearchOptions) -> Hotwords:
     hotwords = Hotwords(trie=trie, states=np.zeros(len(trie.nodes), HotState.dtype), respeller=None)
     hotwords.labels, hotwords.alike = assembly.hotword_label_trie
     link_states(hotwords, found, ends, np.empty(2 * len(trie.nodes), np.int32))
-    if printed := {phrases.texts[at]: own.text for at, own in phrases.owners.items() if own.as_written}:
+    if printed := _printed_by_spelling(phrases):
         hotwords.respeller = Respeller(printed, orthography)
     return hotwords
 
 
-def _spans_of(assembly: Assembly, phrases: Phrases, written: str) -> Spans:
-    keys = np.frombuffer(to_bytes(assembly.vocabulary.speller.hotword_keys(written)), np.uint8)
+def _as_array(keys: str) -> np.ndarray:
+    return np.frombuffer(to_bytes(keys), np.uint8)
+
+
+def _weights_of(assembly: Assembly, phrases: Phrases, written: str) -> np.ndarray:
+    shares = np.empty(len(phrases.texts))
+    keys = _as_array(assembly.vocabulary.speller.word_keys(written))
+    find_shares(assembly.tables.trie, assembly.hotword_scores, keys, shares)
+    weights = np.empty(len(shares), Weight.dtype)
+    weights["given"] = phrases.weights
+    weights["suited"] = shares * largest_bonus(len(shares), assembly.alphabet.is_bpe)
+    weights["words"] = phrases.word_counts
+    return weights
+
+
+def _forms_of(speller: Speller, phrases: Phrases, written: str, weights: np.ndarray) -> list[tuple[str, np.ndarray]]:
+    """The whole list in each form in which a text may have it, with the weights. The user's own form comes last."""
+    forms = dict.fromkeys([*with_particles(written).values(), written], weights)
+    if not speller.reads_case:
+        return list(forms.items())
+    orthography = speller.orthography
+    # A phrase that is discouraged, or printed anew, means the same in any case.
+    shares = np.where(weights["given"] < 0, 1.0, _WITHOUT_CAPITALS)
+    shares[[place for place, own in phrases.owners.items() if own.as_written]] = 1.0
+    lessened = weights.copy()
+    lessened["given"] *= shares
+    lessened["suited"] *= shares
+    small = orthography.write(orthography.lower(written))
+    without_capitals = dict.fromkeys([small, *in_other_cases(small, orthography)], lessened)
+    with_capitals = dict.fromkeys(in_other_cases(written, orthography), weights) | forms
+    return [*(form for form in without_capitals.items() if form[0] not in with_capitals), *with_capitals.items()]
+
+
+def _spans_of(speller: Speller, forms: list[tuple[str, np.ndarray]]) -> Spans:
+    written = "".join(text for text, _ in forms)
+    weights = np.concatenate([own for _, own in forms]) if len(forms) > 1 else forms[0][1]
+    keys = _as_array(speller.hotword_keys(written))
     found = Spans(
-        text=np.empty(len(keys) + 2 * len(phrases.texts), np.uint8),  # each phrase gains two spaces
-        spans=np.empty(len(phrases.texts) + 2 * written.count(" "), Span.dtype),
-        has_pieces=assembly.alphabet.is_bpe,
-        vocabulary=assembly.tables.trie,
-        scores=assembly.hotword_scores,
+        text=np.empty(len(keys) + 2 * len(weights), np.uint8),  # each phrase gains two spaces
+        spans=np.empty(len(weights) + 2 * written.count(" "), Span.dtype),
     )
-    find_spans(found, keys, phrases.weights, phrases.word_counts)
+    find_spans(found, keys, weights)
     return found
+
+
+def _printed_by_spelling(phrases: Phrases) -> dict[str, str]:
+    printed = {}
+    for place, own in phrases.owners.items():
+        if own.as_written:
+            spelling = phrases.texts[place]
+            printed |= {form: particle + own.text for particle, form in with_particles(spelling).items()}
+            printed[spelling] = own.text
+    return printed
 
 
 def _spellable(phrases: Phrases, orthography: Orthography) -> str:

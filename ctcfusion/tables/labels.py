@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ctcfusion.lm.source import Source
-from ctcfusion.search.inputs import BOUNDARY, BREAK, FIRST_ENTRY, UNIT, Label, Strings, Symbol, Tables
+from ctcfusion.search.inputs import APOSTROPHE, BOUNDARY, BREAK, FIRST_ENTRY, MARK, UNIT, Label, Strings, Symbol, Tables
 from ctcfusion.tables import units
 from ctcfusion.tables.symbols import SymbolFields
 from ctcfusion.tables.vocabulary import entry_ids
@@ -86,9 +86,14 @@ def _label_records(runs: SymbolRuns, separators: list[bool], has_words: bool) ->
     labels = Label.zeros(len(runs))
     labels["end_symbol"] = np.cumsum([len(run) for run in runs])
     labels["first_symbol"][1:] = labels["end_symbol"][:-1]
-    labels["hotword_bytes"] = labels["end_symbol"] - labels["first_symbol"]
+    labels["hotword_bytes"] = [sum(map(_hotword_bytes, run)) for run in runs]
     labels["is_separator"] = separators
     labels["finishes_word"] = [own[:1] == [BOUNDARY] for own in kinds]
     labels["has_boundary"] = np.logical_or([BOUNDARY in own for own in kinds], separators)
     labels["segmentations"] = [2 ** min(own.count(BREAK), _MOST_BREAKS) for own in kinds] if has_words else 1
     return labels
+
+
+def _hotword_bytes(symbol: SymbolFields) -> int:
+    """To hotwords, punctuation has a space on either side."""
+    return 3 if symbol.kind == MARK or symbol.byte == APOSTROPHE else 1 + symbol.opens_hot_word

@@ -49,7 +49,7 @@ def pronounced_vocabulary(
         pairs.append((lexicon.unlisted, b""))
     texts = [word for word, _ in pairs]
     words = WordList.from_strings(texts)
-    speller = Speller(Orthography([" ", *set("".join(texts))]))
+    speller = Speller(Orthography([" ", *set("".join(texts))]), reads_case=False)
     word_ids = lexicon_ids(alphabet, sources, words, speller)
     scores = expected_scores(sources, words, word_ids)
     trie, ends = build_trie(WordList.from_bytes([code for _, code in pairs]), scores)

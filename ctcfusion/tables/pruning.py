@@ -76,10 +76,9 @@ def _set_floor(config: SearchConfig, assembly: Assembly, given: float | None) ->
     floor = default if given is None else given
     if assembly.tables.has_pronunciations:  # which labels go on with a hotword is not known before its word ends
         floor = min(floor, -config.hotwords.largest_bonus)
-    config.hotwords_pass_floor = config.hotwords.largest_bonus > -floor
     config.log_floor = floor
     config.floor = math.exp(floor)
-    config.scan_floor = RIVAL if config.sets_alpha else 1.0
+    config.scan_floor = RIVAL if config.sets_alpha or config.hotwords.follows_frames else 1.0
 
     if config.is_constrained:
         tightness = 1.0 if config.pattern.source else _tightness(assembly)

@@ -10,17 +10,19 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ctcfusion.search.inputs import BOUNDARY, BREAK, LETTER, MARK
+from ctcfusion.search.inputs import BOUNDARY, BREAK, FILLER, LETTER, MARK
 from ctcfusion.text.letters import CharacterMap
 from ctcfusion.text.orthography import Orthography
-from ctcfusion.text.scripts import APOSTROPHES, continues_letter, is_later_byte, is_mark, is_unspaced, word_length
+from ctcfusion.text.scripts import APOSTROPHES, continues_letter, is_later_byte, is_mark, is_unspaced, starts_syllable, word_length
 from ctcfusion.text.word_list import to_bytes
 
 SCRIPT_BREAK = "\t"
-"""In a hotword's key it stands around each character of a script without spaces, and matches any word boundary."""
+"""In a hotword's key it stands wherever a name may begin or end without a space, and matches any word boundary.
+
+That is around punctuation, apostrophes and each character of a script without spaces, and before a Korean syllable.
+"""
 
 _MARK_CODES = [chr(code) for code in range(1, 32) if chr(code) not in "\t\n"]  # no word has these
-_FILLER = "\x7f"
 _BYTE_VALUES = 256
 _STRAY_CASE = 0.02  # the share of words in another case, such as I or [NOISE], in a vocabulary that is not cased
 _BREAK_BEFORE_SIGN = re.compile("\t([^\t \0]+)")
@@ -32,6 +34,8 @@ class SymbolFields(NamedTuple):
     kind: int
     byte: int = 0
     caseless_byte: int = 0
+    hot_byte: int = 0
+    opens_hot_word: int = 0
     letters: int = 0
     value: int = 0
     character: int = 0
@@ -44,18 +48,20 @@ def is_cased(sample: Collection[str]) -> bool:
 
 
 class Speller:
-    """Case counts only if the labels have both cases and `keeps_case`. For hotwords it never does."""
+    """Where the labels have both cases, case counts for words if `keeps_case`, and for hotwords if `reads_case`."""
 
-    def __init__(self, orthography: Orthography, keeps_case: bool = False) -> None:
+    def __init__(self, orthography: Orthography, keeps_case: bool = False, reads_case: bool = True) -> None:
         self.orthography = orthography
         self.keeps_case = keeps_case and orthography.case == "mixed"
+        self.reads_case = reads_case and orthography.case == "mixed"
         marks = sorted(filter(is_mark, orthography.characters))
         wide_marks = [mark for mark in marks if not mark.isascii()]
         codes = {mark: _MARK_CODES[at % len(_MARK_CODES)] for at, mark in enumerate(wide_marks)}
         self.mark_bytes = [ord(codes.get(mark, mark)) for mark in marks]
         self._caseless = CharacterMap(functools.partial(_key, orthography, codes, False))
         self._keys = CharacterMap(functools.partial(_key, orthography, codes, self.keeps_case))
-        self._hotword_keys = CharacterMap(functools.partial(_hotword_key, self._caseless))
+        self._hot = CharacterMap(functools.partial(_key, orthography, codes, self.reads_case))
+        self._hotword_keys = CharacterMap(functools.partial(_hotword_key, self._hot))
         self._has_unspaced = any(map(is_unspaced, orthography.characters))
         self._symbols: dict[str, list[SymbolFields]] = {}
 
@@ -71,6 +77,10 @@ class Speller:
         while " \0" in written or "\0 " in written:  # a regular expression would take longer than all the rest
             written = written.replace(" \0", "\0").replace("\0 ", "\0")
         return written.lstrip(" ")
+
+    def word_keys(self, written: str) -> str:
+        """Of text that has been through the orthography."""
+        return written.translate(self._keys)
 
     def hotword_keys(self, written: str) -> str:
         """Of text that has been through the orthography."""
@@ -95,17 +105,17 @@ class Speller:
 
     def _symbols_of(self, character: str) -> list[SymbolFields]:
         if character == " ":
-            return [SymbolFields(BOUNDARY, caseless_byte=ord(" "), character=ord(" "))]
+            return [SymbolFields(BOUNDARY, character=ord(" "))]
         printed = to_bytes(character)
         # A label in a stray case stands for the letter in the usual case.
         written = self.orthography.write(character) if character.lower() != character.upper() else character
-        key, caseless = (to_bytes(written.translate(table)) for table in (self._keys, self._caseless))
+        key, caseless, hot = (to_bytes(written.translate(table)) for table in (self._keys, self._caseless, self._hot))
         # Its bytes must count as the same text as labels that hold them one by one. Failing that, no byte may.
         values = printed if len(printed) == len(key) else [ord(character) + _BYTE_VALUES] * len(key)
         kind = MARK if is_mark(character) else LETTER
-        symbols = [SymbolFields(kind, *fields) for fields in zip(key, caseless, [0] * len(key), values, strict=True)]
+        symbols = [SymbolFields(kind, *own, value=value) for *own, value in zip(key, caseless, hot, values, strict=True)]
         letters = 0 if is_later_byte(character) else word_length(character)
-        symbols[0] = symbols[0]._replace(letters=letters, character=ord(character))
+        symbols[0] = symbols[0]._replace(opens_hot_word=starts_syllable(character), letters=letters, character=ord(character))
         return symbols
 
 
@@ -119,22 +129,18 @@ def _key(orthography: Orthography, mark_codes: dict[str, str], keeps_case: bool,
     capitals = {form for form in (small.upper(), "İ", "I") if orthography.lower(form) == small}
     size = max(len(to_bytes(form)) for form in {character, small} | (capitals & orthography.characters))
     key = character if keeps_case else small
-    return key + _FILLER * (size - len(to_bytes(key)))
+    return key + chr(FILLER) * (size - len(to_bytes(key)))
 
 
-def _hotword_key(caseless: CharacterMap, character: str) -> str:
-    key = caseless[ord(character)]
-    return SCRIPT_BREAK + key + SCRIPT_BREAK if is_unspaced(character) else key
+def _hotword_key(keys: CharacterMap, character: str) -> str:
+    key = keys[ord(character)]
+    if is_unspaced(character) or is_mark(character) or character in APOSTROPHES:
+        return SCRIPT_BREAK + key + SCRIPT_BREAK
+    return SCRIPT_BREAK + key if starts_syllable(character) else key
 
 
 def _move_break(match: re.Match[str]) -> str:
-    """Vowel signs and punctuation stay with the character before them, as they do in the labels' symbols."""
+    """Vowel signs stay with the character before them, as they do in the labels' symbols."""
     following = match[1]
-    if is_unspaced(following[0]):
-        return match[0]
-    signs = len(list(itertools.takewhile(_is_sign, following)))
+    signs = len(list(itertools.takewhile(continues_letter, following)))
     return following[:signs] + SCRIPT_BREAK + following[signs:]
-
-
-def _is_sign(key: str) -> bool:
-    return key < " " or is_mark(key) or continues_letter(key)  # the codes of wide marks are below the space

@@ -1,6 +1,7 @@
 """Hotwords as users give them."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple, TypeAlias
@@ -8,8 +9,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ctcfusion.support import checks
+from ctcfusion.text.orthography import Orthography
+from ctcfusion.text.scripts import PARTICLES
 
 MAX_HOTWORDS = 1_000_000
+
+# In phrases that are each ended by a zero character
+_FIRST_LETTER = re.compile(r"(?<![^\0])\w")
+_WORD_START = re.compile(r"(?<![^\0 -])\w")
 
 
 @dataclass(frozen=True)
@@ -100,3 +107,23 @@ def _checked_weights(hotwords: dict[str, float]) -> Sequence[float] | np.ndarray
         if (np.abs(weights) <= checks.LARGEST_WEIGHT).all():
             return weights
     return [checks.number(f"The weight of hotword {phrase!r}", weight) for phrase, weight in hotwords.items()]
+
+
+def in_other_cases(written: str, orthography: Orthography) -> list[str]:
+    """Phrases with further capitals: as they start a sentence, in a title, and in a heading."""
+
+    def capital(match: re.Match[str]) -> str:
+        return orthography.upper(match[0])
+
+    forms = _FIRST_LETTER.sub(capital, written), _WORD_START.sub(capital, written), orthography.upper(written)
+    return [orthography.write(form) for form in forms]
+
+
+def with_particles(written: str) -> dict[str, str]:
+    """By particle, the phrases with it in front of those that are in its script."""
+    forms = {}
+    for script, particles in PARTICLES.items():
+        start = re.compile(f"(?<![^\0])(?=[{script}])")
+        if not written.isascii() and start.search(written):
+            forms |= {particle: start.sub(particle, written) for particle in particles}
+    return forms

@@ -64,13 +64,16 @@ class Letters:
     def lower(self, text: str) -> str:
         return lower(text, self.is_turkic)
 
+    def upper(self, text: str) -> str:
+        return (text.replace("i", "İ") if self.is_turkic else text).upper()
+
     def has(self, text: str) -> bool:
         """Whether each character is there, whole or byte by byte."""
         return all(character in self.characters or self._bytes.issuperset(to_bytes(character)) for character in text)
 
     def _in_each_case(self, character: str) -> Iterator[str]:
         small = character if character.islower() else self.lower(character)
-        capital = "İ" if self.is_turkic and character == "i" else character.upper()
+        capital = self.upper(character)
         if self.case == "upper" and (len(capital) == 1 or character not in self.characters):  # ß may be a label
             yield capital
         yield small if self.case == "lower" else character

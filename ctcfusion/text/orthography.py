@@ -14,7 +14,6 @@ from ctcfusion.text.letters import SEPARATORS, CharacterMap, Letters
 from ctcfusion.text.scripts import APOSTROPHES
 from ctcfusion.text.word_list import to_bytes
 
-_PLAIN_APOSTROPHES = str.maketrans(dict.fromkeys(APOSTROPHES, "'"))
 _FINAL_SIGMA = re.compile(rf"(?<=\w)σ(?![\w{APOSTROPHES}])")
 _QUOTED = re.compile(rf"(?<![\w{APOSTROPHES}])['‘]([^{APOSTROPHES}\s].*?)['’](?![\w{APOSTROPHES}])")
 
@@ -39,6 +38,7 @@ class Orthography:
         letters = Letters(self.characters)
         self.case = letters.case
         self.lower = letters.lower
+        self.upper = letters.upper
         self._nearest = CharacterMap(letters.nearest)
         self._unwritable = CharacterMap(functools.partial(_if_unwritable, letters))
         # Normal form C takes some characters apart, such as Devanagari's letters with a dot.
@@ -52,10 +52,6 @@ class Orthography:
             text = text.replace(apart, whole)
         text = text.translate(self._nearest)
         return _FINAL_SIGMA.sub("ς", text) if "ς" in self.characters and "σ" in text else text
-
-    def fold(self, written: str) -> str:
-        """Without the differences of case and of apostrophes, which do not count for hotwords."""
-        return self.lower(written).translate(_PLAIN_APOSTROPHES)
 
     def write_words(self, text: str) -> list[str]:
         """The words of running text."""

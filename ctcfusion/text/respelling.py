@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from ctcfusion.text.letters import CharacterMap
 from ctcfusion.text.orthography import Orthography
-from ctcfusion.text.scripts import UNSPACED, is_mark
+from ctcfusion.text.scripts import APOSTROPHES, SYLLABLES, UNSPACED, is_mark
 from ctcfusion.text.word_list import has_word_starting_with
 
-_UNIT = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
+_UNIT = re.compile(rf"[{UNSPACED}]|\S[^\s{UNSPACED}{SYLLABLES}]*")
+_WITHOUT_JOINTS = CharacterMap(lambda character: " " if is_mark(character) or character in APOSTROPHES else character)
 
 
 class _Unit(NamedTuple):
-    """A word without the punctuation around it, or a character of a script without spaces."""
+    """The text between two places where a name may begin or end, without punctuation."""
 
     key: str
     start: int
@@ -29,7 +31,7 @@ class Respeller:
     """Where spellings overlap, the first in the text is replaced, and of those that start there the longest."""
 
     def __init__(self, printed_by_spelling: Mapping[str, str], orthography: Orthography) -> None:
-        self._fold = orthography.fold
+        self._lower = orthography.lower
         self._printed = {
             _joined(self._units(orthography.write(spelling))): " ".join(printed.split())
             for spelling, printed in printed_by_spelling.items()
@@ -37,16 +39,8 @@ class Respeller:
         self._keys = sorted(self._printed)
 
     def _units(self, text: str) -> list[_Unit]:
-        units = []
-        for match in _UNIT.finditer(text):
-            start, end = match.span()
-            while start < end and is_mark(text[start]):
-                start += 1
-            while start < end and is_mark(text[end - 1]):
-                end -= 1
-            if start < end:
-                units.append(_Unit(self._fold(text[start:end]), start, end))
-        return units
+        matches = _UNIT.finditer(text.translate(_WITHOUT_JOINTS))
+        return [_Unit(self._lower(match[0]), *match.span()) for match in matches]
 
     def _longest_match(self, units: list[_Unit], first: int) -> tuple[int | None, bool]:
         """Where the longest spelling from this unit on ends, and whether further text could make a longer one."""

@@ -23,6 +23,16 @@ UNSPACED = (
 )
 """The body of a character class for the scripts that put no spaces between words."""
 
+SYLLABLES = (
+    "\uac00-\ud7a3\u1100-\u115f"  # Korean syllables, and the consonants that start them
+    "\udcea-\udced"  # the first bytes of those
+)
+"""The body of a character class for the letters before which a name may end, since particles are written onto it."""
+
+PARTICLES = {"\u0621-\u064a": "وفبكل", "\u05d0-\u05ea": "והבכלמש"}
+"""By the letters of Arabic and Hebrew, the particles that are written onto the front of a name."""
+
+_IS_SYLLABLE = re.compile(f"[{SYLLABLES}]")
 _IS_WIDE = re.compile(f"[{_WIDE}]")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 
@@ -54,6 +64,10 @@ def is_wide(character: str) -> bool:
 def is_unspaced(character: str) -> bool:
     """Whether it is a letter before which a word may start without a space."""
     return _IS_UNSPACED.match(character) is not None and not continues_letter(character) and not is_mark(character)
+
+
+def starts_syllable(character: str) -> bool:
+    return _IS_SYLLABLE.match(character) is not None
 
 
 def continues_letter(character: str) -> bool:

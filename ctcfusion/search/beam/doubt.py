@@ -1,4 +1,4 @@
-"""The weight of the language model, where it sets itself from the acoustic model's doubt.
+"""The weights that set themselves from the acoustic model's doubt: the language model's, and that of hotwords.
 
 A frame is *doubtful* if a second label comes within `RIVAL` of its best. With the characters that the best labels
 print,
@@ -8,9 +8,12 @@ print,
 The prior keeps the first words from being judged on a few frames. Counting frames, and not adding up probabilities,
 gives the same for whole rows, for their top k and for any rounding.
 
-A finished text is scored with the alpha of all its frames. Until then the search goes by the frames so far, and in a
-long recording by the recent ones, so that each stretch is searched with the weight that suits it. Prefixes keep their
-language model scores unweighted, and are weighed anew whenever alpha moves.
+The bonus of a hotword rises with the same doubt, so it cannot overwrite what certain frames say. But where most labels
+start in a doubtful frame, any phrase is cheap to write, and a large bonus would put it everywhere. There it falls again.
+
+A finished text is scored with the weights of all its frames. Until then the search goes by the frames so far, and in a
+long recording by the recent ones, so that each stretch is searched with the weights that suit it. Prefixes keep their
+language model scores and bonuses unweighted, and are weighed anew whenever the weights move.
 """
 
 import math
@@ -26,20 +29,31 @@ _HEAVIEST_ALPHA = 1.5  # frames that are more doubtful still are noise, or come 
 _CHARACTERS_PER_UPDATE = 5  # about a word
 _RECENT_CHARACTERS = 400  # on reaching these, the recent counts are halved
 
+# The factor on the bonus of hotwords
+_LEAST_BONUS_SCALE = 0.2  # which still tips a doubtful reading
+_AMPLE_DOUBT = 0.3  # doubtful frames for each label, below which the factor is less than 1
+_AMPLE_CERTAINTY = 0.7  # the share of labels that are certain, likewise
+_PRIOR_LABELS = 20  # that count as certain, so that one doubtful letter of a short text earns little more
+
 
 @inline
 def begin_doubt(search: Search) -> None:
     doubt = search.doubt[0]
     doubt.frames = 0.0
     doubt.characters = 0.0
+    doubt.labels = 0.0
+    doubt.doubtful_labels = 0.0
     doubt.recent_frames = 0.0
     doubt.recent_characters = 0.0
+    doubt.recent_labels = 0.0
+    doubt.recent_doubtful_labels = 0.0
     doubt.frames_since_label = 0
     doubt.characters_since_update = 0
     doubt.suited_alpha = 0.0
     doubt.label = search.tables.blank
     config = search.config
     doubt.scale = _alpha_of(config, 0.0, 0.0) if config.sets_alpha else 1.0
+    _set_bonus_scale(search, _LEAST_BONUS_SCALE)
 
 
 @inline
@@ -56,6 +70,10 @@ def count_frame(search: Search, label: int, is_doubtful: bool) -> None:
     doubt.characters += characters
     doubt.recent_characters += characters
     doubt.characters_since_update += characters
+    doubt.labels += is_new
+    doubt.recent_labels += is_new
+    doubt.doubtful_labels += is_new & is_doubtful
+    doubt.recent_doubtful_labels += is_new & is_doubtful
 
 
 @inline
@@ -65,34 +83,64 @@ def _alpha_of(config: SearchConfig, frames: float, characters: float) -> float:
 
 
 @inline
+def _bonus_scale_of(frames: float, labels: float, doubtful_labels: float) -> float:
+    doubt = frames / (labels + _PRIOR_LABELS)
+    return min(_scale_at(doubt / _AMPLE_DOUBT), _highest_bonus_scale(labels, doubtful_labels))
+
+
+@inline
+def _highest_bonus_scale(labels: float, doubtful_labels: float) -> float:
+    certainty = 1 - doubtful_labels / max(labels, 1.0)
+    return _scale_at(certainty / _AMPLE_CERTAINTY)
+
+
+@inline
+def _scale_at(ampleness: float) -> float:
+    return _LEAST_BONUS_SCALE + (1 - _LEAST_BONUS_SCALE) * min(ampleness, 1.0)
+
+
+@inline
+def _set_bonus_scale(search: Search, scale: float) -> None:
+    """Doubt may show only later in a phrase, so its credit does not wait for that."""
+    doubt = search.doubt[0]
+    doubt.bonus_scale = scale
+    has_given_weights = search.config.hotwords.largest_given_bonus > 0
+    highest = _highest_bonus_scale(doubt.recent_labels, doubt.recent_doubtful_labels)
+    doubt.credit_scale = 1.0 if has_given_weights else highest
+
+
+@inline
 def present_alpha(search: Search) -> float:
     """Given or not. Of a mixture, it is the mean."""
     return search.config.alpha * search.doubt[0].scale
 
 
 @compiled
-def _reweigh(search: Search, alpha: float) -> None:
+def _reweigh(search: Search, alpha: float, bonus_scale: float) -> None:
     """What all prefixes gain alike goes to the frames' scale, so that ranks stay comparable with earlier ones."""
     doubt = search.doubt[0]
-    change = alpha - doubt.scale
+    change = alpha - doubt.scale if search.config.sets_alpha else 0.0
+    bonus_change = bonus_scale - doubt.bonus_scale
     leader = 0
     for index in range(search.size):
         leader = index if search.beam[index].rank > search.beam[leader].rank else leader
-    shared = search.beam[leader].lm_part
+    shared = change * search.beam[leader].lm_part + bonus_change * search.beam[leader].suited_part
     for index in range(search.size):
         prefix = search.beam[index]
-        gain = change * (prefix.lm_part - shared)
+        gain = change * prefix.lm_part + bonus_change * prefix.suited_part - shared
         gain_ahead = (prefix.look_ahead - prefix.credit) * change / doubt.scale
         prefix.base += gain
         prefix.look_ahead += gain_ahead
         prefix.rank += gain + gain_ahead
-    search.frames.log_scale += change * shared
-    doubt.scale = alpha
+    search.frames.log_scale += shared
+    doubt.scale += change
+    _set_bonus_scale(search, bonus_scale)
 
 
 @inline
-def is_alpha_due(search: Search) -> bool:
-    return (search.doubt[0].characters_since_update >= _CHARACTERS_PER_UPDATE) & (search.config.sets_alpha != 0)
+def are_weights_due(search: Search) -> bool:
+    follows_frames = (search.config.sets_alpha | search.config.hotwords.follows_frames) != 0
+    return (search.doubt[0].characters_since_update >= _CHARACTERS_PER_UPDATE) & follows_frames
 
 
 @inline
@@ -100,6 +148,8 @@ def _forget_the_past(doubt: Doubt) -> None:
     if doubt.recent_characters >= _RECENT_CHARACTERS:
         doubt.recent_frames /= 2
         doubt.recent_characters /= 2
+        doubt.recent_labels /= 2
+        doubt.recent_doubtful_labels /= 2
 
 
 @inline
@@ -107,13 +157,13 @@ def follow_recent_doubt(search: Search) -> None:
     doubt = search.doubt[0]
     doubt.characters_since_update = 0
     _forget_the_past(doubt)
-    _reweigh(search, _alpha_of(search.config, doubt.recent_frames, doubt.recent_characters))
+    alpha = _alpha_of(search.config, doubt.recent_frames, doubt.recent_characters)
+    _reweigh(search, alpha, _bonus_scale_of(doubt.recent_frames, doubt.recent_labels, doubt.recent_doubtful_labels))
 
 
 @inline
-def settle_alpha(search: Search) -> None:
+def settle_weights(search: Search) -> None:
     """Before the last word is scored."""
     doubt = search.doubt[0]
     doubt.suited_alpha = _alpha_of(search.config, doubt.frames, doubt.characters)
-    if search.config.sets_alpha:
-        _reweigh(search, doubt.suited_alpha)
+    _reweigh(search, doubt.suited_alpha, _bonus_scale_of(doubt.frames, doubt.labels, doubt.doubtful_labels))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ctcfusion.jit import compiled, inline
+from ctcfusion.jit import compiled, inline, int64
 from ctcfusion.lm.unknown_words import cost_by_length
 from ctcfusion.search.beam.memo import NO_ROW, Answer, answer_of, find_row, prefetch_answer, unknown_word_key
 from ctcfusion.search.beam.state import Prefix, Search
@@ -21,6 +21,7 @@ TOKEN = 3
 
 _LN_10 = math.log(10)
 _OTHER_CASE = -1.5  # in log10: about one word in thirty is not in its usual case. It holds for `unigrams` too.
+_ATTACHED_LETTER = -2.0  # in log10: dear enough that it does not pay to glue a further word onto a name
 
 
 @inline
@@ -66,6 +67,14 @@ def _interpolated(search: Search, row: int) -> float:
     return probability
 
 
+@inline
+def _attached_cost(prefix: Prefix, scales: ModelScales, listed_letters: int) -> float:
+    """That of a word of a favoured phrase together with what is written onto it, as in Okonkwo's."""
+    if not listed_letters:
+        return -math.inf
+    return scales.listed_word + _ATTACHED_LETTER * max(prefix.letters - listed_letters, 0)
+
+
 @compiled
 def _unknown_cost(search: Search, prefix: Prefix, scales: ModelScales, answer: Answer, kind: int, symbol: int) -> float:
     """What is added, in log10, to the answer of a model that lacks the entry."""
@@ -75,7 +84,8 @@ def _unknown_cost(search: Search, prefix: Prefix, scales: ModelScales, answer: A
         return 0.0 if kind == HOTWORD else _OTHER_CASE
     if kind != WORD:
         return scales.listed_word
-    return scales.new_word + spelling_score(search, prefix, symbol, False)
+    spelled = scales.new_word + spelling_score(search, prefix, symbol, False)
+    return max(spelled, _attached_cost(prefix, scales, prefix.listed_letters))
 
 
 @compiled
@@ -125,15 +135,16 @@ def prefetch_word(search: Search, prefix: Prefix) -> None:
 def _unknown_look_ahead(search: Search, prefix: Prefix) -> float:
     config = search.config
     score = config.ahead_unknown
+    listed_letters = int64(prefix.listed_letters)
+    if prefix.hot_state != ROOT:  # it may become a hotword, which pays less
+        listed_letters = max(listed_letters, config.hotwords.states[prefix.hot_state].letters)
     for model in range(len(config.scales)):
         scales = config.scales[model]
-        if prefix.hot_state != ROOT:  # it may be a hotword, which pays less
-            cost = scales.listed_word
-        elif scales.spells:
+        if scales.spells:
             cost = scales.new_word + expected_spelling(search, prefix)
         else:
             cost = cost_by_length(scales.ahead_offset, prefix.letters)
-        score += scales.word * cost
+        score += scales.word * max(cost, _attached_cost(prefix, scales, listed_letters))
     return score
 
 

@@ -20,10 +20,11 @@ class Link(Record):
 class Lead(Record):
     """Beside a join: how far the winner was ahead of the rival in each part, as a prefix keeps them."""
 
-    unscaled: f4  # in all that alpha does not multiply, since alpha may yet move
+    unscaled: f4  # in all that no scale of `Doubt` multiplies, since those may yet move
     lm_part: f4
     word_part: f4
     hotword_part: f4
+    suited_part: f4
 
 
 @struct

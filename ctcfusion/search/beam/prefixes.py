@@ -44,7 +44,7 @@ def _mix_position(key: u8, prefix: Prefix) -> u8:
     This is the one list of what its future depends on, apart from the language model.
     """
     key = mix(key, (prefix.node << 32) + prefix.hot_state)
-    key = mix(key, (prefix.last << 32) + (prefix.marks << 8) + prefix.flags)
+    key = mix(key, (prefix.last << 32) + (prefix.listed_letters << 16) + (prefix.marks << 8) + prefix.flags)
     return mix(key, (prefix.pattern_state << 32) + prefix.word_state)
 
 

@@ -7,7 +7,7 @@ from ctcfusion.jit import compiled, inline, int64
 from ctcfusion.search.arithmetic import mix
 from ctcfusion.search.beam.candidates import offer
 from ctcfusion.search.beam.fusion import TOKEN, add_word_bonus, score_entry
-from ctcfusion.search.beam.hotwords import advance_hotwords, end_hot_word, has_phrases
+from ctcfusion.search.beam.hotwords import advance_hotwords, end_hot_word, has_phrases, letters_in
 from ctcfusion.search.beam.spelling import finish_entry
 from ctcfusion.search.beam.state import Prefix, Search
 from ctcfusion.search.inputs import SPACE, UNIT
@@ -38,12 +38,12 @@ def _finish_pronounced_word(search: Search, prefix: Prefix, entry: int) -> bool:
     texts = pronunciations.hotword_texts
     prefix.text = mix(prefix.text, pronunciations.words[entry])
     for at in range(texts.bounds[entry], texts.bounds[entry + 1] - 1):
-        prefix.letters += texts.text[at] & 0xC0 != 0x80  # not a continuation byte of UTF-8
+        prefix.letters += letters_in(texts.text[at])
         if has_phrases(config.hotwords):
             if texts.text[at] == SPACE:
-                end_hot_word(config.hotwords, prefix)
+                end_hot_word(search, prefix)
             else:
-                advance_hotwords(config.hotwords, prefix, texts.text[at])
+                advance_hotwords(search, prefix, texts.text[at])
     if not len(search.tables.models):  # otherwise the bonus comes with their scores
         add_word_bonus(prefix, config.word_bonus)
     is_last_entry = entry == len(pronunciations.homophones) - 1  # which is `Lexicon.unlisted`, if there is one

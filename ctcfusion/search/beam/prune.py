@@ -24,9 +24,11 @@ _MASS_RANGE = 1e30  # a mass within this factor of 1 can be multiplied by the sm
 @inline
 def _join(search: Search, winner: Prefix, loser: Prefix, distance: float) -> None:
     winner.link = new_link(search.lattice, winner.link, JOIN, NO_WORD, loser.link)
+    doubt = search.doubt[0]
     lead = search.lattice.leads[winner.link]
     lm_part = winner.lm_part - loser.lm_part
-    lead.unscaled = distance - search.doubt[0].scale * lm_part
+    lead.suited_part = winner.suited_part - loser.suited_part
+    lead.unscaled = distance - doubt.scale * lm_part - doubt.bonus_scale * lead.suited_part
     lead.lm_part = lm_part
     lead.word_part = winner.word_part - loser.word_part
     lead.hotword_part = winner.hotword_part - loser.hotword_part

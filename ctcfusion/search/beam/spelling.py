@@ -7,12 +7,11 @@ that number says whether the word ends at one of its breaks. Prefixes that diffe
 from ctcfusion.jit import compiled, inline, int64
 from ctcfusion.search.arithmetic import mix
 from ctcfusion.search.beam.fusion import HOTWORD, LEXICON_WORD, TOKEN, WORD, add_space, score_entry
-from ctcfusion.search.beam.hotwords import advance_hotwords, end_hot_word, has_phrases
+from ctcfusion.search.beam.hotwords import advance_hotwords, end_hot_word, has_phrases, pass_joint
 from ctcfusion.search.beam.patterns import DEAD, accepts, follow_pattern, is_given, next_state
 from ctcfusion.search.beam.state import (
     AFTER_UNSPACED,
     HAS_JOINT,
-    HOTWORDS_SKIPPED,
     MATCHES_WORD_PATTERN,
     VOCABULARY_SKIPPED,
     Prefix,
@@ -22,18 +21,12 @@ from ctcfusion.search.inputs import APOSTROPHE, BOUNDARY, BREAK, LETTER, MARK, S
 from ctcfusion.search.status import FINISH_TEXT
 from ctcfusion.search.trie import OUTSIDE, ROOT, child
 
-_MOST_MARKS = 0xFFFF  # what `Prefix.marks` can hold
-
-
-@inline
-def _forget_marks(prefix: Prefix) -> None:
-    prefix.marks = 0
-    prefix.flags &= ~(VOCABULARY_SKIPPED | HOTWORDS_SKIPPED)
+_MOST_MARKS = 0xFF  # what `Prefix.marks` can hold
 
 
 @compiled
 def _add_mark(search: Search, prefix: Prefix, symbol: Symbol) -> None:
-    """Punctuation is followed where a word or hotword has it, and else passed over."""
+    """Punctuation is followed where a word has it, and else passed over."""
     prefix.text = mix(prefix.text, symbol.value)
     prefix.marks = min(prefix.marks + symbol.letters, _MOST_MARKS)
     node = child(search.tables.trie, prefix.node, symbol.byte)
@@ -41,11 +34,8 @@ def _add_mark(search: Search, prefix: Prefix, symbol: Symbol) -> None:
         prefix.flags |= VOCABULARY_SKIPPED
     else:
         prefix.node = node
-    hotwords = search.config.hotwords
-    if has_phrases(hotwords) and child(hotwords.trie, prefix.hot_state, symbol.caseless_byte) != OUTSIDE:
-        advance_hotwords(hotwords, prefix, symbol.caseless_byte)
-    else:
-        prefix.flags |= HOTWORDS_SKIPPED
+    if has_phrases(search.config.hotwords):
+        pass_joint(search, prefix, int64(symbol.hot_byte))
 
 
 @compiled
@@ -56,24 +46,32 @@ def _resume_after_marks(search: Search, prefix: Prefix, symbol: Symbol) -> None:
         prefix.flags |= HAS_JOINT
         if prefix.flags & VOCABULARY_SKIPPED:
             prefix.node = OUTSIDE
-        if prefix.flags & HOTWORDS_SKIPPED:
-            prefix.hot_state = ROOT
-            prefix.credit = 0.0
     elif child(search.tables.trie, prefix.node, symbol.byte) == OUTSIDE:
         prefix.node = ROOT
-    _forget_marks(prefix)
+    prefix.marks = 0
+    prefix.flags &= ~VOCABULARY_SKIPPED
+
+
+@inline
+def _add_hot_letter(search: Search, prefix: Prefix, symbol: Symbol) -> None:
+    if symbol.byte == APOSTROPHE:
+        pass_joint(search, prefix, int64(APOSTROPHE))
+        return
+    if symbol.opens_hot_word:
+        end_hot_word(search, prefix)
+    advance_hotwords(search, prefix, symbol.hot_byte)
 
 
 @inline
 def _add_letter(search: Search, prefix: Prefix, symbol: Symbol) -> None:
     if prefix.marks:
         _resume_after_marks(search, prefix, symbol)
+    if has_phrases(search.config.hotwords):
+        _add_hot_letter(search, prefix, symbol)
     prefix.node = child(search.tables.trie, prefix.node, symbol.byte)
     prefix.letters += symbol.letters
     prefix.flags |= HAS_JOINT * (symbol.byte == APOSTROPHE)
     prefix.text = mix(prefix.text, symbol.value)
-    if has_phrases(search.config.hotwords):
-        advance_hotwords(search.config.hotwords, prefix, symbol.caseless_byte)
 
 
 @compiled
@@ -95,6 +93,7 @@ def _stand_between_words(prefix: Prefix) -> None:
     prefix.node = ROOT
     prefix.letters = 0
     prefix.marks = 0
+    prefix.listed_letters = 0
     prefix.flags = 0
     prefix.word_state = 0
 
@@ -104,10 +103,9 @@ def finish_entry(search: Search, prefix: Prefix, entry: int, symbol: int) -> boo
     """Score a whole word, and stand between words. False if its score is not to be had yet."""
     tables = search.tables
     kind = LEXICON_WORD if tables.closed and entry != UNKNOWN_ENTRY else WORD
-    hotwords = search.config.hotwords
-    if has_phrases(hotwords):
-        end_hot_word(hotwords, prefix)
-        if hotwords.states[prefix.hot_state].ends_listed_word:
+    if has_phrases(search.config.hotwords):
+        end_hot_word(search, prefix)
+        if 0 < prefix.letters <= prefix.listed_letters:
             kind = HOTWORD
     if tables.scores_words and not score_entry(search, prefix, entry, int64(kind), symbol):
         return False
@@ -148,8 +146,7 @@ def _pass_break(search: Search, prefix: Prefix, at: int, ends_word: bool) -> boo
             return False
         prefix.text = mix(prefix.text, BREAK)  # it is not the text that has a space here
     elif is_place and has_phrases(search.config.hotwords):  # to hotwords, every such place is a boundary
-        end_hot_word(search.config.hotwords, prefix)
-        prefix.flags &= ~HOTWORDS_SKIPPED
+        end_hot_word(search, prefix)
     if starts_unspaced:
         prefix.flags |= AFTER_UNSPACED
     else:

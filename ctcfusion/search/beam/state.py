@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctcfusion.jit import Array, Record, Struct, f4, f8, i4, i8, struct, u1, u2, u8
+from ctcfusion.jit import Array, Record, Struct, f4, f8, i4, i8, struct, u1, u8
 from ctcfusion.search.beam.lattice import Lattice
 from ctcfusion.search.beam.memo import Memo
 from ctcfusion.search.inputs import SearchConfig, Tables
@@ -11,10 +11,9 @@ from ctcfusion.search.scan.rows import Rows
 
 # `Prefix.flags`, about the word being written
 VOCABULARY_SKIPPED = 1  # that trie had no way on for one of the marks since the last letter
-HOTWORDS_SKIPPED = 2
-AFTER_UNSPACED = 4  # the last letter was of a script without spaces
-MATCHES_WORD_PATTERN = 8  # up to the last letter, or a mark after it
-HAS_JOINT = 16  # an apostrophe, or punctuation between its letters
+AFTER_UNSPACED = 2  # the last letter was of a script without spaces
+MATCHES_WORD_PATTERN = 4  # up to the last letter, or a mark after it
+HAS_JOINT = 8  # an apostrophe, or punctuation between its letters
 
 
 class Prefix(Record):
@@ -26,7 +25,7 @@ class Prefix(Record):
 
     blank: f8  # mass of the paths that end in a blank
     emitting: f8  # and of those that end in `last`
-    base: f8  # the three parts below, plus whatever was divided out of the masses
+    base: f8  # the parts below, plus whatever was divided out of the masses
     rank: f8  # roughly the score, plus `look_ahead`
     look_ahead: f4  # the expected score of the word being written, plus `credit`
     credit: f4  # for hotwords under way
@@ -42,26 +41,34 @@ class Prefix(Record):
     pattern_state: i4
     word_state: i4  # in the lexicon's pattern
     entry: i4  # what the last label finished: an entry, or NO_WORD
-    marks: u2  # punctuation since the last letter
+    marks: u1  # punctuation since the last letter
+    listed_letters: u1  # of the word being written, those that are a word of a favoured phrase
     flags: u1
     is_new: u1
     lm_part: f8  # before `Doubt.scale`
     word_part: f8
-    hotword_part: f8
+    hotword_part: f4  # of the phrases that have a given weight
+    suited_part: f4  # of the others, before `Doubt.bonus_scale`
 
 
 class Doubt(Record):
-    """The counts that alpha sets itself by. See `doubt`."""
+    """The counts that alpha and the bonus of hotwords set themselves by. See `doubt`."""
 
     frames: f8  # that were doubtful
     characters: f8
+    labels: f8
+    doubtful_labels: f8
     recent_frames: f8
     recent_characters: f8
+    recent_labels: f8
+    recent_doubtful_labels: f8
     frames_since_label: i8
     characters_since_update: i8
     label: i8  # that led the last row
     suited_alpha: f8  # by all the frames, once they have ended, and whether or not alpha is given
     scale: f8  # the present alpha; 1 where alpha is given, and so is part of the config's scales
+    bonus_scale: f8  # the present factor on the bonus of a hotword that has no given weight
+    credit_scale: f8  # and on all credit, which is 1 if any weight is given
 
 
 class WordByte(Record):

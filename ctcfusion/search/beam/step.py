@@ -64,7 +64,8 @@ def _source_mass(search: Search, parent: Prefix, label: int) -> float:
 def _largest_boost(search: Search, label: int) -> float:
     """The most that hotwords can add to a rank with this label."""
     hotwords = search.config.hotwords
-    return min(hotwords.largest_bonus, search.tables.labels[label].hotword_bytes * hotwords.largest_step)
+    most = min(hotwords.largest_bonus, search.tables.labels[label].hotword_bytes * hotwords.largest_step)
+    return search.doubt[0].credit_scale * most
 
 
 @inline
@@ -83,7 +84,7 @@ def _choose_parents(search: Search, token: Token, is_under_floor: bool) -> int:
     for index in range(search.size):
         parent = search.beam[index]
         if is_boost_known:
-            boost = search.config.hotwords.states[parent.hot_state].next_credit
+            boost = search.doubt[0].credit_scale * search.config.hotwords.states[parent.hot_state].next_credit
         search.parents[count] = index
         is_possible = _source_mass(search, parent, token.label) * token.p > 0
         count += is_possible & (parent.rank + boost >= least) & ((boost > 0) | (not is_under_floor))

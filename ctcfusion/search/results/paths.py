@@ -119,9 +119,10 @@ def begin_paths(paths: Paths, search: Search) -> None:
 
 @inline
 def _lead_at(search: Search, join: int) -> float:
-    """At the present alpha. If that has moved so far that the rival would now have won, it ties."""
+    """At the present weights. If those have moved so far that the rival would now have won, it ties."""
     lead = search.lattice.leads[join]
-    return max(lead.unscaled + search.doubt[0].scale * lead.lm_part, 0.0)
+    doubt = search.doubt[0]
+    return max(lead.unscaled + doubt.scale * lead.lm_part + doubt.bonus_scale * lead.suited_part, 0.0)
 
 
 @inline
@@ -138,7 +139,8 @@ def follow(paths: Paths, search: Search, index: int, scores: PathScores) -> None
     scores.total = exact_score(search, prefix)
     scores.lm_part = prefix.lm_part
     scores.word_part = prefix.word_part
-    scores.hotword_part = prefix.hotword_part
+    bonus_scale = search.doubt[0].bonus_scale
+    scores.hotword_part = prefix.hotword_part + bonus_scale * prefix.suited_part
     scores.lm_state = prefix.lm_state
     paths.length = 0
     paths.fork_count = 0
@@ -163,7 +165,7 @@ def follow(paths: Paths, search: Search, index: int, scores: PathScores) -> None
                 scores.total -= _lead_at(search, at)
                 scores.lm_part -= lead.lm_part
                 scores.word_part -= lead.word_part
-                scores.hotword_part -= lead.hotword_part
+                scores.hotword_part -= lead.hotword_part + bonus_scale * lead.suited_part
         at = following
     scores.lm_part *= search.doubt[0].scale
 
