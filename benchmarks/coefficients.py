@@ -15,6 +15,7 @@ from ctcfusion.lm.weights import Coefficients
 from ctcfusion.options import NO_OPTIONS
 from ctcfusion.runtime.workers import cores
 from ctcfusion.tables.config import build_config
+from ctcfusion.text.alphabet import Columns
 
 START = Coefficients(0.6, 0.6, 20.0, 0.15, 0.15, -3.0)
 SPREAD = Coefficients(0.1, 0.2, 6.0, 0.06, 0.1, 0.8)
@@ -30,7 +31,7 @@ def _engine(place):
     """One that takes only the columns that the set uses. With all 18,710, reading rows would be most of the time."""
     labels, matrices = _rows[place].data.narrowed
     engine = build_decoder(labels, _rows[place].data.lm)._engine
-    engine.widths = range(matrices[0].shape[1], len(labels) + 1)
+    engine.columns = Columns(range(matrices[0].shape[1], len(labels) + 1))
     return engine
 
 

@@ -57,7 +57,7 @@ class DataSet:
         return [self._whole_rows(logits) for logits in self.emissions]
 
     def _whole_rows(self, logits):
-        rows = np.ascontiguousarray(as_matrix(logits, self.alphabet._widths), np.float32)
+        rows = np.ascontiguousarray(as_matrix(logits, self.alphabet._columns), np.float32)
         return rows - np.logaddexp.reduce(rows, axis=1, keepdims=True)
 
     @functools.cached_property
@@ -69,7 +69,7 @@ class DataSet:
         for values, indices in self.emissions:
             is_used[indices[values > NEGLIGIBLE]] = True
         order = np.argsort(~is_used, kind="stable")
-        whole = (as_matrix(logits, self.alphabet._widths) for logits in self.emissions)
+        whole = (as_matrix(logits, self.alphabet._columns) for logits in self.emissions)
         return [self.labels[at] for at in order], [np.ascontiguousarray(rows[:, is_used]) for rows in whole]
 
     @property

@@ -34,8 +34,8 @@ def build_decoder(
     """Make a decoder for a CTC model's labels and, optionally, a language model.
 
     Args:
-        labels: a list in column order, a `{label: column}` dict, a Hugging Face tokenizer or processor, an
-            `AcousticModel`, or the path of a label file.
+        labels: a list in column order, a `{label: column}` dict, a string of characters, a Hugging Face tokenizer or
+            processor, an `AcousticModel`, a PaddleOCR model's ONNX session, or the path of a label file.
         kenlm_path: the language model: the path of an ARPA file or KenLM binary, a `kenlm.Model`, a `WordScorer`,
             a `LanguageModel` or a mixture. The last two keep their weights, apart from those given here.
         alpha: the weight of the language model. If it is left out, it follows how doubtful the frames are.
@@ -46,7 +46,8 @@ def build_decoder(
         lm_score_boundary: whether the text is scored as a whole sentence, between <s> and </s>. It is by default.
         lexicon: a closed vocabulary: words, a dict from word to spellings, or the path of a file of either.
         lm_unit: whether the language model's words are "word"s or "token"s; "auto" looks at them.
-        blank: the blank's column or name. By default it is found from the labels, as are the next two.
+        blank: the blank's column or name. By default it is found from the labels, as are the next two. Give 0 for
+            PaddleOCR's and EasyOCR's labels, which do not list it.
         space: the column or name of the label that stands between words.
         style: how the labels mark words; see `Alphabet.build_alphabet`.
         language: which to take from a vocabulary of several languages.

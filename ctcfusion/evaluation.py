@@ -14,15 +14,7 @@ from ctcfusion.alignment.blame import is_search_error
 from ctcfusion.decoder import Decoder
 from ctcfusion.lm.language_model import LanguageModel
 from ctcfusion.lm.mixtures import LinearMixture
-from ctcfusion.metrics import (
-    ErrorCounts,
-    as_labels_write,
-    checked_references,
-    comparable,
-    confusions,
-    count_pair,
-    total_counts,
-)
+from ctcfusion.metrics import ErrorCounts, Rate, Scoring, checked_references, confusions, described, errors_in, total_counts
 from ctcfusion.options import NO_OPTIONS
 from ctcfusion.runtime.batches import Batch, utterances_of
 from ctcfusion.runtime.workers import Pool
@@ -32,6 +24,7 @@ _WORST_SHOWN = 5
 _WIDTH = 100  # of an aligned difference
 _ROW_TITLES = "said:   ", "written:", "        "
 _EDIT_MARKS = {"equal": "", "replace": "S", "delete": "D", "insert": "I"}
+_UNITS = {"wer": "word", "cer": "character"}
 
 
 class UtteranceErrors(NamedTuple):
@@ -39,9 +32,10 @@ class UtteranceErrors(NamedTuple):
 
     Attributes:
         name: its id, or its place in the list.
-        text, reference: both normalised.
+        text, reference: both as they are compared for `metric`.
         errors: of the one against the other.
         is_search_error: whether the reference scores better than the text, so that a wider search could find it.
+        metric: that of the report.
     """
 
     name: str
@@ -49,10 +43,12 @@ class UtteranceErrors(NamedTuple):
     reference: str
     errors: ErrorCounts
     is_search_error: bool
+    metric: Rate = "wer"
 
     def __str__(self) -> str:
         cause = "the search's" if self.is_search_error else "the models'"
-        title = f"{self.name}: {self.errors.word_errors} errors in {self.errors.words} words, {cause}"
+        size = self.errors.words if self.metric == "wer" else self.errors.characters
+        title = f"{self.name}: {errors_in(self.errors, self.metric)} errors in {size} {_UNITS[self.metric]}s, {cause}"
         lines: list[str] = []
         rows = list(_ROW_TITLES)
         for column in self._columns():
@@ -82,17 +78,23 @@ class ErrorReport:
         utterances: each of them, the worst first.
         unknown_words: how often each word of the references occurs that the language model or lexicon lacks.
         perplexity: that of a word-level language model on the references.
+        metric: the rate that the report leads with. It is "cer" where the labels and the references have capitals or
+            punctuation, which then count for it, and for a script without spaces. Otherwise it is "wer".
     """
 
     errors: ErrorCounts
     utterances: list[UtteranceErrors]
     unknown_words: Counter[str]
     perplexity: float | None
+    metric: Rate = "wer"
 
     @property
     def search_errors(self) -> int:
         """The word errors in utterances whose reference scores better than the text found."""
-        return sum(each.errors.word_errors for each in self.utterances if each.is_search_error)
+        return self._errors_of_search("wer")
+
+    def _errors_of_search(self, rate: Rate) -> int:
+        return sum(errors_in(each.errors, rate) for each in self.utterances if each.is_search_error)
 
     @property
     def model_errors(self) -> int:
@@ -100,7 +102,7 @@ class ErrorReport:
         return self.errors.word_errors - self.search_errors
 
     def __repr__(self) -> str:
-        return f"<ErrorReport: {len(self.utterances)} utterances, {self.errors}>"
+        return f"<ErrorReport: {len(self.utterances)} utterances, {described(self.errors, self.metric)}>"
 
     def __str__(self) -> str:
         return self.describe()
@@ -119,24 +121,27 @@ class ErrorReport:
             >>> "WER" in evaluate(decoder, utterances, references).describe(top=3, worst=1)
             True
         """
+        of_search = self._errors_of_search(self.metric)
+        of_models = errors_in(self.errors, self.metric) - of_search
         lines = [
-            f"{len(self.utterances)} utterances: {self.errors}",
-            f"{self.search_errors} word errors are the search's, and {self.model_errors} the models'.",
+            f"{len(self.utterances)} utterances: {described(self.errors, self.metric)}",
+            f"{of_search} {_UNITS[self.metric]} errors are the search's, and {of_models} the models'.",
         ]
         if self.perplexity is not None:
             lines.append(f"The language model's perplexity on the references is {self.perplexity:,.1f}.")
         for title, rows in self._commonest_faults().items():
             if rows[:top]:
                 lines += ["", title, *(f"{count:6}  {words}" for words, count in rows[:top])]
-        if shown := [str(each) for each in self.utterances[:worst] if each.errors.word_errors]:
+        if shown := [str(each) for each in self.utterances[:worst] if errors_in(each.errors, self.metric)]:
             lines += ["", "Worst utterances", *shown]
         return "\n".join(lines)
 
     def _commonest_faults(self) -> dict[str, list[tuple[str, int]]]:
         """Lists by their titles."""
-        errors = confusions([each.text for each in self.utterances], [each.reference for each in self.utterances])
+        split = str.split if self.metric == "wer" else _visible_characters
+        errors = confusions((split(each.text), split(each.reference)) for each in self.utterances)
         rows = [(said, written, count) for (said, written), count in errors.most_common()]
-        unknown_share = self.unknown_words.total() / self.errors.words
+        unknown_share = self.unknown_words.total() / max(self.errors.words, 1)
         return {
             "Substitutions (reference -> transcript)": [
                 (f"{said} -> {written}", count) for said, written, count in rows if said and written
@@ -147,10 +152,17 @@ class ErrorReport:
         }
 
 
+def _visible_characters(text: str) -> list[str]:
+    return ["(space)" if character == " " else character for character in text]
+
+
 def evaluate(
     decoder: Decoder, logits_list: Batch, references: Iterable[str], names: Sequence[str] = (), pool: Pool = None
 ) -> ErrorReport:
-    """Decode a test set, and explain the errors. Case and punctuation do not count.
+    """Decode a test set, and explain the errors.
+
+    Case and punctuation do not count for WER. They count for CER where both the labels and the references have them,
+    and the report then leads with CER, as it does for a script without spaces.
 
     Args:
         decoder: with its own options; see `Decoder.with_options`.
@@ -171,22 +183,23 @@ def evaluate(
     references = checked_references(references, batch)
     names = names or [str(place) for place in range(len(references))]
     job = decoder._job(NO_OPTIONS)
-    orthography = job.engine.orthography
+    scoring = Scoring.suited_to(job.engine.orthography, references)
+    rate = scoring.rate
 
     to_decode, to_blame = itertools.tee(batch)
     texts = decoder.decode_many(to_decode, pool)
     utterances = []
     for text, logits, reference, name in zip(texts, to_blame, references, names, strict=True):
-        pair = comparable(as_labels_write(text, orthography), as_labels_write(reference, orthography))
-        errors = count_pair(*pair)
-        blames_search = bool(errors.word_errors) and is_search_error(job, logits, reference)
-        utterances.append(UtteranceErrors(name, *pair, errors, blames_search))
+        errors = scoring.count(text, reference)
+        blames_search = bool(errors_in(errors, rate)) and is_search_error(job, logits, reference)
+        utterances.append(UtteranceErrors(name, *scoring.characters(text, reference), errors, blames_search, rate))
 
-    said = [each.reference for each in utterances]
+    said = [scoring.words("", reference)[1] for reference in references]
     model = decoder.language_model if job.engine.tables.scores_words else None
     return ErrorReport(
         total_counts(each.errors for each in utterances),
-        sorted(utterances, key=lambda each: -each.errors.word_errors),
+        sorted(utterances, key=lambda each: -errors_in(each.errors, rate)),
         Counter(job.engine.assembly.unknown_words(" ".join(said).split())),
         model.perplexity(said) if isinstance(model, LanguageModel | LinearMixture) else None,
+        rate,
     )

@@ -5,19 +5,23 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sized
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from typing import Literal, NamedTuple, TypeAlias
 
 from rapidfuzz.distance import Levenshtein
 
 from ctcfusion.text.letters import has_turkic_letters, lower
 from ctcfusion.text.orthography import Orthography, without_quotes
-from ctcfusion.text.scripts import APOSTROPHES, is_mark
+from ctcfusion.text.scripts import APOSTROPHES, is_mark, is_unspaced
 
 Texts: TypeAlias = str | Iterable[str] | Mapping[str, str]
 Normaliser: TypeAlias = Callable[[str], str]
+Rate: TypeAlias = Literal["wer", "cer"]
 
 _NOT_WORD = re.compile(r"[^\w\s']|_")
+_PLAIN_APOSTROPHES = str.maketrans(dict.fromkeys(APOSTROPHES, "'"))
+_FULL_STOPS = frozenset(".。।։።۔")
+_COMMAS = frozenset(",，、،፣")
 
 
 def _without_punctuation(text: str) -> str:
@@ -86,10 +90,21 @@ class ErrorCounts(NamedTuple):
         return self.character_errors / max(self.characters, 1)
 
     def __str__(self) -> str:
-        return (
-            f"WER {self.wer:.2%} ({self.substitutions} substitutions, {self.deletions} deletions, "
-            f"{self.insertions} insertions in {self.words} words), CER {self.cer:.2%}"
-        )
+        return described(self, "wer")
+
+
+def errors_in(counts: ErrorCounts, rate: Rate) -> int:
+    """The errors that a rate counts."""
+    return counts.word_errors if rate == "wer" else counts.character_errors
+
+
+def described(counts: ErrorCounts, first: str) -> str:
+    """Both rates, and the details of the one that comes first."""
+    if first == "cer":
+        details = f"{counts.character_errors} errors in {counts.characters} characters"
+        return f"CER {counts.cer:.2%} ({details}), WER {counts.wer:.2%}"
+    edits = f"{counts.substitutions} substitutions, {counts.deletions} deletions, {counts.insertions} insertions"
+    return f"WER {counts.wer:.2%} ({edits} in {counts.words} words), CER {counts.cer:.2%}"
 
 
 def count_pair(text: str, reference: str) -> ErrorCounts:
@@ -98,6 +113,54 @@ def count_pair(text: str, reference: str) -> ErrorCounts:
     tags = [] if text == reference else [edit.tag for edit in Levenshtein.editops(words, text.split())]
     edits = tags.count("replace"), tags.count("delete"), tags.count("insert")
     return ErrorCounts(*edits, Levenshtein.distance(reference, text), len(words), len(reference))
+
+
+class Scoring(NamedTuple):
+    """How a decoder's texts are compared with references, where the user has not said.
+
+    Words are compared without case and punctuation. Characters are compared with those, as far as both the labels and
+    the references have them.
+    """
+
+    orthography: Orthography
+    counts_case: bool
+    counts_punctuation: bool
+    rate: Rate  # the one that says more
+
+    @classmethod
+    def suited_to(cls, orthography: Orthography, references: Iterable[str]) -> Scoring:
+        said = "".join(references)
+        labels = orthography.characters
+        counts_case = orthography.case == "mixed" and said not in (said.lower(), said.upper())
+        # Many labels for speech have a hyphen or a full stop as part of words, and write no sentences.
+        writes_sentences = orthography.case == "mixed" or bool(labels & _FULL_STOPS and labels & _COMMAS)
+        counts_punctuation = writes_sentences and any(map(is_mark, labels & set(said)))
+        letters = list(filter(str.isalpha, said))
+        has_words = orthography.has_spaces and 2 * sum(map(is_unspaced, letters)) <= len(letters)
+        rate: Rate = "cer" if counts_case or counts_punctuation or not has_words else "wer"
+        return cls(orthography, counts_case, counts_punctuation, rate)
+
+    def words(self, text: str, reference: str) -> tuple[str, str]:
+        """Both as their words are compared."""
+        return comparable(as_labels_write(text, self.orthography), as_labels_write(reference, self.orthography))
+
+    def characters(self, text: str, reference: str) -> tuple[str, str]:
+        """Both as their characters are compared."""
+        if not self.counts_case and not self.counts_punctuation:
+            return self.words(text, reference)
+        return self._as_printed(text), self._as_printed(reference)
+
+    def _as_printed(self, text: str) -> str:
+        written = self.orthography.write(text if self.counts_punctuation else _without_punctuation(text))
+        cased = written if self.counts_case else self.orthography.lower(written)
+        return " ".join(cased.translate(_PLAIN_APOSTROPHES).split())
+
+    def count(self, text: str, reference: str) -> ErrorCounts:
+        counts = count_pair(*self.words(text, reference))
+        if not self.counts_case and not self.counts_punctuation:
+            return counts
+        text, reference = self.characters(text, reference)
+        return counts._replace(character_errors=Levenshtein.distance(reference, text), characters=len(reference))
 
 
 def total_counts(counts: Iterable[ErrorCounts]) -> ErrorCounts:
@@ -150,12 +213,13 @@ def checked_references(references: Iterable[str], logits_list: object, normalise
     return listed
 
 
-def confusions(texts: Iterable[str], references: Iterable[str]) -> Counter[tuple[str, str]]:
-    """How often each (reference word, written word) was an error; "" stands for a missing one."""
+def confusions(pairs: Iterable[tuple[Sequence[str], Sequence[str]]]) -> Counter[tuple[str, str]]:
+    """From the words or characters of texts and of their references: how often each (wanted, written) was an error.
+
+    "" stands for one that is missing.
+    """
     found: Counter[tuple[str, str]] = Counter()
-    for text, reference in zip(texts, references, strict=True):
-        wanted = reference.split()
-        written = text.split()
+    for written, wanted in pairs:
         for edit in Levenshtein.editops(wanted, written):
             lost = "" if edit.tag == "insert" else wanted[edit.src_pos]
             found[lost, "" if edit.tag == "delete" else written[edit.dest_pos]] += 1

@@ -49,7 +49,7 @@ class Stream:
         self._endpointer = None
         if endpoint_frames is not None:
             self._endpointer = Endpointer(engine.alphabet, checks.count("endpoint_frames", endpoint_frames))
-        self._widths = engine.widths
+        self._columns = engine.columns
         self._frames = 0
         self._partials: list[weakref.ref[Partial]] = []  # of the present state
         workspace = engine.take_workspace(is_lent_for_long=True)
@@ -98,12 +98,12 @@ class Stream:
             >>> stream.feed(logits[:25])
             []
         """
-        matrix = as_matrix(chunk, self._widths)
+        matrix = as_matrix(chunk, self._columns)
         check_finite(matrix, self._frames)
         if self._frames + len(matrix) > MAX_FRAMES:
             raise ValueError(f"A stream can take {MAX_FRAMES:,} frames; finish this one and start another")
-        if len(self._widths) > 1 and len(matrix):  # all chunks must be as wide as the first
-            self._widths = range(matrix.shape[1], matrix.shape[1] + 1)
+        if not self._frames and len(matrix):
+            self._columns = self._columns.settled_at(matrix.shape[1])
 
         workspace = self._take_to_change()
         segments = []

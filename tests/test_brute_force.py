@@ -192,8 +192,20 @@ def test_case_and_surrounding_punctuation_are_not_scored(arpa, seed):
     logits, expected = random_logits(seed, 5, labels), {}
     for text, p in text_scores(logits, labels).items():
         words = [bare for word in text.lower().split() if (bare := word.strip(",«"))]
-        expected[text] = p + model.fused(words, waived={"aaa"}) + hotword_bonus(words, {"aaa": 2, "a a": 1})
-    assert_equal_scores(build_decoder(labels, arpa(model), **GIVEN), logits, expected, hotwords={"AAA": 2, "a a": 1})
+        expected[text] = p + model.fused(words)
+    assert_equal_scores(build_decoder(labels, arpa(model), **GIVEN), logits, expected)
+
+
+@seeds
+def test_hotwords_among_capitals_and_punctuation(seed):
+    labels = ["", " ", "a", "A", ",", "'"]
+    bonuses = {"Aa": 4, "AA": 4, "aa": 1, "a a": 0.5, "A a": 0.5, "A A": 0.5}
+    logits = random_logits(seed, 5, labels)
+    expected = {
+        text: p + hotword_bonus(text.replace(",", " ").replace("'", " ").split(), bonuses)
+        for text, p in text_scores(logits, labels).items()
+    }
+    assert_equal_scores(build_decoder(labels), logits, expected, hotwords={"Aa": 4, "a a": 0.5})
 
 
 @seeds

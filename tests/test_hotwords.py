@@ -2,8 +2,9 @@
 
 import itertools
 
+import numpy as np
 import pytest
-from oracle import LETTERS, doubtful, frames, knowing, said
+from oracle import LETTERS, NO_PRUNING, doubtful, frames, hotword_bonus, knowing, random_logits, said, text_scores
 
 from ctcfusion import Hotword, build_decoder
 from ctcfusion.formats.hotwords import read_hotwords
@@ -133,3 +134,123 @@ def test_empty_cells_of_a_hotword_table(tmp_path):
     path.write_text("Lisbon\t2\n\t4\n")
     with pytest.raises(ValueError, match=r"Line 2.*no phrase"):
         read_hotwords(path)
+
+
+CASED = [*LETTERS, *map(str.upper, LETTERS[2:])]
+
+
+def blurred(text, labels, least=-7):
+    """No letter is ruled out in any frame."""
+    return np.maximum(said(text, labels), least)
+
+
+def test_name_that_was_never_written_is_not_put_in():
+    labels = ["", *"三井并合二为一"]
+    decoder = build_decoder(labels)
+    assert decoder.decode(said(["三", {"并": 0.999, "井": 0.001}, "一"], labels), hotwords=["三井"]) == "三并一"
+    assert decoder.decode(said(["三", {"并": 0.6, "井": 0.4}, "一"], labels), hotwords=["三井"]) == "三井一"
+
+
+def test_flat_frames_are_not_filled_with_a_hotword():
+    logits = blurred("let me answer that", CASED, least=-3)
+    assert build_decoder(CASED).decode(logits, hotwords=["Senate"]).lower().count("senate") == 0
+
+
+def test_hotword_is_written_with_its_capitals():
+    decoder = build_decoder(CASED)
+    logits = said([{"s": 0.6, "S": 0.4}, *"enat", {"a": 0.6, "e": 0.4}], CASED)
+    assert decoder.decode(logits, hotwords=["Senate"]) == "Senate"
+    assert decoder.decode(doubtful("SENATE", 3, "O", CASED), hotwords=["Senate"]) == "SENATE"
+    assert decoder.decode(doubtful("Senate", 3, "o", CASED), hotwords=["senate"]) == "Senate"
+    assert decoder.decode(doubtful("iPhone", 1, "p", CASED), hotwords=["iPhone"]) == "iPhone"
+
+
+def test_small_letter_that_is_certain_stays():
+    decoder = build_decoder(CASED)
+    assert decoder.decode(blurred("you may go", CASED), hotwords=["May"]) == "you may go"
+    assert decoder.decode(doubtful("senate", 3, "o", CASED), hotwords=["Senate"]) == "senate"
+    assert decoder.decode(said("senate", CASED), hotwords=[Hotword("Senate")]) == "Senate"
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        ("bank of new york is here", "bank of new york city"),
+        ("the ferry will not leave before noon on any day", "the ferry will now leave before noon on any day"),
+        ("a red card", "cart"),
+    ],
+)
+@pytest.mark.parametrize("has_model", [False, True])
+def test_certain_word_is_never_overwritten(speech, text, phrase, has_model):
+    decoder = build_decoder(LETTERS, speech.lm if has_model else None)
+    assert decoder.decode(blurred(text, LETTERS, least=-9), hotwords=[phrase]) == text
+
+
+def test_long_phrase_does_not_overwrite_real_speech(speech):
+    decoder = build_decoder(speech.labels, speech.lm)
+    for logits, reference in zip(speech.logits, speech.references, strict=True):
+        words = reference.split()
+        phrase = " ".join([*words[:3], "NOT", *words[4:]])
+        assert phrase == reference or phrase not in decoder.decode(logits, hotwords=[phrase])
+
+
+@pytest.mark.parametrize(
+    ("hotword", "text", "place", "other"),
+    [
+        ("Okonkwo", "okonkwo's hut", 2, "u"),
+        ("Okonkwo", "anti/okonkwo", 7, "u"),
+        ("Orléans", "duc d'orléans", 9, "e"),
+        ("삼성전자", "삼성전자는 크다", 2, "천"),
+        ("Nvidia", "nvidia는 크다", 2, "e"),
+        ("القاهرة", "والقاهرة هنا", 3, "ف"),
+        ("ירושלים", "בירושלים כאן", 3, "ז"),
+    ],
+)
+@pytest.mark.parametrize("has_model", [False, True])
+def test_name_is_found_with_what_attaches_to_it(arpa, hotword, text, place, other, has_model):
+    labels = ["", *sorted({*text, other})]
+    model = arpa(knowing(*(word for word in text.split() if hotword.lower() not in word), text[-2:]))
+    decoder = build_decoder(labels, model if has_model else None, lm_unit="word")
+    logits = np.maximum(doubtful(text, place, other, labels), -9)
+    assert build_decoder(labels).decode(logits) != text
+    assert decoder.decode(logits, hotwords=[hotword]) == text
+
+
+def test_hotword_is_printed_anew_with_what_attaches_to_it():
+    labels = [*LETTERS, "'", "/"]
+    hotwords = [Hotword("Okonkwo", sounds_like=["o conquo"])]
+    assert build_decoder(labels).decode(said("ex/o conquo's hut", labels), hotwords=hotwords) == "ex/Okonkwo's hut"
+
+
+def test_name_in_labels_that_hold_bytes():
+    labels = ["", "▁", *(f"<0x{byte:02X}>" for byte in range(0x80, 0x100))]
+    columns = [f"<0x{byte:02X}>" for byte in "삼성은".encode()]
+    logits = doubtful(columns, 5, "<0x80>", labels)
+    assert build_decoder(labels).decode(logits, hotwords=["삼성"]) == "삼성은"
+
+
+def test_name_does_not_excuse_the_words_before_it(arpa):
+    labels = ["", *"三井山水木火"]
+    decoder = build_decoder(labels, arpa(knowing("山", "水", "木火")), lm_unit="word")
+    logits = said("火木火木三井", labels)
+    alone, helped = (decoder.decode_beams(logits, hotwords=own)[0].lm_part for own in ([], {"三井": 0}))
+    assert alone < helped < decoder.decode_beams(said("三井", labels), hotwords={"三井": 0})[0].lm_part
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_default_bonus_equals_brute_force(seed):
+    labels = ["", " ", "a", "b"]
+    logits = random_logits(seed, 7, labels, spread=5)
+    leaders = logits.argmax(axis=1)
+    is_new = (leaders != 0) & (leaders != np.append(0, leaders[:-1]))
+    is_doubtful = logits.max(axis=1) - np.sort(logits)[:, -2] < 5
+    doubt = is_doubtful.sum() / (is_new.sum() + 20)
+    certainty = 1 - (is_doubtful & is_new).sum() / max(is_new.sum(), 1)
+    bonus = 21 * (2 / 7) ** 0.7 / (1 + 2 / 3000) * (0.2 + 0.8 * min(doubt / 0.3, certainty / 0.7, 1))
+    expected = {
+        text: p + hotword_bonus(text.split(), {"ab": bonus, "b": 1.5}) for text, p in text_scores(logits, labels).items()
+    }
+    decoder = build_decoder(labels).with_options(hotwords=["ab", Hotword("b", weight=1.5)])
+    found = decoder.decode_beams(logits, **NO_PRUNING)
+    assert {h.text: h.lm_score for h in found} == pytest.approx(expected, abs=1e-4)
+    assert decoder.align(logits, "ab").lm_score == pytest.approx(expected["ab"], abs=1e-4)

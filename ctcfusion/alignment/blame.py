@@ -13,7 +13,7 @@ def is_search_error(job: Job, logits: Logits, reference: str) -> bool:
 
     If it does not, or cannot be written at all, no search would have given it: the models are to blame.
     """
-    matrix = as_matrix(logits, job.engine.widths)
+    matrix = as_matrix(logits, job.engine.columns)
     try:
         wanted = total_score(job, matrix, reference, _THRESHOLD) - _ROUNDING
         found = job.engine.best_hypotheses(matrix, job.config, 1)[0]

@@ -24,7 +24,7 @@ def align_text(job: Job, logits: Logits, text: str) -> Hypothesis:
     if not isinstance(text, str):
         raise TypeError(f"text must be a string, not {type(text).__name__}")
     engine = job.engine
-    labels, log_probability, doubt = _best_path(engine, as_matrix(logits, engine.widths), text, math.inf)
+    labels, log_probability, doubt = _best_path(engine, as_matrix(logits, engine.columns), text, math.inf)
     scores = score_labels(job, labels, doubt)
 
     peaks = np.clip(labels["peak"], _LEAST_DOUBT, 1 - _LEAST_DOUBT)

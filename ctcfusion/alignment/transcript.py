@@ -14,7 +14,7 @@ _THRESHOLD = 120.0  # a dozen wrong words in a row
 
 def align_transcript(engine: Engine, logits: Logits, text: str | Iterable[str]) -> AlignedTranscript:
     lines = _lines(text)
-    matrix = as_matrix(logits, engine.widths)
+    matrix = as_matrix(logits, engine.columns)
     engine = engine.caseless
     words = written_words(lines, engine.orthography)
     graph = graph_of_transcript(engine, words)

@@ -19,7 +19,8 @@ from ctcfusion.cli.options import PATH, decoder_options, weight_options
 def evaluate(emissions: Path, references: Path, top: int, worst: int, **options: Any) -> None:
     """Print the WER and CER on EMISSIONS, or on audio with --model, and explain the errors.
 
-    REFERENCES is TSV, CSV, JSON Lines, or a Kaldi or sclite text file. Case and punctuation do not count.
+    REFERENCES is TSV, CSV, JSON Lines, or a Kaldi or sclite text file. Case and punctuation do not count for WER.
+    Where the labels and the references have them, they count for CER, and that comes first.
 
     \b
     Examples:

@@ -48,13 +48,15 @@ def _axis_options(command: Any) -> Any:
 @frame_option
 @_axis_options
 @click.option(
-    "--metric", type=click.Choice(["wer", "cer"], case_sensitive=False), default="wer", help="The rate to minimise."
+    "--metric",
+    type=click.Choice(["wer", "cer"], case_sensitive=False),
+    help="The rate to minimise. By default, the one that eval leads with.",
 )
 @click.option("--save", type=PATH, help="A folder for the tuned decoder.")
 @click.option("--csv", type=PATH, help="A file for the table of all points.")
 @click.option("--json", type=PATH, help="A file for the whole result.")
 @click.option("--plot", type=PATH, help="A .png, .svg or .pdf file for the heat map.")
-def tune(emissions: Path, references: Path, metric: Literal["wer", "cer"], save: Path | None, **options: Any) -> None:
+def tune(emissions: Path, references: Path, metric: Literal["wer", "cer"] | None, save: Path | None, **options: Any) -> None:
     """Find the alpha and beta that give the fewest errors on EMISSIONS, or on audio with --model.
 
     REFERENCES is as for eval. Alphas or betas that are not given are searched for. Without either, the weights

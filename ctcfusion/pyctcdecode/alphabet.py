@@ -47,16 +47,16 @@ class Alphabet(alphabet.Alphabet):
             if isinstance(labels, Iterator):  # they are read twice
                 labels = list(labels)
             stated = read_labels(labels, language)
-            blank = stated.blank or _blank_column(stated.names, space)
+            blank = _blank_of(stated.names, space) if stated.blank is None else stated.blank
         return super().build_alphabet(labels, blank, space, style=style, language=language)
 
 
-def _blank_column(names: list[str], space: int | str | None) -> int:
-    for column, name in enumerate(names):
+def _blank_of(names: list[str], space: int | str | None) -> int | str:
+    for name in names:
         if not name or BLANK_TOKEN_PTN.match(name):
-            return column
+            return name
     are_pieces = any(name.startswith((BPE_TOKEN, "##")) for name in names)
-    return names.index("_") if "_" in names and not are_pieces and space != "_" else len(names)
+    return "_" if "_" in names and not are_pieces and space != "_" else len(names)
 
 
 def verify_alphabet_coverage(alphabet: alphabet.Alphabet, unigrams: Collection[str]) -> None:

@@ -24,7 +24,7 @@ _FEWEST_WORDS = 5  # so that the neural model has some context
 
 def search_in_parts(first_pass: FirstPass, logits: Logits, stop: threading.Event | None = None) -> Parts:
     """A pattern is about the whole text, which then stays in one part."""
-    matrix = as_matrix(logits, first_pass.usual.engine.widths)
+    matrix = as_matrix(logits, first_pass.usual.engine.columns)
     whole = first_pass.search(matrix, stop)
     cuts = _find_cuts(whole[0].words) if first_pass.usual.options.pattern is None else []
     if not cuts:

@@ -8,8 +8,16 @@ from numpy.typing import ArrayLike
 
 from ctcfusion.runtime.conversion import FLOAT32, flat_float32
 from ctcfusion.runtime.top_k import expand, is_top_k
+from ctcfusion.search.scan.rows import LARGEST_SUM
+from ctcfusion.text.alphabet import Columns
 
 _MOST_ADDED_LABELS = 4  # that tokenizers add to a vocabulary file
+
+# What shows that column 0 is the blank, where the last was taken for it
+_FEWEST_COLUMNS = 10  # among fewer labels, any of them may come as often
+_FEWEST_RUNS = 3
+_LEAST_SHARE = 0.3  # of the frames
+_LEAST_LEAD = 4  # times the frames of the last column
 
 
 class Tensor(Protocol):
@@ -56,8 +64,8 @@ def shape_of(logits: Any) -> tuple[int, ...]:
     return tuple(array.shape) if hasattr(array, "shape") else np.shape(array)
 
 
-def as_matrix(logits: Any, widths: range) -> np.ndarray:
-    """`widths` are the numbers of columns that it may have."""
+def as_matrix(logits: Any, columns: Columns) -> np.ndarray:
+    widths, unlisted_blank = columns
     if type(logits) is np.ndarray:
         matrix = logits
     elif is_top_k(logits):
@@ -68,12 +76,37 @@ def as_matrix(logits: Any, widths: range) -> np.ndarray:
     if matrix.dtype is not FLOAT32 and not _is_real(matrix.dtype):
         raise LogitsTypeError(f"logits must be an array of real numbers, not {type(logits).__name__} of {matrix.dtype}")
     if matrix.ndim == 2 and matrix.shape[1] in widths:
+        if unlisted_blank == "last" and matrix.shape[1] == widths[-1] and _has_blank_first(matrix):
+            raise LogitsValueError(
+                "The labels do not list the blank, and in these logits it is not the last column but the first, as "
+                "in PaddleOCR's and EasyOCR's models. Pass blank=0"
+            )
         return matrix
+    if matrix.ndim == 2 and unlisted_blank == "first" and matrix.shape[1] == widths[0] - 1:
+        return _with_silent_first_label(matrix)
     if matrix.ndim == 3 and len(matrix) == 1:
-        return as_matrix(matrix[0], widths)
+        return as_matrix(matrix[0], columns)
     if matrix.shape == (0,):
         return matrix.reshape(0, widths[-1])
     raise LogitsValueError(_shape_fault(matrix.shape, widths[-1]))
+
+
+def _has_blank_first(matrix: np.ndarray) -> bool:
+    """Whether column 0 leads the frames as only a blank does: at either end, and again and again between."""
+    frames, width = matrix.shape
+    if not frames or width < _FEWEST_COLUMNS or (matrix[0, 0] <= matrix[0, -1] and matrix[-1, 0] <= matrix[-1, -1]):
+        return False
+    leaders = matrix.argmax(axis=1)
+    is_first = leaders == 0
+    runs = np.count_nonzero(np.diff(is_first.astype(np.int8), prepend=0) == 1)
+    least = max(_LEAST_SHARE * frames, _LEAST_LEAD * np.count_nonzero(leaders == width - 1))
+    return bool((is_first[0] or is_first[-1]) and runs >= _FEWEST_RUNS and is_first.sum() >= least)
+
+
+def _with_silent_first_label(matrix: np.ndarray) -> np.ndarray:
+    """The matrix has no column more than the labels, so the first of them was a name for the blank after all."""
+    may_be_probabilities = matrix.min(initial=0) >= 0 and matrix.sum(axis=1).max(initial=0) <= LARGEST_SUM
+    return np.insert(matrix.astype(np.float32), 1, 0.0 if may_be_probabilities else -np.inf, axis=1)
 
 
 def _is_real(dtype: np.dtype) -> bool:
@@ -102,8 +135,8 @@ def _shape_fault(shape: tuple[int, ...], labels: int) -> str:
         return f"{fault} If one of the labels is the blank, name its column with blank=."
     if 0 < surplus <= _MOST_ADDED_LABELS:
         return (
-            f"{fault} The model may have labels that its vocabulary file lacks, such as <s> and </s> or <unk>: pass "
-            "its tokenizer, or add them. If the blank was misjudged, name its column with blank=."
+            f"{fault} For PaddleOCR's dictionary, pass blank=0. Or the model has labels that its vocabulary file "
+            'lacks, such as <s> and </s>, <unk>, or "" for the blank: pass its tokenizer, or add them.'
         )
     return f"{fault} The matrix looks transposed: it must be (frames, labels)." if shape[0] == labels else fault
 

@@ -48,7 +48,7 @@ class Engine:
         self.assembly = assemble(alphabet, sources, lexicon, lm_unit)
         self.tables = self.assembly.tables
         self.orthography = self.assembly.vocabulary.speller.orthography
-        self.widths = alphabet._widths
+        self.columns = alphabet._columns
         self.configs = ConfigCache(self.assembly)
         self._identity = uuid.uuid4()
         self._idle: list[Workspace] = []
@@ -112,7 +112,7 @@ class Engine:
             self._idle.append(workspace)
 
     def best_text(self, logits: Logits, config: SearchConfig, stop: threading.Event | None = None) -> str:
-        matrix = as_matrix(logits, self.widths)
+        matrix = as_matrix(logits, self.columns)
         workspace = self.take_workspace(stop)
         workspace.begin(config, detailed=False)
         workspace.search_whole(matrix, FINISH | WRITE_TEXT)
@@ -123,7 +123,7 @@ class Engine:
     def best_texts(self, batch: Sequence[Logits], config: SearchConfig, stop: threading.Event | None) -> Iterable[str]:
         """In one go where that can be done. One by one, it also shows which utterance has a fault."""
         with contextlib.suppress(LogitsError):
-            matrices = [as_matrix(logits, self.widths) for logits in batch]
+            matrices = [as_matrix(logits, self.columns) for logits in batch]
             if matrices and all(map(is_ready, matrices)) and not self.tables.asks_python:
                 workspace = self.take_workspace(stop)
                 texts = workspace.best_texts(matrices, [config])
@@ -141,7 +141,7 @@ class Engine:
         stop: threading.Event | None = None,
         ends_text: bool = True,
     ) -> list[Hypothesis]:
-        matrix = as_matrix(logits, self.widths)
+        matrix = as_matrix(logits, self.columns)
         workspace = self.take_workspace(stop)
         workspace.begin(config, detailed=True)
         workspace.search_whole(matrix, FINISH if ends_text else FINISH_WORD)

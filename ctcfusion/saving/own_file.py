@@ -35,8 +35,10 @@ def parts_from(extras: dict[str, Any], alphabet: Alphabet, models: list[Language
     if len(models) > 1:
         mixture_class = LinearMixture if extras.get("linear") else MultiLanguageModel
         model = mixture_class(models, extras["weights"])
+    alphabet = Alphabet(alphabet.labels, alphabet.is_bpe, extras.get("labels"))
+    alphabet._unlisted_blank = extras.get("unlisted_blank")
     return DecoderParts(
-        Alphabet(alphabet.labels, alphabet.is_bpe, extras.get("labels")),
+        alphabet,
         model,
         Lexicon(**extras["lexicon"]) if extras.get("lexicon") else None,
         extras.get("lm_unit", "auto"),
@@ -61,6 +63,7 @@ def extras_of(parts: DecoderParts) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "labels": parts.alphabet.names,
+        "unlisted_blank": parts.alphabet._unlisted_blank,
         "weights": [weights.share for weights in model._weights] if model else [],
         "linear": isinstance(model, LinearMixture),
         "lm_unit": parts.lm_unit,
@@ -74,7 +77,7 @@ def extras_of(parts: DecoderParts) -> dict[str, Any]:
 def says_more(extras: dict[str, Any]) -> bool:
     """Than pyctcdecode's files do."""
     has_settings = any(extras[key] for key in ("lexicon", "options", "rescorer", "frame_duration"))
-    return has_settings or len(extras["weights"]) > 1 or extras["lm_unit"] != "auto"
+    return has_settings or extras["unlisted_blank"] == "first" or len(extras["weights"]) > 1 or extras["lm_unit"] != "auto"
 
 
 def _read_options(saved: dict[str, Any]) -> SearchOptions:

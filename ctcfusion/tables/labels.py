@@ -23,6 +23,7 @@ _PIECE_TAIL = 32
 _LONGEST_WORD = 24
 _USUAL_WORD = 4
 _WIDE_FACTOR = 2  # on the information of a Chinese or Japanese character, which is a word as well as a label
+_MARK_FACTOR = 0.5  # on that of punctuation, for which a model of words does not pay
 _MOST_BREAKS = 6  # in one label; each doubles its candidates
 SymbolRuns = list[list[SymbolFields]]
 
@@ -73,6 +74,8 @@ def _set_information(tables: Tables, alphabet: Alphabet) -> None:
     lengths = Counter("".join(piece * len(piece) for piece in pieces))
     information = {character: math.log(len(pieces)) * count / lengths[character] for character, count in uses.items()}
     information |= {character: _WIDE_FACTOR * own for character, own in information.items() if is_wide(character)}
+    if tables.scores_words:
+        information |= {mark: _MARK_FACTOR * own for mark, own in information.items() if is_mark(mark)}
     tables.space_information = information.pop(" ", math.log(len(pieces)))
     tables.labels["information"][: len(pieces)] = [sum(information.get(own, 0) for own in piece) for piece in pieces]
 

@@ -13,6 +13,7 @@ from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.tables.assembly import Assembly
 
 _WIDTH = 32
+_CASED_WIDTH = 128  # each reading then has several forms, which a model of words scores much alike
 _THRESHOLD = 6.0
 _FLOOR = -7.0
 
@@ -41,7 +42,8 @@ _PATTERN_WORDS = 100  # and for those of a pattern
 def set_pruning(config: SearchConfig, assembly: Assembly, options: SearchOptions) -> None:
     """A limit that the user gives is fixed. The others get defaults, and may widen."""
     config.widens_beam = options.beam_width is None
-    config.beam_width = options.beam_width or _WIDTH
+    has_forms = assembly.tables.scores_words and assembly.vocabulary.speller.reads_case
+    config.beam_width = options.beam_width or (_CASED_WIDTH if has_forms else _WIDTH)
     _set_threshold(config, assembly, options.beam_prune_logp)
     _set_floor(config, assembly, options.token_min_logp)
     _set_allowance(config, assembly)

@@ -5,12 +5,28 @@ from __future__ import annotations
 import json
 import operator
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from ctcfusion.support.locks import cached_property
 from ctcfusion.text import label_guesses, label_styles
 from ctcfusion.text.label_sources import LabelSource, in_column_order, read_labels
 from ctcfusion.text.label_styles import Style
 from ctcfusion.text.orthography import Orthography
+
+Unlisted = Literal["first", "last"]
+"""Where a blank that the labels did not list has been put, if only the width of a matrix can confirm that."""
+
+
+class Columns(NamedTuple):
+    """What a matrix must look like for a set of labels."""
+
+    widths: range  # tokenizers add control labels that their models lack, so there may be several
+    unlisted_blank: Unlisted | None = None
+
+    def settled_at(self, width: int) -> Columns:
+        """For the later chunks of a stream. They must be as wide as the first, and cannot put the blank in doubt."""
+        is_first = self.unlisted_blank == "first" and width == self.widths[0]
+        return Columns(range(width, width + 1), "first" if is_first else None)
 
 
 class Alphabet:
@@ -33,6 +49,7 @@ class Alphabet:
     """
 
     _names_are_tokens = False  # whether a token-level model must be asked by name, without any guessing
+    _unlisted_blank: Unlisted | None = None
 
     def __init__(self, labels: Sequence[str], is_bpe: bool, names: Sequence[str] | None = None) -> None:
         if "" not in labels:
@@ -56,9 +73,9 @@ class Alphabet:
         """Read labels in any of their forms. What neither you nor their source states is guessed from their names.
 
         Args:
-            labels: a list in column order, a `{label: column}` dict, a Hugging Face tokenizer or processor, or the
-                path of a label file or a model's folder.
-            blank: the blank's column or name. It may be one more column after the labels.
+            labels: a list in column order, a `{label: column}` dict, a string of characters, a Hugging Face
+                tokenizer or processor, or the path of a label file or a model's folder.
+            blank: the blank's column or name. It may be one more column after the labels, or with 0 before them.
             space: the column or name of the label that stands between words.
             style: how the labels mark words: "characters", "sentencepiece" (▁the), "underscore" (_the), "byte-level"
                 (Ġthe), "wordpiece" (##ing), "word-final" (the</w>), "subword-nmt" (th@@), or "words" where each
@@ -80,8 +97,14 @@ class Alphabet:
         names = stated.names
         space_column = _column("space", stated.space if space is None else space, names, last=len(names) - 1)
         blank_column = _column("blank", stated.blank if blank is None else blank, names, last=len(names))
+        unlisted_blank: Unlisted | None = None
         if blank_column is None:
             blank_column = label_guesses.guess_blank(names, space_column)
+            unlisted_blank = "last" if blank_column == len(names) else None
+        elif blank_column == 0 and not isinstance(blank, str) and label_guesses.lacks_first_blank(names):
+            unlisted_blank = "first"
+            names = ["", *names, *label_guesses.unlisted_space(names, space_column)]
+            space_column = None if space_column is None else space_column + 1
         if blank_column == space_column:
             raise ValueError(f"Column {blank_column} cannot be both the blank and the space")
         if blank_column == len(names):
@@ -91,7 +114,10 @@ class Alphabet:
         style = style or stated.style or label_guesses.guess_style(without_blank)
         if space_column is None:
             space_column = label_guesses.guess_space(without_blank, style)
-        return cls(label_styles.normal_labels(names, style, blank_column, space_column), style != "characters", names)
+        labels = label_styles.normal_labels(names, style, blank_column, space_column)
+        alphabet = cls(labels, style != "characters", names)
+        alphabet._unlisted_blank = unlisted_blank if style == "characters" or unlisted_blank == "first" else None
+        return alphabet
 
     @property
     def labels(self) -> list[str]:
@@ -110,7 +136,7 @@ class Alphabet:
         return f"<Alphabet: {self._description}>"
 
     def __reduce__(self) -> tuple:
-        return type(self), (self._labels, self._is_bpe, self.names)
+        return type(self), (self._labels, self._is_bpe, self.names), {"_unlisted_blank": self._unlisted_blank}
 
     def dumps(self) -> str:
         """The alphabet as JSON, as pyctcdecode saves it.
@@ -169,12 +195,14 @@ class Alphabet:
         return sorted(set(self._canonical) - {self.blank})
 
     @cached_property
-    def _widths(self) -> range:
-        """The numbers of columns that a matrix may have. Tokenizers add control labels that their models lack."""
+    def _columns(self) -> Columns:
+        if self._unlisted_blank == "first":
+            may_lack_last = self.names[-1] == label_guesses.UNLISTED_SPACE
+            return Columns(range(len(self) - may_lack_last, len(self) + 1), "first")
         least = len(self)
         while least > 1 and "" in self.pieces[: least - 1] and self._may_be_missing(least - 1):
             least -= 1
-        return range(least, len(self) + 1)
+        return Columns(range(least, len(self) + 1), self._unlisted_blank)
 
     def _report_misfit(self, message: str) -> None:
         """About a model or lexicon that these labels can hardly spell."""

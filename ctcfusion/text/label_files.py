@@ -23,6 +23,8 @@ def read_label_lines(path: Path) -> list[str] | None:
     """The labels in column order, or None if the file is JSON."""
     if path.suffix == ".model":
         raise ValueError(f"{path} is a SentencePiece model; give its .vocab file, or the list of its pieces")
+    if path.suffix == ".onnx":
+        raise ValueError(f"{path} is an ONNX model; give its onnxruntime.InferenceSession, or its dictionary")
     text = read_text(path)
     if not text.strip():
         raise ValueError(f"{path} is empty")

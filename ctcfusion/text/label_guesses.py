@@ -29,6 +29,9 @@ _SMALL_SET = 20  # in fewer labels than this, even one with a mark may be meant
 _MOSTLY_CHARACTERS = 0.9  # of the labels, in a set that is one of characters
 _CHOICES_SHOWN = 4
 
+UNLISTED_SPACE = " "
+"""The name of the column that PaddleOCR's models have after those of their dictionary."""
+
 
 def guess_blank(names: Sequence[str], space: int | None) -> int:
     """Its column, which is one after the labels if none of them looks like it.
@@ -56,8 +59,32 @@ def _is_underscore_blank(names: Sequence[str]) -> bool:
         return sum(1 for name in names if _MARKED["underscore"].fullmatch(name)) < 2
     if any(mark.fullmatch(name) for name in names for mark in _MARKED.values()) or names[0].lower() in ("<b>", "[b]"):
         return False
-    has_signs = any(len(name) == 1 and not name.isalnum() and name not in "_ |'’-" for name in names)
-    return not has_signs or (names[-1] == "_" and all(printed(name) or is_unknown_name(name) for name in names))
+    return not _has_signs(names) or (names[-1] == "_" and all(printed(name) or is_unknown_name(name) for name in names))
+
+
+def _has_signs(names: Sequence[str]) -> bool:
+    """Punctuation and symbols, beyond those that labels for speech have."""
+    return any(len(name) == 1 and not name.isalnum() and name not in "_ |'’-" for name in names)
+
+
+def lacks_first_blank(names: Sequence[str]) -> bool:
+    """Where the blank is column 0: whether the first label is a character like the others, and no name for the blank."""
+    first = names[0]
+    if len(first) != 1 or first in "-_" or any(map(is_blank_name, names)):
+        return False
+    return not _has_signs([first]) or _has_signs(names[1:])
+
+
+def unlisted_space(names: Sequence[str], space: int | None) -> list[str]:
+    """The label that a model may have after a list of characters, unless the list has a name for its space."""
+    has_name = any(name in SURE_SPACE_NAMES and name != WORD_START for name in names)
+    is_named = has_name or space is not None or guess_space(names, "characters") is not None
+    return [] if is_named or guess_style(names) != "characters" else [UNLISTED_SPACE]
+
+
+def _is_list_of_print(names: Sequence[str]) -> bool:
+    """Among signs such as # and @, a bar or a ▁ is one more of them. Tokenizers, with control labels, mean the space."""
+    return {"#", "@"} <= {*names} and not any(map(CONTROL.fullmatch, names))
 
 
 def guess_style(names: Sequence[str]) -> Style:
@@ -74,7 +101,7 @@ def guess_style(names: Sequence[str]) -> Style:
     if likely:
         return likely[0]
     # The marker is no letter of any script, but a large set of characters may have it beside its space.
-    if any(WORD_START in name for name in printing) and " " not in names:
+    if any(WORD_START in name for name in printing) and " " not in names and not _is_list_of_print(names):
         return "sentencepiece"
     has_space = any(name == " " or name in SPACE_NAMES for name in names)
     are_phones = longer and all(map(_ARPABET.fullmatch, printing))
@@ -84,4 +111,5 @@ def guess_style(names: Sequence[str]) -> Style:
 def guess_space(names: Sequence[str], style: Style) -> int | None:
     """The column of a "|" that stands for the space. The other names of the space need no guessing."""
     has_other = any(name == " " or name in SURE_SPACE_NAMES for name in names)
-    return names.index("|") if "|" in names and style in ("characters", "words") and not has_other else None
+    is_space = "|" in names and not has_other and not _is_list_of_print(names)
+    return names.index("|") if is_space and style in ("characters", "words") else None

@@ -1,6 +1,7 @@
 """Labels from wherever users have them, with the facts that their source states."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +10,17 @@ from typing import Any, Protocol, TypeAlias
 from ctcfusion.files.text import read_json
 from ctcfusion.support.messages import some_of
 from ctcfusion.text.label_files import read_label_lines
-from ctcfusion.text.label_styles import Style
+from ctcfusion.text.label_styles import Style, is_blank_name
 
 MAX_LABELS = 1_000_000
 
 _FILES_OF_A_FOLDER = ("alphabet.json", "vocab.json", "tokenizer.json", "tokens.txt")
 _TOKENIZER_FACTS = ("pad_token", "word_delimiter_token", "phone_delimiter_token")
+
+# A string of characters, and not the path of a file
+_FEWEST_CHARACTERS = 10
+_LEAST_DISTINCT = 0.9  # as a share; some sets have a character twice
+_PATH = re.compile(r".*\.\w{1,5}|[\w.~: -]*[/\\][\w./\\ -]*")
 
 
 class Tokenizer(Protocol):
@@ -37,21 +43,40 @@ class StatedLabels:
     """Labels in column order. What the source does not state is None."""
 
     names: list[str]
-    blank: str | None = None
+    blank: int | str | None = None
     space: str | None = None
     style: Style | None = None
 
 
 def read_labels(source: Any, language: str | None = None) -> StatedLabels:
     """`language` chooses from a vocabulary that has several."""
+    if isinstance(source, str) and _is_string_of_characters(source):
+        source = list(source)
     if isinstance(source, str | os.PathLike):
         return _from_path(Path(source).expanduser(), language)
+    if hasattr(source, "get_modelmeta"):
+        return _from_onnx_session(source)
+    source = getattr(source, "c2l", source)  # Kraken's codec
     tokenizer: Any = getattr(source, "tokenizer", None)
     tokenizer = tokenizer if hasattr(tokenizer, "get_vocab") else source
     if hasattr(tokenizer, "get_vocab"):
         facts = {name: getattr(tokenizer, name, None) for name in _TOKENIZER_FACTS}
         return _with_facts(tokenizer.get_vocab(), facts)
     return StatedLabels(in_column_order(_of_language(source, language, "The dict of labels")))
+
+
+def _is_string_of_characters(text: str) -> bool:
+    """As EasyOCR and docTR give them."""
+    are_distinct = len(set(text)) >= max(_LEAST_DISTINCT * len(text), _FEWEST_CHARACTERS)
+    return are_distinct and not _PATH.fullmatch(text) and not os.path.exists(os.path.expanduser(text))
+
+
+def _from_onnx_session(session: Any) -> StatedLabels:
+    """RapidOCR's models hold PaddleOCR's dictionary, which lists neither the blank nor the space."""
+    dictionary = session.get_modelmeta().custom_metadata_map.get("character")
+    if not dictionary:
+        raise ValueError("This ONNX model does not hold its labels; give its dictionary, and blank=0 for PaddleOCR's")
+    return StatedLabels(dictionary.removesuffix("\n").split("\n"), blank=0)
 
 
 def _with_facts(vocabulary: Mapping[str, int], facts: Mapping[str, Any]) -> StatedLabels:
@@ -112,7 +137,7 @@ def _tokenizer_vocabulary(content: dict[str, Any]) -> tuple[Any, dict[str, int]]
 
 def _columns_by_label(content: Any, path: Path) -> dict[str, int]:
     if isinstance(content, dict) and content:
-        if all(isinstance(column, int) for column in content.values()):
+        if all(isinstance(column, int | list) for column in content.values()):
             return content
         if all(map(str.isdigit, content)) and _are_strings(content.values()):  # the other way round
             return {label: int(column) for column, label in content.items()}
@@ -147,13 +172,21 @@ def _of_language(labels: Any, language: str | None, origin: str) -> Any:
     )
 
 
+def _sorted_by_column(labels: Mapping[str, Any]) -> list[str]:
+    """Kraken puts each column into a list, and counts from 1, since column 0 is the blank."""
+    columns = {name: own[0] if isinstance(own, list) and len(own) == 1 else own for name, own in labels.items()}
+    if not all(hasattr(column, "__index__") for column in columns.values()):
+        raise TypeError("A dict of labels must map each label to one column number")
+    if columns and min(columns.values()) == 1 and not any(map(is_blank_name, map(str, columns))):
+        columns[""] = 0
+    if missing := set(range(len(columns))) - set(columns.values()):
+        raise ValueError(f"The dict of {len(labels)} labels has none for column {min(missing)}")
+    return sorted(columns, key=columns.__getitem__)
+
+
 def in_column_order(labels: Iterable[str] | Mapping[str, int]) -> list[str]:
     if isinstance(labels, Mapping):
-        if not all(hasattr(column, "__index__") for column in labels.values()):
-            raise TypeError("A dict of labels must map each label to its column number")
-        if missing := set(range(len(labels))) - set(labels.values()):
-            raise ValueError(f"The dict of {len(labels)} labels has none for column {min(missing)}")
-        labels = sorted(labels, key=labels.__getitem__)
+        labels = _sorted_by_column(labels)
     if isinstance(labels, set | frozenset) or not isinstance(labels, Iterable):
         raise TypeError(
             f"labels must be a list in column order, a dict, a tokenizer or a path, not {type(labels).__name__}"

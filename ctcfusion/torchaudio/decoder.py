@@ -91,7 +91,7 @@ class CTCDecoder:
     ) -> Iterable[list[CTCHypothesis]]:
         for logits in batch:
             engine = self._engine_for(logits)
-            matrix = as_matrix(logits, engine.widths)
+            matrix = as_matrix(logits, engine.columns)
             found = engine.best_hypotheses(matrix, self._setup.config(engine), self.nbest, stop=stop)
             yield [self._convert(each, len(matrix), as_tensors) for each in found]
 

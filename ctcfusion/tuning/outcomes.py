@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctcfusion.metrics import ErrorCounts, as_labels_write, comparable, count_pair, normalise
+from ctcfusion.metrics import ErrorCounts, Normaliser, Rate, Scoring, comparable, count_pair, errors_in
 from ctcfusion.support import checks
-from ctcfusion.text.orthography import Orthography
 from ctcfusion.tuning import statistics
 
 Metric = Callable[[str, str], float]
@@ -34,20 +33,19 @@ def cross_validated(outcomes: np.ndarray, seed: int) -> np.ndarray | None:
 
 @dataclass(frozen=True)
 class Judge:
-    metric: str | Metric
-    normaliser: Callable[[str], str]
-    orthography: Orthography
+    metric: Rate | Metric
+    normaliser: Normaliser | None  # the user's own, which gets texts as they are
+    scoring: Scoring
 
-    def written(self, text: str) -> str:
-        """A normaliser of the user's own gets texts as they are."""
-        return as_labels_write(text, self.orthography) if self.normaliser is normalise else text
-
-    def outcome(self, text: str, reference: str, written_reference: str) -> tuple:
-        errors = count_pair(*comparable(self.written(text), written_reference, self.normaliser))
+    def outcome(self, text: str, reference: str) -> tuple:
+        if self.normaliser:
+            errors = count_pair(*comparable(text, reference, self.normaliser))
+        else:
+            errors = self.scoring.count(text, reference)
         if callable(self.metric):
             cost = checks.number("The metric's result", self.metric(text, reference), -_LARGEST_COST, _LARGEST_COST)
             return *errors, cost
-        return *errors, errors.word_errors if self.metric == "wer" else errors.character_errors
+        return *errors, errors_in(errors, self.metric)
 
     def gain_interval(self, before: np.ndarray, after: np.ndarray, seed: int) -> tuple[float, float]:
         """By how much the metric of some outcomes is lower than that of others, within noise."""

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ctcfusion.lm.weights import in_words
+from ctcfusion.metrics import ErrorCounts, described
 from ctcfusion.tuning.grid import AXES
 
 if TYPE_CHECKING:
@@ -15,7 +16,10 @@ _TITLE_WIDTH = 17
 def report(result: "TuningResult") -> str:
     varied = [name for name in AXES if len({getattr(row, name) for row in result.grid}) > 1]
     axes = list(dict.fromkeys(["alpha", "beta", *varied]))
-    findings = [f"{title + ':':{_TITLE_WIDTH}}{value}" for title, value in _findings(result, axes).items()]
+    findings = [
+        f"{title + ':':{_TITLE_WIDTH}}{described(value, result.metric) if isinstance(value, ErrorCounts) else value}"
+        for title, value in _findings(result, axes).items()
+    ]
     return "\n".join([*_table(result, axes), "", *findings])
 
 
@@ -33,6 +37,8 @@ def _cells(result: "TuningResult", row: "GridRow", axes: list[str]) -> dict[str,
     if result.metric == "cost":
         cells["cost"] = f"{row.cost:.4g}"
     verdict = "ties" if row.ties_with_best else ""
+    if result.metric == "cer":
+        cells["CER"] = ""  # which puts that column first
     return cells | {
         "WER": f"{row.wer:.2%}",
         "CER": f"{row.cer:.2%}",

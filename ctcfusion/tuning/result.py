@@ -144,7 +144,8 @@ class TuningResult:
 
     def __repr__(self) -> str:
         weights = f"alpha={in_words(self.alpha)}, beta={in_words(self.beta)}"
-        return f"TuningResult({weights}, wer={self.wer:.4f}, {len(self.grid)} points)"
+        rate = f"cer={self.cer:.4f}" if self.metric == "cer" else f"wer={self.wer:.4f}"
+        return f"TuningResult({weights}, {rate}, {len(self.grid)} points)"
 
     def __str__(self) -> str:
         return report(self)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ctcfusion.alignment.blame import is_search_error
 from ctcfusion.decoder import Decoder
+from ctcfusion.metrics import as_labels_write
 from ctcfusion.runtime.jobs import Job
 from ctcfusion.tuning import statistics
 from ctcfusion.tuning.grid import Point
@@ -49,7 +50,7 @@ def summarise(
         gain_interval=tuple(gain),
         cross_validated=None if held_out is None else total_errors(held_out),
         search_errors=_search_errors(tuning_set, best_job, tried[best]),
-        unknown_word_rate=_unknown_word_rate(best_job, [utterance.written for utterance in tuning_set.utterances]),
+        unknown_word_rate=_unknown_word_rate(best_job, tuning_set),
         edges=edges,
         _decoder=decoder,
     )
@@ -68,8 +69,9 @@ def _blame(job: Job, batch: Sequence[tuple[np.ndarray, str]], stop: threading.Ev
         yield is_search_error(job, matrix, reference)
 
 
-def _unknown_word_rate(job: Job, references: list[str]) -> float | None:
+def _unknown_word_rate(job: Job, tuning_set: TuningSet) -> float | None:
     if not job.engine.tables.scores_words:
         return None
-    words = " ".join(references).split()
-    return len(job.engine.assembly.unknown_words(words)) / len(words)
+    said = " ".join(utterance.reference for utterance in tuning_set.utterances)
+    words = as_labels_write(said, job.engine.orthography).split()
+    return len(job.engine.assembly.unknown_words(words)) / max(len(words), 1)

@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ctcfusion.decoder import Decoder
-from ctcfusion.metrics import checked_references, normalise
+from ctcfusion.metrics import Scoring, checked_references, normalise
 from ctcfusion.options import NO_OPTIONS, options_among
 from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.runtime.batches import Batch, Lengths, utterances_of
@@ -45,8 +45,8 @@ def tune(
     token_min_logps: Iterable[float] | None = None,
     mixture_weights: Iterable[float] | None = None,
     rescorer: Rescorer | None = None,
-    metric: Literal["wer", "cer"] | Metric = "wer",
-    normaliser: Callable[[str], str] = normalise,
+    metric: Literal["wer", "cer"] | Metric | None = None,
+    normaliser: Callable[[str], str] | None = None,
     lengths: Lengths | None = None,
     pool: Pool = None,
     progress: bool | None = None,
@@ -75,8 +75,9 @@ def tune(
             `mix_language_models`, they are searched for if `alphas` and `betas` are left out too.
         rescorer: its weights are searched for at the best point. By default, the decoder's own.
         metric: what to minimise: "wer", "cer", or the mean of a function `metric(text, reference)` over the
-            utterances. The function gets both as they are written.
-        normaliser: applied to texts and references before their errors are counted.
+            utterances. The function gets both as they are written. By default, the rate that `evaluate` leads with.
+        normaliser: applied to texts and references before their errors are counted. By default they are compared as
+            in `evaluate`.
         lengths, pool: as for `Decoder.decode_batch`.
         progress: whether to show a bar; by default, on a terminal.
         seed: for the bootstrap and the cross-validation.
@@ -92,14 +93,15 @@ def tune(
         True
         >>> tuned = result.tuned_decoder()
     """
-    if not callable(metric) and metric not in ("wer", "cer"):
+    if not callable(metric) and metric not in (None, "wer", "cer"):
         raise ValueError(f"metric must be 'wer', 'cer' or a function of a text and its reference, not {metric!r}")
     arguments = locals()
     matrices = utterances_of(logits_list, lengths)
-    references = checked_references(references, matrices, normaliser)
+    references = checked_references(references, matrices, normaliser or normalise)
     decoder = decoder.with_options(**options_among(arguments)._asdict(), rescorer=rescorer)
     given = axes.given_axes(decoder, {name: arguments[f"{name}s"] for name in grid.AXES})
-    judge = Judge(metric, normaliser, decoder._engine.orthography)
+    scoring = Scoring.suited_to(decoder._engine.orthography, references)
+    judge = Judge(metric or scoring.rate, normaliser, scoring)
     tuning_set = TuningSet(matrices, references, _without_model(decoder), judge, decoder._engine.default_pool(pool))
 
     with progress_bar(progress, desc="Tuning", total=0, unit=" decodes") as bar:

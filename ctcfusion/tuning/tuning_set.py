@@ -23,7 +23,6 @@ from ctcfusion.tuning.storage import keep_matrices
 class Utterance:
     matrix: np.ndarray
     reference: str
-    written: str  # the reference as the labels would write it
     greedy_text: str
     plain_text: str  # without the language model
     outcomes: dict[str, tuple] = field(default_factory=dict)  # most points give one of a few texts
@@ -37,20 +36,20 @@ class TuningSet:
     ) -> None:
         self.judge = judge
         self._pool = pool
-        kept = keep_matrices(matrices, plain.engine.widths)
+        kept = keep_matrices(matrices, plain.engine.columns)
         if len(kept) != len(references):
             raise ValueError(f"There are {len(kept)} logits matrices but {len(references)} references")
         # These searches are quicker than sending a matrix to another process, so they are done in this one.
         baselines = map_all(functools.partial(_baseline_texts, plain), kept, pool if isinstance(pool, int) else None)
         self.utterances = [
-            Utterance(matrix, reference, judge.written(reference), greedy_text, plain_text)
+            Utterance(matrix, reference, greedy_text, plain_text)
             for matrix, reference, (greedy_text, plain_text) in zip(kept, references, baselines, strict=True)
         ]
 
     def judged(self, utterance: Utterance, texts: Sequence[str]) -> np.ndarray:
         distinct = {text: place for place, text in enumerate(dict.fromkeys(texts))}
         for text in distinct.keys() - utterance.outcomes.keys():
-            utterance.outcomes[text] = self.judge.outcome(text, utterance.reference, utterance.written)
+            utterance.outcomes[text] = self.judge.outcome(text, utterance.reference)
         return np.array([utterance.outcomes[text] for text in distinct], OUTCOME)[[distinct[text] for text in texts]]
 
     def baselines(self) -> np.ndarray:

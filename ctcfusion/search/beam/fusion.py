@@ -50,10 +50,10 @@ def add_characters(search: Search, prefix: Prefix, information: float) -> None:
 
 
 @inline
-def add_space(search: Search, prefix: Prefix, follows_word: bool) -> None:
-    """For a space that the text has, or its end. Before it stands a word, or else only punctuation."""
+def add_space(search: Search, prefix: Prefix) -> None:
+    """For a space that the text has, or its end. Punctuation that stands alone before it pays as a word does."""
     add_characters(search, prefix, search.tables.space_information)
-    _add_model_score(search, prefix, search.config.word_score * follows_word)
+    _add_model_score(search, prefix, search.config.word_score)
 
 
 @inline

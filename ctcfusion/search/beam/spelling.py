@@ -110,7 +110,7 @@ def finish_entry(search: Search, prefix: Prefix, entry: int, symbol: int) -> boo
     if tables.scores_words and not score_entry(search, prefix, entry, int64(kind), symbol):
         return False
     if tables.symbols[symbol].kind != BREAK:
-        add_space(search, prefix, True)
+        add_space(search, prefix)
     prefix.entry = entry
     _stand_between_words(prefix)
     return True
@@ -128,7 +128,7 @@ def _finish_word(search: Search, prefix: Prefix, symbol: int) -> bool:
     prefix.text = mix(prefix.text, SPACE)
     if entry == UNKNOWN_ENTRY:
         if has_only_marks:
-            add_space(search, prefix, False)
+            add_space(search, prefix)
             _stand_between_words(prefix)
             return True
         if not is_allowed:
