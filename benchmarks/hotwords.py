@@ -1,14 +1,21 @@
-"""The deep-biasing protocol of Le and others (2021): each utterance has its rare words among N distractors."""
+"""Hotwords: the names that lines of text hold, and the deep-biasing protocol of Le and others (2021).
+
+In that protocol each utterance has its rare words among N distractors.
+"""
 
 import gzip
 import random
+import re
 
 from rapidfuzz.distance import Levenshtein
 
 from benchmarks.contenders import peer_decoder
 from benchmarks.timing import figure, own_process, race, table
+from ctcfusion import build_decoder
 
 SIZES = (100, 2000)
+
+_CAPITALISED = re.compile(r"(?:(?<=[a-zé,'] )|(?<=[ld]'))[A-ZÉ][^\W\d_]{3,}")
 
 
 def biasing_lists(data, size):
@@ -74,3 +81,28 @@ def biasing(data_sets):
     )
     note = f"A list of 10,000 rare words, none of them spoken, takes the WER from {plain:.2f} to {misled:.2f}."
     return f"{table(header, rows)}\n\n{note}"
+
+
+def _names_in(data):
+    """Words with a capital inside a sentence. Chinese has no capitals, so there they are what jieba tags as names."""
+    references = list(map(data.comparable, data.references))
+    if data.domain != "chinese":
+        return sorted({name for line in references for name in _CAPITALISED.findall(line)})
+    from jieba import posseg
+
+    tagged = (pair for line in references for pair in posseg.cut(line))
+    return sorted({word for word, tag in tagged if tag[:2] in ("nr", "ns", "nt") and len(word) > 1})
+
+
+def names_on_lines(suite_rows):
+    rows = []
+    for row in (row for row in suite_rows if row.data.is_lines):
+        data = row.data
+        names = _names_in(data)
+        rates = [
+            data.error_rate(decoder.decode_batch(None, data.emissions, hotwords=own))
+            for decoder in (build_decoder(data.labels), row.decoder)
+            for own in (None, names)
+        ]
+        rows.append([data.name, len(names), *(f"{rate:.2f}" for rate in rates)])
+    return table(["Set", "Names", "No model", "With the names", "Its own model", "With the names"], rows)

@@ -10,6 +10,7 @@ import numpy as np
 from ctcfusion import Alphabet, LanguageModel, build_decoder, error_counts
 from ctcfusion.formats.emissions import EmissionFiles
 from ctcfusion.formats.references import read_references
+from ctcfusion.metrics import normalise
 from ctcfusion.runtime.emissions import as_matrix
 
 NEGLIGIBLE = -12  # a log-probability that no default search reaches
@@ -109,6 +110,10 @@ class DataSet:
 
     def wer(self, texts):
         return 100 * error_counts(texts, self.references).wer
+
+    def comparable(self, text):
+        """As it is compared with a reference."""
+        return _as_printed(text) if self.is_lines else normalise(text)
 
     def error_rate(self, texts):
         """WER for speech. For lines, CER with case, punctuation and spaces."""

@@ -14,7 +14,16 @@ from ctcfusion.alignment.blame import is_search_error
 from ctcfusion.decoder import Decoder
 from ctcfusion.lm.language_model import LanguageModel
 from ctcfusion.lm.mixtures import LinearMixture
-from ctcfusion.metrics import ErrorCounts, Rate, Scoring, checked_references, confusions, described, errors_in, total_counts
+from ctcfusion.metrics import (
+    ErrorCounts,
+    Rate,
+    Scoring,
+    checked_references,
+    confusions,
+    described,
+    errors_in,
+    total_counts,
+)
 from ctcfusion.options import NO_OPTIONS
 from ctcfusion.runtime.batches import Batch, utterances_of
 from ctcfusion.runtime.workers import Pool

@@ -14,7 +14,9 @@ SCORES = "lm_score", "logit_score", "lm_part", "word_bonus", "hotword_bonus", "n
 """The total of a hypothesis, and its parts."""
 WORD_SPAN = np.dtype([("start", np.int32), ("stop", np.int32), ("confidence", np.float64)])
 """What a result keeps of a `TimedWord`."""
-KEPT_LABEL = np.dtype([(name, TimedLabel.dtype[name]) for name in ("label", "start", "stop", "cost", "blank_cost")])
+KEPT_LABEL = np.dtype(
+    [(name, TimedLabel.dtype[name]) for name in ("label", "start", "stop", "margin", "cost", "blank_cost")]
+)
 """What it needs of a `TimedLabel`."""
 
 
@@ -89,10 +91,16 @@ class TimedLabels(NamedTuple):
 
     def read(self, *names: str) -> list[np.ndarray]:
         """These fields, without the labels that only end a word or the text."""
-        is_column = self._field("label") < self.columns
-        return [self._field(name)[is_column] for name in names]
+        is_column = self.field("label") < self.columns
+        return [self.field(name)[is_column] for name in names]
 
-    def _field(self, name: str) -> np.ndarray:
+    def joined(self) -> np.ndarray:
+        """All of them, in one array."""
+        if len(self.runs) == 1:
+            return self.runs[0]
+        return np.rec.fromarrays([self.field(name) for name in KEPT_LABEL.names or ()], KEPT_LABEL)
+
+    def field(self, name: str) -> np.ndarray:
         if len(self.runs) == 1:
             return self.runs[0][name]
         return np.concatenate([np.zeros(0, KEPT_LABEL[name]), *(run[name] for run in self.runs)])
@@ -103,13 +111,6 @@ class TimedLabels(NamedTuple):
             return None
         label = int(self.runs[-1]["label"][-1])
         return label if label < self.columns else None
-
-
-class Constraints(NamedTuple):
-    """What the text was held to."""
-
-    has_lexicon: bool = False
-    has_pattern: bool = False
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ class Hypothesis:
     _suited_alpha: float = field(default=0.0, repr=False, compare=False)
     _spans: np.ndarray = field(default_factory=lambda: np.zeros(0, WORD_SPAN), repr=False, compare=False)
     _labels: TimedLabels = field(default=TimedLabels(), repr=False, compare=False)
-    _constraints: Constraints = field(default=Constraints(), repr=False, compare=False)
+    _prescribed: np.ndarray | None = field(default=None, repr=False, compare=False)
 
     _TUPLE: ClassVar[tuple[str, ...]] = ("text", "last_lm_state", "text_frames", "logit_score", "lm_score")
 
@@ -176,7 +177,7 @@ class Hypothesis:
 
     @property
     def _text_features(self) -> tuple[float, ...]:
-        return text_features(self._spans["confidence"].tolist(), self._labels.runs, *self._constraints)
+        return text_features(self._spans, self._labels.joined(), self._prescribed)
 
     @property
     def tokens(self) -> list[int]:

@@ -15,7 +15,7 @@ from ctcfusion import AcousticModel, build_decoder
 
 ROOM = "(?P<room>hall|kitchen|attic)"
 COMMAND = f"(please )?(turn (?P<switch>on|off)|set) the {ROOM} (?P<device>light|heating)( to (?P<level>low|high))?"
-MISHEARD = ["TURN OF THE KITCHIN LIGHT", "PLEASE SET THE ATTICK HEATING TO HI", "WHAT IS THE WEATHER LIKE TO DAY"]
+MISHEARD = ["TURN OF THE KITCHIN LIGHT", "PLEASE SET THE ATTICK HEATING TO HIGE", "WHAT IS THE WEATHER LIKE TO DAY"]
 
 
 def made_up_logits(text, labels):

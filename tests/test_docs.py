@@ -11,7 +11,13 @@ import pytest
 from conftest import DATA, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS = {"dask_cluster": ["distributed"], "rescoring": ["transformers"], "transcribe": ["transformers", "av"]}
+NEEDS = {
+    "dask_cluster": ["distributed"],
+    "lines_of_text": ["rapidocr", "onnxruntime"],
+    "rescoring": ["transformers"],
+    "transcribe": ["transformers", "av"],
+}
+BLOCKS_NEED = {"# Needs torch": ["torch", "transformers", "av"], "# Needs rapidocr": NEEDS["lines_of_text"]}
 
 
 def blocks(page, language):
@@ -27,8 +33,8 @@ def run(folder, *args):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_blocks(page, tmp_path):
-    has_models = all(map(importlib.util.find_spec, ["torch", "transformers", "av"]))
-    code = [block for block in blocks(page, "python") if has_models or not block.startswith("# Needs torch")]
+    skipped = tuple(start for start, needs in BLOCKS_NEED.items() if not all(map(importlib.util.find_spec, needs)))
+    code = [block for block in blocks(page, "python") if not block.startswith(skipped)]
     assert run(tmp_path, "-c", "\n".join(code)).strip()
 
 
@@ -44,7 +50,8 @@ def test_examples(name, tmp_path):
     """Those that need transformers download their models from the Hugging Face hub."""
     if missing := [package for package in NEEDS.get(name, ()) if not importlib.util.find_spec(package)]:
         pytest.skip(f"needs {', '.join(missing)}")
-    assert re.search("WER|THE OLD|(?s:kitchen.*attic.*not a command)", run(tmp_path, ROOT / "examples" / f"{name}.py"))
+    expected = "WER|THE OLD|(?s:kitchen.*attic.*not a command)|(?s:Monday morning.*KLO-20417-BI)"
+    assert re.search(expected, run(tmp_path, ROOT / "examples" / f"{name}.py"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -248,7 +248,8 @@ def test_default_bonus_equals_brute_force(seed):
     certainty = 1 - (is_doubtful & is_new).sum() / max(is_new.sum(), 1)
     bonus = 21 * (2 / 7) ** 0.7 / (1 + 2 / 3000) * (0.2 + 0.8 * min(doubt / 0.3, certainty / 0.7, 1))
     expected = {
-        text: p + hotword_bonus(text.split(), {"ab": bonus, "b": 1.5}) for text, p in text_scores(logits, labels).items()
+        text: p + hotword_bonus(text.split(), {"ab": bonus, "b": 1.5})
+        for text, p in text_scores(logits, labels).items()
     }
     decoder = build_decoder(labels).with_options(hotwords=["ab", Hotword("b", weight=1.5)])
     found = decoder.decode_beams(logits, **NO_PRUNING)

@@ -16,7 +16,7 @@ from ctcfusion.tuning import grid, statistics
 def test_error_counts():
     counts = error_counts(["the bat sat down", "on", ""], ["The cat sat.", "on it", ""])
     assert (counts[:3], counts.wer, counts.cer) == ((1, 1, 1), 3 / 5, 9 / 16)
-    assert confusions([("the bat sat down".split(), "the cat sat".split())]) == {("cat", "bat"): 1, ("", "down"): 1}
+    assert confusions([(["the", "bat", "sat", "down"], ["the", "cat", "sat"])]) == {("cat", "bat"): 1, ("", "down"): 1}
     assert normalise("“Well-known,” she said: ‘don’t’ -- the dogs' CAFÉ!") == "well known she said don't the dogs' café"
 
 

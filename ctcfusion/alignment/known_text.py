@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein, Opcodes
 
 from ctcfusion.alignment.best_path import BestPath, aligner_for, find_best_path
 from ctcfusion.alignment.corridor import find_corridor
@@ -17,22 +18,51 @@ from ctcfusion.runtime.jobs import Job
 from ctcfusion.runtime.word_runs import WordRun, read_words, with_fields_of
 
 _EXHAUSTIVE = 1e7  # frames times arcs, up to which every state is visited: about a minute of speech
-_LEAST_DOUBT = 1e-6  # that a label is right or wrong, which keeps its odds finite
+_ITEMS_PER_DIFFERENCE = 8  # a guess, which only speeds up a comparison
 
 
 def align_text(job: Job, logits: Logits, text: str) -> Hypothesis:
     if not isinstance(text, str):
         raise TypeError(f"text must be a string, not {type(text).__name__}")
     engine = job.engine
-    labels, log_probability, doubt = _best_path(engine, as_matrix(logits, engine.columns), text, math.inf)
+    matrix = as_matrix(logits, engine.columns)
+    labels, log_probability, doubt = _best_path(engine, matrix, text, math.inf)
     scores = score_labels(job, labels, doubt)
 
-    peaks = np.clip(labels["peak"], _LEAST_DOUBT, 1 - _LEAST_DOUBT)
-    labels["margin"] = np.log(peaks / (1 - peaks))  # there are no rival texts, so the acoustic odds stand in
+    found = engine.best_hypotheses(matrix, job.config, 1)[0]
+    _set_margins(labels, scores.total(log_probability), found)
     written, words = read_words(engine.tables, labels)
     run = WordRun(written, with_fields_of(WORD_SPAN, words), (labels,))
     parts = (scores.total(log_probability), scores.lm_part, scores.word_part, scores.hotword_part, 0)
-    return HypothesisMaker(engine.assembly, job.config, scores.scale).make(run, parts, scores.lm_state)
+    aligned = HypothesisMaker(engine.assembly, job.config, scores.scale).make(run, parts, scores.lm_state)
+    _limit_confidences(aligned, found)
+    return aligned
+
+
+def _compared(own: list, other: list) -> Opcodes:
+    return Levenshtein.opcodes(own, other, score_hint=len(own) // _ITEMS_PER_DIFFERENCE)
+
+
+def _limit_confidences(aligned: Hypothesis, found: Hypothesis) -> None:
+    """The search knows more of a word that it has found too: whether the models have it, and what follows it."""
+    for tag, start, end, other_start, other_end in _compared(aligned.text.split(), found.text.split()):
+        if tag == "equal":
+            own = aligned._spans["confidence"][start:end]
+            np.minimum(own, found._spans["confidence"][other_start:other_end], out=own)
+
+
+def _set_margins(labels: np.ndarray, score: float, found: Hypothesis) -> None:
+    """Where the search has found the same labels, they have its rivals. Elsewhere its own text is the rival."""
+    other = found._labels.joined()
+    other = other[other["label"] < found._labels.columns]  # the closing labels are not aligned
+    blocks = _compared(labels["label"].tolist(), other["label"].tolist())
+    differences = [block for block in blocks if block.tag != "equal"]
+    for tag, start, end, other_start, other_end in blocks:
+        if tag == "equal":
+            labels["margin"][start:end] = other["margin"][other_start:other_end]
+    for _, start, end, _, _ in differences:
+        first = start if end > start else max(start - 1, 0)  # a label that is missing is blamed on the one before
+        labels["margin"][first : max(end, first + 1)] = (score - found.lm_score) / len(differences)
 
 
 def total_score(job: Job, matrix: np.ndarray, text: str, threshold: float) -> float:

@@ -12,10 +12,16 @@ from ctcfusion.alignment.transcript_graph import WrittenWord
 from ctcfusion.hypothesis import Word
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.search.beam.lattice import NO_WORD
+from ctcfusion.search.results.confidence import (
+    WRITTEN_LINE_COEFFICIENTS,
+    WRITTEN_WORD_COEFFICIENTS,
+    logistic,
+    written_line_features,
+    written_word_features,
+)
 
 _GAP = -1  # in place of a line's number
-_LEAST_LONE_CONFIDENCE = 0.5  # of a line between two gaps
-_CONFIDENCE_WINDOW = 4  # words
+_LEAST_LONE_CONFIDENCE = 0.8  # of the mean word of a line between two gaps
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ class Segment:
         text: as it was written.
         start: its first frame, or None if it was not spoken.
         end: the frame after its last, or None.
-        confidence: from 0 to 1, how well its worst stretch fits the speech.
+        confidence: an estimate of the probability that all of it was spoken as it is written.
         words: as they were written, with their frames. A line that was not spoken has none.
     """
 
@@ -124,9 +130,13 @@ def _word_fits(labels: np.ndarray, word_positions: np.ndarray, wildcard: int) ->
     label_fits = np.where(is_wild, 0, labels["peak"] * np.exp(-skipped_speech))
     means = np.add.reduceat(label_fits, firsts) / np.diff(firsts, append=len(labels))
     columns = words[firsts], labels["start"][firsts], np.maximum.reduceat(labels["stop"], firsts), means
-    for word, start, end, confidence in zip(*(column.tolist() for column in columns), strict=True):
-        fits[word] = _Fit(start, end, min(confidence, 1.0))
+    for word, start, end, mean in zip(*(column.tolist() for column in columns), strict=True):
+        fits[word] = _Fit(start, end, _word_confidence(mean))
     return fits
+
+
+def _word_confidence(fit: float) -> float:
+    return logistic(WRITTEN_WORD_COEFFICIENTS, written_word_features(min(fit, 1.0)))
 
 
 def _unspoken(line: str) -> Segment:
@@ -147,20 +157,15 @@ def _segment(line: str, pairs: list[tuple[WrittenWord, _Fit | None]], gap_starts
         fit = fits[at]
         if fit is None:
             following = next((own.start for own in fits[at + 1 :] if own), end)
-            fit = _Fit(words[-1].end if words else start, following, 0.0)
+            fit = _Fit(words[-1].end if words else start, following, _word_confidence(0.0))
         words.append(Word(written.text, *fit))
 
     # Words that the labels cannot spell say nothing either way. Speech that the line lacks counts against it.
-    judged = [(word.start, word.confidence) for word, (own, _) in zip(words, pairs, strict=True) if own.spelled]
-    inner_gaps = gap_starts[bisect.bisect(gap_starts, start) : bisect.bisect_left(gap_starts, end)]
-    judged += [(gap, 0.0) for gap in inner_gaps]
-    return Segment(line, start, end, _worst_stretch([confidence for _, confidence in sorted(judged)]), words)
-
-
-def _worst_stretch(confidences: list[float]) -> float:
-    """The lowest mean of some in a row."""
-    window = min(_CONFIDENCE_WINDOW, len(confidences))
-    return float(np.convolve(confidences, np.ones(window) / window, "valid").min()) if window else 0.0
+    judged = [word.confidence for word, (own, _) in zip(words, pairs, strict=True) if own.spelled]
+    inner_gaps = bisect.bisect_left(gap_starts, end) - bisect.bisect(gap_starts, start)
+    judged += [_word_confidence(0.0)] * inner_gaps
+    confidence = logistic(WRITTEN_LINE_COEFFICIENTS, written_line_features(judged)) if judged else 0.0
+    return Segment(line, start, end, confidence, words)
 
 
 def _without_chance_matches(segments: list[Segment], gaps: list[tuple[int, int]]) -> AlignedTranscript:
@@ -175,7 +180,7 @@ def _without_chance_matches(segments: list[Segment], gaps: list[tuple[int, int]]
         kept.append(stretch)
         if [each.line == _GAP for each in kept[-3:]] == [True, False, True]:
             before, lone, after = kept[-3:]
-            if segments[lone.line].confidence < _LEAST_LONE_CONFIDENCE:
+            if np.mean([word.confidence for word in segments[lone.line].words]) < _LEAST_LONE_CONFIDENCE:
                 segments[lone.line] = _unspoken(segments[lone.line].text)
                 kept[-3:] = [_Stretch(before.start, after.end, _GAP)]
     return AlignedTranscript(segments, [(start, end) for start, end, line in kept if line == _GAP])

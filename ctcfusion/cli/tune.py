@@ -56,7 +56,9 @@ def _axis_options(command: Any) -> Any:
 @click.option("--csv", type=PATH, help="A file for the table of all points.")
 @click.option("--json", type=PATH, help="A file for the whole result.")
 @click.option("--plot", type=PATH, help="A .png, .svg or .pdf file for the heat map.")
-def tune(emissions: Path, references: Path, metric: Literal["wer", "cer"] | None, save: Path | None, **options: Any) -> None:
+def tune(
+    emissions: Path, references: Path, metric: Literal["wer", "cer"] | None, save: Path | None, **options: Any
+) -> None:
     """Find the alpha and beta that give the fewest errors on EMISSIONS, or on audio with --model.
 
     REFERENCES is as for eval. Alphas or betas that are not given are searched for. Without either, the weights

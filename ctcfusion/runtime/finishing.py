@@ -4,11 +4,12 @@ import itertools
 
 import numpy as np
 
-from ctcfusion.hypothesis import WORD_SPAN, Constraints, Group, Groups, Hypothesis, TimedLabels, hypothesis_from_fields
+from ctcfusion.hypothesis import WORD_SPAN, Group, Groups, Hypothesis, TimedLabels, hypothesis_from_fields
 from ctcfusion.runtime.nbest_reader import Scores
 from ctcfusion.runtime.word_runs import WordRun
 from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.tables.assembly import Assembly
+from ctcfusion.tables.patterns import find_prescribed
 from ctcfusion.text.patterns import Nfa
 from ctcfusion.text.respelling import Respeller
 from ctcfusion.text.word_list import to_bytes
@@ -24,7 +25,8 @@ class HypothesisMaker:
         self._pieces = assembly.alphabet.pieces
         self._respeller: Respeller | None = config.hotwords.respeller
         self._nfa: Nfa | None = config.pattern.source
-        self._constraints = Constraints(assembly.lexicon is not None, self._nfa is not None)
+        self._pattern = config.pattern
+        self._tables = assembly.tables
 
     def make(self, words: WordRun, scores: Scores, last_lm_state: object) -> Hypothesis:
         total, lm_part, word_bonus, hotword_bonus, _ = scores
@@ -44,9 +46,15 @@ class HypothesisMaker:
             "_suited_alpha": self._suited_alpha,
             "_spans": words.spans,
             "_labels": labels,
-            "_constraints": self._constraints,
+            "_prescribed": self._prescribed(labels) if self._nfa else None,
         }
         return hypothesis_from_fields(Hypothesis, fields)
+
+    def _prescribed(self, labels: TimedLabels) -> np.ndarray:
+        columns = np.array(labels.field("label"))
+        letters = np.empty_like(columns)
+        find_prescribed(self._pattern, self._tables, columns, letters)
+        return letters
 
     def _groups(self, nfa: Nfa, labels: TimedLabels) -> Groups:
         characters, spans = self._timed_characters(labels)

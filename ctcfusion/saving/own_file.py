@@ -77,7 +77,9 @@ def extras_of(parts: DecoderParts) -> dict[str, Any]:
 def says_more(extras: dict[str, Any]) -> bool:
     """Than pyctcdecode's files do."""
     has_settings = any(extras[key] for key in ("lexicon", "options", "rescorer", "frame_duration"))
-    return has_settings or extras["unlisted_blank"] == "first" or len(extras["weights"]) > 1 or extras["lm_unit"] != "auto"
+    return (
+        has_settings or extras["unlisted_blank"] == "first" or len(extras["weights"]) > 1 or extras["lm_unit"] != "auto"
+    )
 
 
 def _read_options(saved: dict[str, Any]) -> SearchOptions:

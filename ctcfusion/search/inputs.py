@@ -73,6 +73,7 @@ class PatternState(Record):
     end_arc: i4
     distance: i4  # the fewest labels that lead to a match
     toward: i4  # the first of those
+    is_free: i4  # many characters lead here, so the pattern does not prescribe the last
 
 
 class PatternArc(Record):

@@ -5,7 +5,7 @@ space also remembers whether the text could have ended before it, and further sp
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from ctcfusion.jit import Array, i4, inline, kernel
 from ctcfusion.search.beam.patterns import DEAD, NO_CLASS, SPACE_CLASS, follow_pattern, next_state
 from ctcfusion.search.inputs import Pattern, PatternArc, PatternState, Tables
+from ctcfusion.search.results.confidence import FREE
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.patterns import ASSERT, CHARACTER, EDGE, OTHER, SAVE, SPLIT, Nfa, holds, side_of
 
@@ -21,6 +22,7 @@ NO_PATTERN = Pattern(source=None)
 MAX_STATES = 200_000
 
 _MOST_WORK = 4_000_000  # nodes and arcs visited: about a second
+_MOST_PRESCRIBED = 4  # characters that count as no choice, such as a letter in its cases
 _FAR = 1 << 30  # the distance of a state from which no match has been found
 
 _AFTER_SPACE = 4  # beside the sides of `text.patterns`
@@ -57,6 +59,7 @@ class _SubsetBuilder:
                 memberships[character].append(number)
         numbers: dict[tuple, int] = {}
         self.classes = {own: numbers.setdefault(tuple(facts), len(numbers)) for own, facts in memberships.items()}
+        self._sizes = Counter(self.classes.values())
         self._sides = {number: self._side(character) for character, number in self.classes.items()}
         self._distinct_sides = set(self._sides.values())
         self._classes_of = {members: {self.classes[own] for own in members & memberships.keys()} for members in sets}
@@ -71,21 +74,31 @@ class _SubsetBuilder:
         numbers = {states[0]: 0}
         rows = []
         arcs: list[tuple[int, int]] = []
+        free: set[int] = set()
+        after_space: dict[int, int] = {}
         for state in states:  # which grows meanwhile
             targets, accepts = self._follow(state)
-            rows.append((len(arcs), len(arcs) + len(targets), 0 if accepts else _FAR, 0))
+            rows.append((len(arcs), len(arcs) + len(targets), 0 if accepts else _FAR, 0, False))
+            characters: Counter[int] = Counter()  # by target
             for character_class in sorted(targets):
                 target = targets[character_class]
                 if target not in numbers:
                     numbers[target] = len(states)
                     states.append(target)
                 arcs.append((character_class, numbers[target]))
+                characters[numbers[target]] += self._sizes[character_class]
+            if SPACE_CLASS in targets:
+                after_space[numbers[state]] = numbers[targets[SPACE_CLASS]]
+            free.update(number for number, count in characters.items() if count > _MOST_PRESCRIBED)
             if len(states) > MAX_STATES or self._work + len(arcs) > _MOST_WORK:
                 raise ValueError(
                     f"{self._nfa.name} is too large: its automaton may have {MAX_STATES:,} states, and take "
                     f"{_MOST_WORK:,} steps to build. Counted repeats after .* are a common cause"
                 )
-        return np.array(rows, PatternState.dtype), np.array(arcs, PatternArc.dtype)
+        free.update([after_space[number] for number in free & after_space.keys()])  # a free word may end
+        records = np.array(rows, PatternState.dtype)
+        records["is_free"][list(free)] = True
+        return records, np.array(arcs, PatternArc.dtype)
 
     def _follow(self, state: State) -> tuple[dict[int, State], bool]:
         """The state that each class leads to, and whether this one accepts."""
@@ -168,3 +181,17 @@ def _shorten_distances(pattern: Pattern, tables: Tables, labels: Array[i4], boun
         if after_space != DEAD:
             has_changed |= _try_labels(pattern, tables, state, after_space, labels, bounds)
     return has_changed
+
+
+@kernel
+def find_prescribed(pattern: Pattern, tables: Tables, labels: Array[i4], letters: Array[i4]) -> None:
+    """For each label of a matching text: the number of its letters if the pattern prescribes it, and else FREE."""
+    state = 0
+    for at in range(len(labels)):
+        label = tables.labels[labels[at]]
+        state = follow_pattern(pattern, tables, state, labels[at])
+        letters[at] = 0
+        for symbol in range(label.first_symbol, label.end_symbol):
+            letters[at] += tables.symbols[symbol].letters
+        if state == DEAD or pattern.states[state].is_free:
+            letters[at] = FREE

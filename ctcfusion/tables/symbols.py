@@ -13,7 +13,15 @@ from typing import NamedTuple
 from ctcfusion.search.inputs import BOUNDARY, BREAK, FILLER, LETTER, MARK
 from ctcfusion.text.letters import CharacterMap
 from ctcfusion.text.orthography import Orthography
-from ctcfusion.text.scripts import APOSTROPHES, continues_letter, is_later_byte, is_mark, is_unspaced, starts_syllable, word_length
+from ctcfusion.text.scripts import (
+    APOSTROPHES,
+    continues_letter,
+    is_later_byte,
+    is_mark,
+    is_unspaced,
+    starts_syllable,
+    word_length,
+)
 from ctcfusion.text.word_list import to_bytes
 
 SCRIPT_BREAK = "\t"
@@ -113,9 +121,13 @@ class Speller:
         # Its bytes must count as the same text as labels that hold them one by one. Failing that, no byte may.
         values = printed if len(printed) == len(key) else [ord(character) + _BYTE_VALUES] * len(key)
         kind = MARK if is_mark(character) else LETTER
-        symbols = [SymbolFields(kind, *own, value=value) for *own, value in zip(key, caseless, hot, values, strict=True)]
+        symbols = [
+            SymbolFields(kind, *own, value=value) for *own, value in zip(key, caseless, hot, values, strict=True)
+        ]
         letters = 0 if is_later_byte(character) else word_length(character)
-        symbols[0] = symbols[0]._replace(opens_hot_word=starts_syllable(character), letters=letters, character=ord(character))
+        symbols[0] = symbols[0]._replace(
+            opens_hot_word=starts_syllable(character), letters=letters, character=ord(character)
+        )
         return symbols
 
 

@@ -53,6 +53,7 @@ class Visit(Record):
     start: i4
     previous_stop: i4
     peak: f4  # the highest probability of its label while it lasted
+    spread: f4  # that of its first frame
     previous_score: f8
 
 
@@ -62,6 +63,7 @@ class TimedLabel(Record):
     start: i4
     stop: i4
     peak: f4
+    spread: f4  # the probability of all but the two best labels, in its first frame
     margin: f4  # the lead over the best text that differs here
     cost: f4  # how much less likely it is than the best labels of its frames
     blank_cost: f4  # the same for the blanks before it
@@ -81,6 +83,7 @@ class Aligner(Struct):
     # If there are prices, one more label than the alphabet's is a wildcard. It pays for each new label that is heard.
     wildcard_prices: Array[f4]
     heard: int
+    spread: float  # of the current frame, as in `TimedLabel`
     cells: Array[Cell]  # as many as arcs
     count: int
     next_cells: Array[Cell]

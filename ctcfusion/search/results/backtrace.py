@@ -40,6 +40,7 @@ def trace(aligner: Aligner, winner: int, first: int) -> int:
             timed.start = visit.start
             timed.stop = stop
             timed.peak = visit.peak
+            timed.spread = visit.spread
             timed.margin = np.inf
             timed.cost = max(visit.previous_score - score, 0.0)
             timed.blank_cost = _blank_cost(aligner, visit)

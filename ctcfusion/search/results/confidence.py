@@ -1,15 +1,19 @@
-"""Confidence: logistic models of a word, and of a whole text, being right.
+"""Confidence: the chance that a word, or a whole text, is right. Each is a logistic model of a few features.
 
-A *cost* here is how much less likely a stretch of the path is than the best labels of its frames. It is zero where
-the text is what was heard, and high where a lexicon, a pattern or a language model forced something else.
+Two things can make a text wrong. A *rival* may be right, which is another text that the decoder could write and that
+scores nearly as well. Or the right text is not among those at all, and then this one fits the frames badly. That shows
+as a *cost*: how much less likely a stretch of the path is than the best labels of its frames.
 
-The coefficients are fitted as in benchmarks/confidence.py: on clear, accented and out-of-domain speech, with
-characters and word pieces, and with open, closed and ill-fitting vocabularies.
+A pattern *prescribes* a label where it leaves next to no choice. Such a label may be heard badly and yet be right, so
+it is not judged by itself. What the prescribed labels cost tells whether the pattern fits the input: per letter, and
+in the dearest word, since something else may have been said in one slot alone.
+
+benchmarks/confidence.py fits the coefficients, on speech and on lines of text, and reports each domain under a fit
+that was made without it.
 """
 
 import math
 import sys
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,10 +21,17 @@ from ctcfusion.jit import Record, f8, i8, inline
 from ctcfusion.search.results.margins import WIDEST_MARGIN
 
 # One for each of `word_features`, and of `text_features`
-WORD_COEFFICIENTS = (-0.54, 0.33, 0.29, -1.98, -1.67, -1.53)
-TEXT_COEFFICIENTS = (-0.27, -1.49, -1.73, 1.51, 4.08)
+WORD_COEFFICIENTS = (-0.97, 0.30, 0.49, -0.46, -1.03, -2.40, 7.68)
+TEXT_COEFFICIENTS = (-0.14, -0.45, -0.61, -0.66, -0.10)
 
-_MOST_CERTAIN = 0.999  # beyond this, a probability says no more about being right
+# The same for the words and lines of a transcript. That its writer heard them too makes them likelier.
+WRITTEN_WORD_COEFFICIENTS = (-0.90, 7.55)
+WRITTEN_LINE_COEFFICIENTS = (-0.09, -1.70)
+
+FREE = -1
+"""Of a label that no pattern prescribes, in place of the number of its letters."""
+
+_LEAST_DOUBT = 0.001  # below this, a probability says no more about being right
 _LARGEST_EXPONENT = 700.0  # that `exp` can take
 
 
@@ -32,8 +43,10 @@ class TimedWord(Record):
 
     # The evidence
     margin: f8  # the lead over the best text that lacks the word
-    peak: f8  # the highest probability of its weakest label
-    is_unknown: i8
+    doubt: f8  # what its labels lack of being certain, summed
+    spread: f8  # that of its labels, summed
+    is_known: i8  # to a language model or a lexicon
+    is_unknown: i8  # although there is one
     labels: i8
     cost: f8  # from its first label to its last
     cost_around: f8  # of the blanks and spaces on either side, which rises where speech has been skipped
@@ -41,30 +54,48 @@ class TimedWord(Record):
 
 @inline
 def word_features(word: TimedWord) -> tuple[float, ...]:
+    """Where the doubt is spread over many labels, few of them make words, and a known word is the likelier for it."""
     return (
         1.0,
         min(word.margin, WIDEST_MARGIN),
-        -math.log(1 - _MOST_CERTAIN * min(word.peak, 1.0)),
+        -math.log(word.doubt + _LEAST_DOUBT),
         float(word.is_unknown),
         math.log1p(word.cost / word.labels),
         math.log1p(word.cost_around / word.labels),
+        word.is_known * word.spread / word.labels,
     )
 
 
-def text_features(
-    word_confidences: Sequence[float], labels: Sequence[np.ndarray], has_lexicon: bool, has_pattern: bool
-) -> tuple[float, ...]:
-    """From its words' confidences and its runs of `TimedLabel`. The cost also tells of speech that gave no word.
+def text_features(words: np.ndarray, labels: np.ndarray, prescribed: np.ndarray | None) -> tuple[float, ...]:
+    """From the text's timed words and labels. Under a pattern, each label has its number of letters or FREE."""
+    if prescribed is None:
+        prescribed = np.full(len(labels), FREE)
+    margins = labels["margin"].astype(float)
+    distinct = margins[np.append(True, margins[1:] != margins[:-1])[: len(margins)]]  # one rival may span many labels
+    rivalry = np.logaddexp(0, -distinct).sum()
 
-    Under a lexicon or a pattern, a text that fits the frames at all has few rivals, and is the likelier for it.
-    """
-    log_all_right = sum(
-        math.log(max(confidence, sys.float_info.min)) for confidence in [_MOST_CERTAIN, *word_confidences]
-    )
-    cost = sum(float(run["cost"].sum() + run["blank_cost"].sum()) for run in labels)
-    doubt = math.log(-log_all_right)
-    misfit = math.log1p(cost / max(sum(map(len, labels)), 1))
-    return 1.0, doubt, misfit, has_lexicon, has_pattern
+    last_labels = labels["start"].searchsorted(words["stop"]) - 1
+    doubt = _doubt_about(words["confidence"][prescribed[last_labels] == FREE])
+
+    is_counted = (prescribed != FREE) | (len(words) == 0)  # without words, nothing else tells of skipped speech
+    costs = (labels["cost"] + labels["blank_cost"]) * is_counted
+    misfit = costs.sum() / (prescribed.clip(0).sum() + 1)
+    worst_word = np.bincount(words["stop"].searchsorted(labels["start"], "right"), costs, minlength=1).max()
+    return 1.0, math.log(rivalry + _LEAST_DOUBT), doubt, float(misfit), float(worst_word)
+
+
+def written_word_features(fit: float) -> tuple[float, ...]:
+    """From the mean probability of its labels."""
+    return 1.0, fit
+
+
+def written_line_features(word_confidences: list[float]) -> tuple[float, ...]:
+    return 1.0, math.log(_doubt_about(np.array(word_confidences)) + _LEAST_DOUBT)
+
+
+def _doubt_about(confidences: np.ndarray) -> float:
+    """The negative logarithm of the chance that all these words are right."""
+    return float(-np.log(confidences.clip(sys.float_info.min)).sum())
 
 
 @inline

@@ -59,6 +59,7 @@ def _spread_evenly(aligner: Aligner, search: Search, length: int, first: int) ->
         timed.start = frame.start
         timed.stop = frame.stop
         timed.peak = 0.0
+        timed.spread = 0.0
         timed.margin = 0.0
         timed.cost = 0.0
         timed.blank_cost = 0.0

@@ -36,7 +36,9 @@ def _open_word(output: TimedText, timed: TimedLabel, first_label: int) -> None:
     word.start = timed.start
     word.first_label = first_label
     word.margin = output.margin_between
-    word.peak = 1.0
+    word.doubt = 0.0
+    word.spread = 0.0
+    word.is_known = False
     word.is_unknown = False
     word.labels = 0
     word.cost = 0.0
@@ -50,7 +52,8 @@ def _open_word(output: TimedText, timed: TimedLabel, first_label: int) -> None:
 def _add_to_word(word: TimedWord, timed: TimedLabel) -> None:
     word.stop = timed.stop
     word.margin = min(word.margin, timed.margin)
-    word.peak = min(word.peak, timed.peak)
+    word.doubt += max(1 - timed.peak, 0.0)
+    word.spread += timed.spread
     word.cost += timed.cost
     if word.labels:
         word.cost += timed.blank_cost
@@ -82,7 +85,9 @@ def _add_label(output: TimedText, tables: Tables, timed: TimedLabel, place: int)
             last_word = output.word_count - 1
             _add_to_word(output.words[last_word], timed)
         if ends and output.is_in_word:
-            output.words[output.word_count - 1].is_unknown = tables.knows_words and timed.entry == UNKNOWN_ENTRY
+            word = output.words[output.word_count - 1]
+            word.is_unknown = tables.knows_words and timed.entry == UNKNOWN_ENTRY
+            word.is_known = (len(tables.models) > 0 or tables.closed != 0) and not word.is_unknown
             output.is_in_word = False
     if last_word < 0:
         _add_to_gap(output, timed)

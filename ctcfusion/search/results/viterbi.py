@@ -85,6 +85,7 @@ def _record_visit(aligner: Aligner, cell: Cell, frame: Frame) -> None:
         visit.start = frame.start
         visit.previous_stop = aligner.stop
         visit.peak = 0.0
+        visit.spread = aligner.spread
         visit.previous_score = cell.best - _logp(aligner, aligner.arcs[cell.arc])
         cell.visit = aligner.visit_count
         aligner.visit_count += 1
@@ -124,6 +125,17 @@ def _price_wildcard(aligner: Aligner, heard: int) -> None:
     aligner.heard = heard
 
 
+@inline
+def _enter_tokens(aligner: Aligner, frames: Frames, frame: Frame) -> None:
+    best = frames.tokens[frame.first_token]
+    aligner.label_tokens[best.label] = best
+    second = 0.0
+    for at in range(frame.first_token + 1, frame.end_token):
+        aligner.label_tokens[frames.tokens[at].label] = frames.tokens[at]
+        second = larger(second, frames.tokens[at].p)
+    aligner.spread = larger(1 - (best.p + second) / frame.total, 0.0)
+
+
 @compiled
 def advance(aligner: Aligner, frames: Frames, first: int, end: int) -> int:
     """Go through the frames until `end`, or until the visits are full. Returns the frame reached."""
@@ -131,8 +143,7 @@ def advance(aligner: Aligner, frames: Frames, first: int, end: int) -> int:
         if aligner.visit_count + len(aligner.arcs) > len(aligner.visits):
             return index
         frame = frames.frames[index]
-        for at in range(frame.first_token, frame.end_token):
-            aligner.label_tokens[frames.tokens[at].label] = frames.tokens[at]
+        _enter_tokens(aligner, frames, frame)
         if len(aligner.corridor):
             aligner.first_arc = aligner.corridor[frame.start // CORRIDOR_STEP].first_arc
             aligner.end_arc = aligner.corridor[(frame.stop - 1) // CORRIDOR_STEP].end_arc
