@@ -212,6 +212,7 @@ def confidence(suite_rows, orders, small_lm):
     def accepted(name):
         return np.mean(rows[name].texts.confidences(model.TEXT_COEFFICIENTS) > 0.5)
 
+    commands = max(accepted(name) for name in rows if name.endswith("commands"))
     missed = rows[f"{speech[0].name}, near misses"].texts
     near_misses = np.mean(missed.confidences(model.TEXT_COEFFICIENTS)[~missed.is_right] > 0.5)
     titles = ["right", "confidence", "error", "AUC"]
@@ -220,7 +221,7 @@ def confidence(suite_rows, orders, small_lm):
         f"{table(header, lines + written_lines)}\n\n"
         f"At 0.5, the coffee grammar accepts {accepted(f'{orders.name}, its grammar'):.1%} of its orders and "
         f"{accepted(f'{speech[0].name}, the coffee grammar'):.1%} of {speech[0].name}. Five commands with a free slot, "
-        f"such as `{COMMANDS[0]}`, accept at most {max(accepted(name) for name in rows if name.endswith('commands')):.1%} of "
+        f"such as `{COMMANDS[0]}`, accept at most {commands:.1%} of "
         f"any set of other speech. Of sentences that differ from their pattern in one word, {near_misses:.0%} are "
         f"accepted. A fit on all rows gives {_listed(fitted[0])} for words, and {_listed(fitted[1])} "
         f"for texts. For transcripts it gives {_listed(fitted_for_written[0])} and {_listed(fitted_for_written[1])}."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ctcfusion.decoder_settings import DecoderSettings
 from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
 from ctcfusion.options import SearchOptions, checked_nbest, options_among
-from ctcfusion.rescoring.long_inputs import Parts, search_each_in_parts, search_in_parts, whole_texts
+from ctcfusion.rescoring.long_inputs import Parts, search_each_in_parts, search_in_parts
 from ctcfusion.rescoring.rescorer import Rescorer
-from ctcfusion.runtime.batches import Batch, Lengths, utterances_of
+from ctcfusion.runtime.batches import Batch, Lengths, listed_utterances, snapshots
 from ctcfusion.runtime.chunks import lazy_chunks
 from ctcfusion.runtime.emissions import Logits
 from ctcfusion.runtime.jobs import Job
@@ -265,7 +264,7 @@ class Decoder(DecoderSettings):
 
     def _map_batch(self, task: Task[T], pool: Pool, logits_list: Batch, lengths: Lengths | None) -> list[T]:
         pool = self._pool(pool)
-        return map_all(task, list(utterances_of(logits_list, lengths, stays_here=is_in_this_process(pool))), pool)
+        return map_all(task, listed_utterances(logits_list, lengths, stays_here=is_in_this_process(pool)), pool)
 
     def _beams_many(
         self,
@@ -278,18 +277,15 @@ class Decoder(DecoderSettings):
         """`decode_beams` for a source of any length."""
         rescorer = self._chosen_rescorer(rescorer)
         task = _listing_task(self._job(options), nbest, prune_history=False, rescorer=rescorer)
-        lists: Iterator[Any] = map_lazily(task, lazy_chunks(iterable), self._pool(workers))
+        lists: Iterator[Any] = map_lazily(task, lazy_chunks(snapshots(iterable)), self._pool(workers))
         return self._rescored(lists, rescorer, nbest) if rescorer else lists
 
     def _rescored(self, inputs: Iterable[Parts], rescorer: Rescorer, nbest: int | None) -> Iterator[list[Any]]:
         """The neural model runs in this process, on some inputs at a time."""
         previous = ""
         for chunk in lazy_chunks(inputs, first_size=_RESCORED_TOGETHER):
-            lists = list(itertools.chain(*chunk))
-            rescored = iter(rescorer._rescore(lists, self._engine.orthography, previous))
-            for parts in chunk:
-                yield whole_texts(list(itertools.islice(rescored, len(parts))), nbest)
-            previous = lists[-1][0].text
+            yield from rescorer._rescore_inputs(chunk, self._engine.orthography, nbest, previous)
+            previous = chunk[-1][-1][0].text
 
     def decode_many(
         self,
@@ -309,7 +305,7 @@ class Decoder(DecoderSettings):
         """`decode` a source of any length, lazily and in bounded memory.
 
         Args:
-            iterable: the matrices. It is read a little ahead, so it must not reuse one buffer.
+            iterable: the matrices. It is read a little ahead.
             workers: as the `pool` of `decode_batch`.
             progress: whether to show a progress bar.
             rescorer: as for `decode`.
@@ -328,7 +324,7 @@ class Decoder(DecoderSettings):
             lists = self._beams_many(job.options, iterable, workers, 1, rescorer)
             texts: Iterator[str] = (hypotheses[0].text for hypotheses in lists)
         else:
-            texts = map_lazily(job.texts, lazy_chunks(iterable), self._pool(workers))
+            texts = map_lazily(job.texts, lazy_chunks(snapshots(iterable)), self._pool(workers))
         if not progress:
             return texts
         total = len(iterable) if isinstance(iterable, Sized) else None
@@ -345,6 +341,8 @@ class Decoder(DecoderSettings):
         pattern: str | re.Pattern[str] | None = None,
         *,
         endpoint_frames: int | None = None,
+        max_segment_frames: int | None = None,
+        rescorer: Rescorer | None = None,
     ) -> Stream:
         """Start an utterance that is fed in chunks. It keeps the weights that the decoder has now.
 
@@ -352,6 +350,9 @@ class Decoder(DecoderSettings):
             beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern:
                 as for `decode`.
             endpoint_frames: after a silence of so many frames, `feed` hands over a finished segment and goes on.
+            max_segment_frames: a segment that has no such silence ends between two words before it is longer than
+                this. With `endpoint_frames` it is 3,000 by default.
+            rescorer: as for `decode`. It chooses the text of each segment, and the final list.
 
         Returns:
             A stream. Any way of cutting the frames into chunks gives the result of `decode_beams`.
@@ -362,7 +363,8 @@ class Decoder(DecoderSettings):
             >>> stream.finish()[0].text
             'THE OLD'
         """
-        return Stream(self._engine, self._job(options_among(locals())).config_after, endpoint_frames)
+        job = self._job(options_among(locals()))
+        return Stream(job, endpoint_frames, max_segment_frames, self._chosen_rescorer(rescorer))
 
     def align(
         self,

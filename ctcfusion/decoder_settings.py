@@ -11,7 +11,7 @@ from typing import ClassVar, Self
 from ctcfusion.lm.language_model import LanguageModel, as_language_model
 from ctcfusion.lm.mixtures import MultiLanguageModel
 from ctcfusion.lm.weights import FusionWeights, in_words
-from ctcfusion.options import NO_OPTIONS, SearchOptions, checked, given_options, options_among, with_defaults
+from ctcfusion.options import KEEP, NO_OPTIONS, SearchOptions, checked, given_options, options_among, with_defaults
 from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.runtime.jobs import Job
@@ -195,36 +195,43 @@ class DecoderSettings:
     def with_options(
         self,
         *,
-        beam_width: int | None = None,
-        beam_prune_logp: float | None = None,
-        token_min_logp: float | None = None,
-        hotwords: HotwordList | None = None,
-        hotword_weight: float | None = None,
-        lm_start_state: object = None,
-        pattern: str | re.Pattern[str] | None = None,
-        rescorer: Rescorer | None = None,
-        frame_duration: float | None = None,
+        beam_width: int | None = KEEP,
+        beam_prune_logp: float | None = KEEP,
+        token_min_logp: float | None = KEEP,
+        hotwords: HotwordList | None = KEEP,
+        hotword_weight: float | None = KEEP,
+        lm_start_state: object = KEEP,
+        pattern: str | re.Pattern[str] | None = KEEP,
+        rescorer: Rescorer | None = KEEP,
+        frame_duration: float | None = KEEP,
     ) -> Self:
         """Make a decoder with other default search options. They are saved with it, and a call's own come first.
 
+        An option that is left out stays as it is, and None clears it.
+
         Args:
-            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern:
-                as for `decode`. One that is None stays as it is.
-            rescorer: the same.
+            beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight, lm_start_state, pattern, rescorer:
+                as for `decode`.
             frame_duration: the seconds that one frame covers, for subtitles and other formats with times.
 
         Returns:
             The new decoder. This one is not changed.
 
         Example:
-            >>> decoder.with_options(beam_width=100, hotwords=["Okonkwo"]).options.beam_width
-            100
+            >>> wide = decoder.with_options(beam_width=100, hotwords=["Okonkwo"])
+            >>> wide.with_options(hotwords=None).options[:4]
+            (100, None, None, None)
         """
+        changes = {name: value for name, value in options_among(locals())._asdict().items() if value is not KEEP}
         other = self.with_params()
-        other._options = self._job(options_among(locals())).options
-        other._rescorer = self._chosen_rescorer(rescorer)
-        if frame_duration is not None:
-            other._frame_duration = checks.number("frame_duration", frame_duration, least=_SHORTEST_FRAME)
+        other._options = NO_OPTIONS  # so that none that is cleared comes back as a default
+        other._options = other._job(self._options._replace(**changes)).options
+        if rescorer is not KEEP:
+            other._rescorer = None if rescorer is None else self._chosen_rescorer(rescorer)
+        if frame_duration is not KEEP:
+            other._frame_duration = frame_duration
+        if other._frame_duration is not None:
+            other._frame_duration = checks.number("frame_duration", other._frame_duration, least=_SHORTEST_FRAME)
         return other
 
     def save_to_dir(self, filepath: str | os.PathLike[str]) -> None:

@@ -25,7 +25,7 @@ from ctcfusion.metrics import (
     total_counts,
 )
 from ctcfusion.options import NO_OPTIONS
-from ctcfusion.runtime.batches import Batch, utterances_of
+from ctcfusion.runtime.batches import Batch, snapshots, utterances_of
 from ctcfusion.runtime.workers import Pool
 
 _SHOWN = 10
@@ -195,11 +195,11 @@ def evaluate(
     scoring = Scoring.suited_to(job.engine.orthography, references)
     rate = scoring.rate
 
-    to_decode, to_blame = itertools.tee(batch)
+    to_decode, to_blame = itertools.tee(snapshots(batch))
     texts = decoder.decode_many(to_decode, pool)
     utterances = []
     for text, logits, reference, name in zip(texts, to_blame, references, names, strict=True):
-        errors = scoring.count(text, reference)
+        errors = scoring.errors(text, reference)
         blames_search = bool(errors_in(errors, rate)) and is_search_error(job, logits, reference)
         utterances.append(UtteranceErrors(name, *scoring.characters(text, reference), errors, blames_search, rate))
 

@@ -1,6 +1,7 @@
 """What a search returns."""
 
 import copy
+import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -18,6 +19,8 @@ KEPT_LABEL = np.dtype(
     [(name, TimedLabel.dtype[name]) for name in ("label", "start", "stop", "margin", "cost", "blank_cost")]
 )
 """What it needs of a `TimedLabel`."""
+DECIMALS = 4
+"""That numbers have in JSON."""
 
 
 class Word(NamedTuple):
@@ -191,6 +194,21 @@ class Hypothesis:
         starts, stops = self._labels.read("start", "stop")
         return list(zip(starts.tolist(), stops.tolist(), strict=True))
 
+    def to_json(self, frame_duration: float | None = None) -> str:
+        """Make a JSON object of the text, its scores, its confidence, its groups and its timed words.
+
+        Args:
+            frame_duration: the seconds that one frame covers. With it, times are in seconds too.
+
+        Returns:
+            The object, on one line.
+
+        Example:
+            >>> decoder.decode_beams(logits[:30])[0].to_json().startswith('{"text": "THE OLD"')
+            True
+        """
+        return json.dumps(hypothesis_fields(self, frame_duration), ensure_ascii=False)
+
     def get_mp_safe_beam(self) -> "BatchHypothesis":
         """A copy without the language model's state, which may not survive the way between processes.
 
@@ -213,6 +231,32 @@ class BatchHypothesis(Hypothesis):
     """A `Hypothesis` from a batch. It unpacks without the state, as `text, text_frames, logit_score, lm_score`."""
 
     _TUPLE = ("text", "text_frames", "logit_score", "lm_score")
+
+
+def time_fields(start: int | None, end: int | None, duration: float | None) -> dict[str, object]:
+    """For JSON: in frames, and also in seconds if the duration of a frame is known."""
+    times: dict[str, object] = {"start": start, "end": end}
+    if duration:
+        times["start_seconds"] = start and round(start * duration, DECIMALS)
+        times["end_seconds"] = end and round(end * duration, DECIMALS)
+    return times
+
+
+def word_fields(words: list[Word], duration: float | None) -> list[dict[str, object]]:
+    return [
+        {"text": text, **time_fields(start, end, duration), "confidence": round(confidence, DECIMALS)}
+        for text, start, end, confidence in words
+    ]
+
+
+def hypothesis_fields(hypothesis: Hypothesis, duration: float | None) -> dict[str, object]:
+    return {
+        "text": hypothesis.text,
+        **{key: round(getattr(hypothesis, key), DECIMALS) for key in (*SCORES, "confidence")},
+        "alpha": hypothesis.alpha and round(hypothesis.alpha, DECIMALS),
+        **({"groups": hypothesis.groups} if hypothesis.groups else {}),
+        "words": word_fields(hypothesis.words, duration),
+    }
 
 
 def hypothesis_from_fields(kind: type, fields: dict[str, Any]) -> Any:

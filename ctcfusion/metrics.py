@@ -155,7 +155,7 @@ class Scoring(NamedTuple):
         cased = written if self.counts_case else self.orthography.lower(written)
         return " ".join(cased.translate(_PLAIN_APOSTROPHES).split())
 
-    def count(self, text: str, reference: str) -> ErrorCounts:
+    def errors(self, text: str, reference: str) -> ErrorCounts:
         counts = count_pair(*self.words(text, reference))
         if not self.counts_case and not self.counts_punctuation:
             return counts

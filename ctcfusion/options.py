@@ -46,6 +46,15 @@ class SearchOptions(NamedTuple):
 NO_OPTIONS = SearchOptions()
 
 
+class _Keep:
+    def __repr__(self) -> str:
+        return "KEEP"
+
+
+KEEP: Any = _Keep()
+"""The default of an option that None would clear."""
+
+
 _pick_options = operator.itemgetter(*SearchOptions._fields)
 
 

@@ -1,17 +1,17 @@
 """What a stream has heard so far."""
 
-import codecs
+import json
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from ctcfusion.hypothesis import Word
+from ctcfusion.hypothesis import Word, word_fields
+from ctcfusion.runtime.live_words import RespelledStart, whole_characters
 from ctcfusion.text.respelling import Respeller
 
 
 class Partial:
-    """The state of a stream. Its parts are made when they are read, at a cost that does not grow with the stream.
+    """The state of a stream. Its parts are made when they are read, and only what is new takes any work.
 
     Example:
         >>> _ = stream.feed(logits[:50])
@@ -20,15 +20,18 @@ class Partial:
         ('THE OLD FERRY', 'THE')
     """
 
-    __slots__ = ("__weakref__", "_respeller", "_stable", "_unstable", "_words")
+    __slots__ = ("__weakref__", "_respeller", "_stable", "_start", "_unstable", "_words")
 
     def __init__(
         self,
+        start: RespelledStart,
         stable: np.ndarray,
         unstable: bytes,
         respeller: Respeller | None,
         words: list[Word] | Callable[[], list[Word]],
     ) -> None:
+        """`stable` is the UTF-8 of the stable text after `start`, and `unstable` is that of the rest."""
+        self._start = start
         self._stable = stable
         self._unstable = unstable
         self._respeller = respeller
@@ -44,22 +47,36 @@ class Partial:
     @property
     def text(self) -> str:
         """The best text so far."""
-        text = _whole_characters(self._stable.tobytes() + self._unstable)
-        return self._respeller.respell(text) if self._respeller else text
+        return self._printed(whole_characters(self._stable.tobytes() + self._unstable), may_go_on=False)
 
     @property
     def stable(self) -> str:
         """The start of `text` that can no longer change. It may end inside a word."""
-        text = _whole_characters(self._stable)
-        return self._respeller.respell(text, may_go_on=True) if self._respeller else text
+        return self._printed(whole_characters(self._stable), may_go_on=True)
+
+    def _printed(self, heard: str, may_go_on: bool) -> str:
+        if self._respeller:
+            heard = self._start.text + self._respeller.respell(heard, may_go_on, self._start.heard_characters)
+        return heard.strip(" ")
+
+    def to_json(self, frame_duration: float | None = None) -> str:
+        """Make a JSON object of `text`, `stable` and `words`.
+
+        Args:
+            frame_duration: the seconds that one frame covers. With it, times are in seconds too.
+
+        Returns:
+            The object, on one line.
+
+        Example:
+            >>> stream.partial().to_json()
+            '{"text": "", "stable": "", "words": []}'
+        """
+        fields = {"text": self.text, "stable": self.stable, "words": word_fields(self.words, frame_duration)}
+        return json.dumps(fields, ensure_ascii=False)
 
     def __repr__(self) -> str:
         return f"Partial(text={self.text!r}, stable={self.stable!r})"
 
     def __reduce__(self) -> tuple:
-        return Partial, (self._stable, self._unstable, self._respeller, self.words)
-
-
-def _whole_characters(data: Any) -> str:
-    """A label may hold only the first bytes of a character, and those wait for the rest."""
-    return codecs.utf_8_decode(data, "replace", False)[0].strip(" ")
+        return Partial, (self._start, self._stable, self._unstable, self._respeller, self.words)

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
 
 import numpy as np
 
-from ctcfusion.hypothesis import Hypothesis, Word, delayed
-from ctcfusion.options import checked_nbest
+from ctcfusion.hypothesis import Groups, Hypothesis, Word, delayed
+from ctcfusion.options import SearchOptions, checked_nbest
 from ctcfusion.partial import Partial
+from ctcfusion.rescoring.long_inputs import KeptRows
+from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.runtime.emissions import Logits, as_matrix, check_finite
-from ctcfusion.runtime.endpoints import Endpointer
-from ctcfusion.runtime.engine import Engine
-from ctcfusion.runtime.live_words import LiveWords
-from ctcfusion.runtime.workspace import Workspace
-from ctcfusion.search.inputs import SearchConfig
+from ctcfusion.runtime.endpoints import LONGEST_SEGMENT, Endpointer, was_spoken
+from ctcfusion.runtime.jobs import Job
+from ctcfusion.runtime.live_words import LiveWords, RespelledStart
+from ctcfusion.runtime.workspace import DeadEndError, Workspace
 from ctcfusion.search.loop import COMMIT_INTERVAL
 from ctcfusion.search.status import FINISH, FINISH_WORD, WRITE_STABLE, WRITE_TEXT
 from ctcfusion.support import checks
+from ctcfusion.text.hotwords import HotwordList
 
 MAX_FRAMES = 2**31 - 1  # results keep times in 32 bits
 
@@ -37,30 +38,36 @@ class Stream:
 
     def __init__(
         self,
-        engine: Engine,
-        configure: Callable[[object], SearchConfig],
+        job: Job,
         endpoint_frames: int | None = None,
+        max_segment_frames: int | None = None,
+        rescorer: Rescorer | None = None,
         commit_interval: int = COMMIT_INTERVAL,
     ) -> None:
-        """`configure` gives the config for a start state of the language model, or for None at the very start."""
-        self._engine = engine
-        self._configure = configure
+        self._job = job
+        self._engine = job.engine
+        self._rescorer = rescorer
         self._commit_interval = commit_interval
         self._endpointer = None
-        if endpoint_frames is not None:
-            self._endpointer = Endpointer(engine.alphabet, checks.count("endpoint_frames", endpoint_frames))
-        self._columns = engine.columns
+        if endpoint_frames is not None or max_segment_frames is not None:
+            silence = None if endpoint_frames is None else checks.count("endpoint_frames", endpoint_frames)
+            longest = LONGEST_SEGMENT if max_segment_frames is None else max_segment_frames
+            self._endpointer = Endpointer(job.engine.alphabet, silence, checks.count("max_segment_frames", longest))
+        self._columns = job.engine.columns
         self._frames = 0
+        self._previous_text = ""  # of the last segment
         self._partials: list[weakref.ref[Partial]] = []  # of the present state
-        workspace = engine.take_workspace(is_lent_for_long=True)
-        self._begin_segment(workspace, configure(None))
+        workspace = job.engine.take_workspace(is_lent_for_long=True)
+        self._begin_segment(workspace, None)
         self._workspace: Workspace | None = workspace
 
-    def _begin_segment(self, workspace: Workspace, config: SearchConfig) -> None:
-        self._respeller = config.hotwords.respeller
+    def _begin_segment(self, workspace: Workspace, lm_state: object) -> None:
+        self._lm_state = lm_state
         self._segment_start = self._frames
         self._live_words = LiveWords(self._frames)
-        workspace.begin(config, detailed=True, commit_interval=self._commit_interval)
+        self._respelled_start = RespelledStart()
+        self._kept_rows = KeptRows() if self._rescorer else None
+        workspace.begin(self._job.config_after(lm_state), detailed=True, commit_interval=self._commit_interval)
         workspace.do(0)
 
     def __repr__(self) -> str:
@@ -90,7 +97,7 @@ class Stream:
             chunk: of shape (frames, labels). One that is refused, for its shape or a NaN, changes nothing.
 
         Returns:
-            With `endpoint_frames`, the segments that a silence has ended in this chunk. Their times count from the
+            With `endpoint_frames`, the segments that have ended in this chunk. Their times count from the
             start of the stream, and the other methods then tell only of what came after them.
 
         Example:
@@ -110,25 +117,52 @@ class Stream:
         if self._endpointer:
             *ended, matrix = np.split(matrix, self._endpointer.find(matrix))
             for rows in ended:
-                workspace.feed(rows)
-                self._frames += len(rows)
+                self._search(workspace, rows)
                 segment = self._end_segment(workspace)
                 if segment.text:
                     segments.append(segment)
-        if len(matrix):
-            workspace.feed(matrix)
-            self._frames += len(matrix)
+        self._search(workspace, matrix)
         self._workspace = workspace
         return segments
 
+    def _search(self, workspace: Workspace, rows: np.ndarray) -> None:
+        if len(rows):
+            workspace.feed(rows)
+            self._frames += len(rows)
+            if self._kept_rows:
+                self._kept_rows.add(rows)
+
     def _end_segment(self, workspace: Workspace) -> Hypothesis:
         """A pause ends a word, and need not end the sentence. With a pattern, each segment is a whole match."""
-        has_pattern = bool(workspace.search.config.pattern.source)
-        workspace.finish(FINISH if has_pattern else FINISH_WORD)
-        best = delayed(self._engine.hypotheses(workspace, 1, prune_history=False)[0], self._segment_start)
-        _leave_text(workspace)
-        self._begin_segment(workspace, self._configure(None if has_pattern else best.last_lm_state))
+        has_pattern = self._job.options.pattern is not None
+        best = self._final_texts(workspace, 1, prune_history=False, ends_text=has_pattern)[0]
+        self._previous_text = best.text or self._previous_text
+        self._begin_segment(workspace, None if has_pattern else best.last_lm_state)
         return best
+
+    def _final_texts(
+        self, workspace: Workspace, nbest: int | None, prune_history: bool, ends_text: bool
+    ) -> list[Hypothesis]:
+        """Those of the present segment. One in which no match of the pattern was spoken has the empty text."""
+        may_be_nothing = self._endpointer is not None and self._job.options.pattern is not None
+        try:
+            workspace.finish(FINISH if ends_text else FINISH_WORD)
+            found = self._engine.hypotheses(workspace, nbest, prune_history)
+        except DeadEndError:
+            if not may_be_nothing:
+                raise
+            found = []
+        # Partial results that are still held point into the text, so it is left to them.
+        workspace.search.best_text.text = np.zeros(_NEW_TEXT_SIZE, np.uint8)
+        if may_be_nothing and not (found and was_spoken(found[0], self._engine.alphabet)):
+            groups = Groups()
+            groups.names = self._job.config.pattern.source.group_names
+            return [Hypothesis("", None, [], 0.0, 0.0, groups=groups)]
+        if self._rescorer and self._kept_rows and self._frames > self._segment_start:
+            first_pass = self._rescorer._first_pass(self._job, prune_history)
+            parts = self._kept_rows.search(first_pass, self._lm_state, ends_text)
+            found = self._rescorer._rescore_inputs([parts], self._engine.orthography, nbest, self._previous_text)[0]
+        return [delayed(hypothesis, self._segment_start) for hypothesis in found]
 
     def partial(self) -> Partial:
         """The best text so far, its timed words, and the part of it that can no longer change.
@@ -143,15 +177,15 @@ class Stream:
         best_text = workspace.search.best_text
         text = best_text.text
         stable_size = best_text.stable_size
-        partial = Partial(
-            text[:stable_size], text[stable_size : best_text.size].tobytes(), self._respeller, self._read_words
-        )
-        self._partials.append(weakref.ref(partial))
+        if workspace.respeller:
+            self._respelled_start = self._respelled_start.extended(text[:stable_size], workspace.respeller)
+        start = self._respelled_start
+        unstable = text[stable_size : best_text.size].tobytes()
+        partial = Partial(start, text[start.heard_bytes : stable_size], unstable, workspace.respeller, self._read_words)
+        self._partials = [*(held for held in self._partials if held()), weakref.ref(partial)]
         return partial
 
     def _read_words(self) -> list[Word]:
-        if self._respeller:  # a phrase may be printed as other words, so the text is needed whole
-            return self._list(self._take(), 1, prune_history=False, only_beam=True)[0].words
         workspace = self._take()
         words = self._live_words.read(workspace)
         self._workspace = workspace
@@ -165,12 +199,30 @@ class Stream:
         """
         workspace = self._take_to_change()
         workspace.finish(FINISH_WORD)
+        if self._kept_rows and self._job.options.pattern is None:
+            self._kept_rows.end_word()
         self._workspace = workspace
 
-    def _switch(self, config: SearchConfig) -> None:
+    def set_hotwords(self, hotwords: HotwordList | None, hotword_weight: float | None = None) -> None:
+        """Favour other phrases from the next word on. What has been heard keeps its bonuses and its spelling.
+
+        Args:
+            hotwords: as for `Decoder.decode`. They replace the stream's own, and None leaves it without any.
+            hotword_weight: as for `Decoder.decode`. By default it stays as it is.
+
+        Example:
+            >>> stream.set_hotwords(["Okonkwo", "Lisbon"])
+        """
+        options = self._job.options
+        weight = options.hotword_weight if hotword_weight is None else hotword_weight
+        self._switch(options._replace(hotwords=hotwords, hotword_weight=weight))
+
+    def _switch(self, options: SearchOptions) -> None:
+        """Options that are refused leave the stream as it was."""
+        job = self._job.with_options(options)
         workspace = self._take_to_change()
-        workspace.switch(config)
-        self._respeller = config.hotwords.respeller
+        workspace.switch(job.config)
+        self._job = job
         self._workspace = workspace
 
     def hypotheses(self, nbest: int | None = None, prune_history: bool = False) -> list[Hypothesis]:
@@ -187,7 +239,10 @@ class Stream:
             1
         """
         nbest = checked_nbest(nbest)
-        return self._list(self._take(), nbest, prune_history, only_beam=True)
+        workspace = self._take()
+        hypotheses = self._engine.hypotheses(workspace, nbest, prune_history, only_beam=True)
+        self._workspace = workspace
+        return [delayed(hypothesis, self._segment_start) for hypothesis in hypotheses]
 
     def finish(self, nbest: int | None = None, prune_history: bool = False) -> list[Hypothesis]:
         """End the stream.
@@ -196,26 +251,14 @@ class Stream:
             nbest, prune_history: as for `Decoder.decode_beams`.
 
         Returns:
-            What `Decoder.decode_beams` gives for all its frames.
+            What `Decoder.decode_beams` gives for all its frames, or for those after the last segment.
 
         Example:
             >>> best = stream.finish()[0]
         """
         nbest = checked_nbest(nbest)
         workspace = self._take_to_change()
-        workspace.finish(FINISH)
-        hypotheses = self._list(workspace, nbest, prune_history, only_beam=False)
-        _leave_text(self._take())
+        hypotheses = self._final_texts(workspace, nbest, prune_history, ends_text=True)
+        self._kept_rows = None
         self._engine.give_back(workspace)
         return hypotheses
-
-    def _list(self, workspace: Workspace, nbest: int | None, prune_history: bool, only_beam: bool) -> list[Hypothesis]:
-        """Puts the workspace back."""
-        hypotheses = self._engine.hypotheses(workspace, nbest, prune_history, only_beam)
-        self._workspace = workspace
-        return [delayed(hypothesis, self._segment_start) for hypothesis in hypotheses]
-
-
-def _leave_text(workspace: Workspace) -> None:
-    """To the partial results that still point into it."""
-    workspace.search.best_text.text = np.zeros(_NEW_TEXT_SIZE, np.uint8)

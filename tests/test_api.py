@@ -28,7 +28,6 @@ from ctcfusion import LanguageModel, build_decoder
         (lambda d, x: d.reset_params(alpha=np.nan), ValueError, "alpha.*NaN"),
         (lambda d, x: d.reset_params(beta="1"), TypeError, "beta"),
         (lambda d, x: d.decode(x, hotwords={"a": np.nan}), ValueError, "hotword 'a'"),
-        (lambda d, x: d.decode(x, hotwords=["room 101"]), ValueError, "cannot spell the hotword 'room 101'"),
         (lambda d, x: d.decode(x, lm_start_state="the"), TypeError, "state"),
         (lambda d, x: d.decode(x.T), ValueError, "32 labels.*transposed"),
         (lambda d, x: d.decode(x[:, 1:]), ValueError, "31 columns.*32 labels"),

@@ -107,7 +107,7 @@ def test_saving_keeps_the_name_and_loads_no_model(decoder, tmp_path):
     decoder.with_options(rescorer=Rescorer("some/model", 0.3, prompt="Tea")).save_to_dir(tmp_path)
     rescorer = Decoder.load_from_dir(tmp_path).rescorer
     assert (repr(rescorer), rescorer.prompt) == ("Rescorer('some/model', weight=0.3)", "Tea")
-    with pytest.raises(ValueError, match="has a name"):
+    with pytest.raises(ValueError, match="name or folder"):
         decoder.with_options(rescorer=Rescorer(len)).save_to_dir(tmp_path)
 
 

@@ -34,7 +34,8 @@ def align_text(job: Job, logits: Logits, text: str) -> Hypothesis:
     written, words = read_words(engine.tables, labels)
     run = WordRun(written, with_fields_of(WORD_SPAN, words), (labels,))
     parts = (scores.total(log_probability), scores.lm_part, scores.word_part, scores.hotword_part, 0)
-    aligned = HypothesisMaker(engine.assembly, job.config, scores.scale).make(run, parts, scores.lm_state)
+    maker = HypothesisMaker(engine.assembly, job.config, job.config.hotwords.respeller, scores.scale)
+    aligned = maker.make(run, parts, scores.lm_state)
     _limit_confidences(aligned, found)
     return aligned
 
@@ -60,9 +61,10 @@ def _set_margins(labels: np.ndarray, score: float, found: Hypothesis) -> None:
     for tag, start, end, other_start, other_end in blocks:
         if tag == "equal":
             labels["margin"][start:end] = other["margin"][other_start:other_end]
-    for _, start, end, _, _ in differences:
-        first = start if end > start else max(start - 1, 0)  # a label that is missing is blamed on the one before
-        labels["margin"][first : max(end, first + 1)] = (score - found.lm_score) / len(differences)
+    for block in differences:
+        # A label that is missing is blamed on the one before.
+        first = block.src_start if block.src_end > block.src_start else max(block.src_start - 1, 0)
+        labels["margin"][first : max(block.src_end, first + 1)] = (score - found.lm_score) / len(differences)
 
 
 def total_score(job: Job, matrix: np.ndarray, text: str, threshold: float) -> float:

@@ -1,5 +1,6 @@
 """From the options of a command to its decoder."""
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -34,15 +35,23 @@ def open_decoder(options: Options, acoustic: "AcousticModel | None") -> "Decoder
 def _with_options(decoder: "Decoder", options: Options, acoustic: "AcousticModel | None") -> "Decoder":
     from ctcfusion import Rescorer
     from ctcfusion.formats.hotwords import read_hotwords
+    from ctcfusion.options import NO_OPTIONS
+    from ctcfusion.tables.hotwords import NO_HOTWORDS
 
     search = given(options, "beam_width", "beam_prune_logp", "token_min_logp", "hotword_weight", "pattern")
     listed = [phrase for path in options.get("hotwords", ()) for phrase in read_hotwords(path)]
-    decoder = decoder.with_options(
-        **search,
-        hotwords=[*options.get("hotword", ()), *listed] or None,
-        rescorer=Rescorer(options["rescore"], device=options["device"]) if options.get("rescore") else None,
-        frame_duration=options.get("frame_duration") or (acoustic.frame_duration if acoustic else None),
-    )
+    others = {
+        "hotwords": [*options.get("hotword", ()), *listed] or None,
+        "rescorer": Rescorer(options["rescore"], device=options["device"]) if options.get("rescore") else None,
+        "frame_duration": options.get("frame_duration") or (acoustic.frame_duration if acoustic else None),
+    }
+    with warnings.catch_warnings(record=True) as faults:
+        warnings.simplefilter("always")
+        decoder = decoder.with_options(**search, **given(others, *others))
+    for fault in faults:
+        if decoder._job(NO_OPTIONS).config.hotwords is NO_HOTWORDS:  # none is left, so the option would do nothing
+            raise click.UsageError(str(fault.message))
+        click.echo(f"Warning: {fault.message}", err=True)
     if "hotword_weight" in search and not decoder.options.hotwords and not given(options, "hotwords"):
         raise click.UsageError("--hotword-weight has no effect without --hotword or --hotwords")
     return decoder

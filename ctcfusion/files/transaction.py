@@ -10,7 +10,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ctcfusion.files.atomic import atomic_write
@@ -22,6 +22,7 @@ Writers = dict[str, Callable[[Path], object]]
 
 _STAGING = ".ctcfusion-staging"
 _UNDO = ".ctcfusion-undo"
+_LOCK = ".ctcfusion-lock"
 _JOURNAL = "journal.json"
 _HIDDEN = re.compile(r"(^|/)(\.|__(?!ctcfusion))")
 
@@ -38,11 +39,19 @@ def committed_files(folder: Path) -> Files:
     return {name: path for name, path in files.items() if not _HIDDEN.search(name)}
 
 
-def begin_change(folder: Path) -> Files:
-    """Make the folder if need be, clear up after a change that was cut short, and list the files."""
+@contextlib.contextmanager
+def changing(folder: Path) -> Iterator[Files]:
+    """Make the folder if need be, wait for any other change of it, clear up after one that was cut short, and list it."""
+    import filelock  # not sooner, so that the first transcript need not wait for it
+
     folder.mkdir(parents=True, exist_ok=True)
-    roll_back(folder)
-    return committed_files(folder)
+    with filelock.FileLock(folder / _LOCK):
+        try:
+            roll_back(folder)
+            yield committed_files(folder)
+        finally:
+            with contextlib.suppress(OSError):  # whoever waits notices that the file has gone, and makes a new one
+                (folder / _LOCK).unlink()
 
 
 def text_writer(text: str) -> Callable[[Path], object]:
@@ -54,7 +63,7 @@ def text_writer(text: str) -> Callable[[Path], object]:
 
 
 def replace_files(folder: Path, writers: Writers, obsolete: Iterable[str]) -> None:
-    """Write some files and remove others, after `begin_change`."""
+    """Write some files and remove others, while `changing` the folder."""
     staging = folder / _STAGING
     undo = folder / _UNDO
     journal = {name: os.path.lexists(folder / name) for name in [*writers, *obsolete]}

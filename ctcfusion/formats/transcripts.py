@@ -15,12 +15,11 @@ from ctcfusion.decoder import Decoder
 from ctcfusion.files.atomic import atomic_write
 from ctcfusion.formats.endings import SUBTITLES, Format, format_of
 from ctcfusion.formats.subtitles import as_subtitles
-from ctcfusion.hypothesis import SCORES, Hypothesis, Word
+from ctcfusion.hypothesis import DECIMALS, Hypothesis, Word, hypothesis_fields, time_fields, word_fields
 from ctcfusion.text.scripts import is_unspaced
 
 Result: TypeAlias = Hypothesis | Sequence[Hypothesis] | AlignedTranscript
 
-_DECIMALS = 4  # in JSON
 _LONGEST_WORD = 8  # in a script without spaces, a longer one is a whole phrase
 
 
@@ -93,46 +92,21 @@ def _ctm_line(name: str, word: Word, duration: float) -> str:
     return f"{name} 1 {times} {'_'.join(word.text.split())} {word.confidence:.3f}\n"
 
 
-def _times(start: int | None, end: int | None, duration: float | None) -> dict[str, object]:
-    """In frames, and also in seconds if the duration of a frame is known."""
-    times: dict[str, object] = {"start": start, "end": end}
-    if duration:
-        times["start_seconds"] = start and round(start * duration, _DECIMALS)
-        times["end_seconds"] = end and round(end * duration, _DECIMALS)
-    return times
-
-
-def _word_fields(words: list[Word], duration: float | None) -> list[dict[str, object]]:
-    return [
-        {"text": word.text, **_times(word.start, word.end, duration), "confidence": round(word.confidence, _DECIMALS)}
-        for word in words
-    ]
-
-
 def _nbest(hypotheses: Sequence[Hypothesis], duration: float | None) -> dict[str, object]:
-    nbest = [
-        {
-            "text": each.text,
-            **{key: round(getattr(each, key), _DECIMALS) for key in (*SCORES, "confidence")},
-            **({"groups": each.groups} if each.groups else {}),
-            "words": _word_fields(each.words, duration),
-        }
-        for each in hypotheses
-    ]
-    return {"text": hypotheses[0].text, "nbest": nbest}
+    return {"text": hypotheses[0].text, "nbest": [hypothesis_fields(each, duration) for each in hypotheses]}
 
 
 def _aligned_fields(aligned: AlignedTranscript, duration: float | None) -> dict[str, object]:
     segments = [
         {
             "text": segment.text,
-            **_times(segment.start, segment.end, duration),
-            "confidence": round(segment.confidence, _DECIMALS),
-            "words": _word_fields(segment.words, duration),
+            **time_fields(segment.start, segment.end, duration),
+            "confidence": round(segment.confidence, DECIMALS),
+            "words": word_fields(segment.words, duration),
         }
         for segment in aligned.segments
     ]
-    return {"segments": segments, "gaps": [_times(*gap, duration) for gap in aligned.gaps]}
+    return {"segments": segments, "gaps": [time_fields(*gap, duration) for gap in aligned.gaps]}
 
 
 def _timed_lines(aligned: AlignedTranscript, duration: float | None) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from ctcfusion.files.text import read_json, read_text
-from ctcfusion.files.transaction import Files, Writers, begin_change, committed_files, replace_files, text_writer
+from ctcfusion.files.transaction import Files, Writers, changing, committed_files, replace_files, text_writer
 from ctcfusion.lm.source import Source
 from ctcfusion.lm.weights import STAND_INS, WEIGHT_NAMES, FusionWeights
 
@@ -46,10 +46,10 @@ def load_model(folder: Path, encoding: str | None) -> SavedModel:
 
 
 def save_model(source: Source, weights: FusionWeights, folder: Path) -> None:
-    files = begin_change(folder)
-    earlier = earlier_files(files, "")
-    name, writers = model_writers(source, weights, "", files, earlier)
-    replace_files(folder, writers, earlier - {name})
+    with changing(folder) as files:
+        earlier = earlier_files(files, "")
+        name, writers = model_writers(source, weights, "", files, earlier)
+        replace_files(folder, writers, earlier - {name})
 
 
 def require(files: Files, name: str, folder: Path) -> Path:

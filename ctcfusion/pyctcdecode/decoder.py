@@ -178,11 +178,11 @@ class BeamSearchDecoderCTC(Decoder):
         options = SearchOptions(beam_width, beam_prune_logp, token_min_logp, scorer.hotwords, scorer.weight)
         utterance = utterance_of(beams)
         if utterance is None:
-            stream = Stream(self._engine, self._job(options).config_after, commit_interval=_COMMIT_INTERVAL)
-            utterance = OpenUtterance(stream, self._weights, options)
+            stream = Stream(self._job(options), commit_interval=_COMMIT_INTERVAL)
+            utterance = OpenUtterance(stream, options)
         stream = utterance.stream
         if options != utterance.options:
-            stream._switch(self._engine.configs.get(utterance.weights, self._with_defaults(options)))
+            stream._switch(self._with_defaults(options))
             utterance.options = options
         utterance.note_time(processed_frames)
         stream.feed(logits)

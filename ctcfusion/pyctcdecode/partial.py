@@ -4,7 +4,6 @@ import bisect
 from dataclasses import dataclass, field
 
 from ctcfusion.hypothesis import Hypothesis
-from ctcfusion.lm.weights import FusionWeights
 from ctcfusion.options import SearchOptions
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.stream import Stream
@@ -18,7 +17,6 @@ class OpenUtterance:
     """An utterance under way."""
 
     stream: Stream
-    weights: tuple[FusionWeights, ...]  # which it keeps to its end
     options: SearchOptions
     calls: int = 0
     has_ended: bool = False

@@ -13,6 +13,7 @@ class NeuralModel:
     def __init__(self, source: Any, tokenizer: object, device: str | None) -> None:
         self.source = source
         self.name: str = source if isinstance(source, str) else getattr(source, "name_or_path", "")
+        self.is_named = isinstance(source, str) and tokenizer is None  # its name says all about it
         self._arguments = source, tokenizer, device
         self._causal: Any = None
         self._lock = threading.Lock()

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import copy
 import functools
+import itertools
 import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeAlias
 
 from ctcfusion.hypothesis import Hypothesis, changed
 from ctcfusion.rescoring.first_pass import FirstPass, widened
+from ctcfusion.rescoring.long_inputs import Parts, whole_texts
 from ctcfusion.rescoring.neural_model import NeuralModel
 from ctcfusion.rescoring.prose import as_prose
 from ctcfusion.rescoring.weights import RescoringWeights, suited_reach, suited_weights
@@ -64,7 +66,7 @@ class Rescorer:
             raise TypeError(f"model must be a name, a Hugging Face model or a function, not {type(model).__name__}")
         if not isinstance(prompt, str):
             raise TypeError(f"prompt must be a string, not {type(prompt).__name__}")
-        self._model = NeuralModel(model if callable(model) else os.fspath(model), tokenizer, device)
+        self._model = NeuralModel(model if callable(model) else _lasting_name(model), tokenizer, device)
         self._given = _checked_weights(weight, ngram_share, word_bonus)
         self.prompt = prompt.strip()
         self.follows_on = bool(follows_on)
@@ -141,6 +143,13 @@ class Rescorer:
         full_stop = "." if earlier[-1].isalnum() else ""
         return f"{self.prompt} {earlier}{full_stop}".strip()
 
+    def _rescore_inputs(
+        self, inputs: Sequence[Parts], orthography: Orthography, nbest: int | None, previous: str
+    ) -> list[list[Any]]:
+        """The best texts of each input. `previous` is the text before the first."""
+        rescored = iter(self._rescore(list(itertools.chain(*inputs)), orthography, previous))
+        return [whole_texts(list(itertools.islice(rescored, len(parts))), nbest) for parts in inputs]
+
     def _rescore(
         self, lists: Sequence[Sequence[Hypothesis]], orthography: Orthography, previous: str = ""
     ) -> list[list[Any]]:
@@ -160,10 +169,20 @@ class Rescorer:
 
     def _settings(self) -> dict[str, Any]:
         """The arguments that make this rescorer again."""
-        if not self._model.name:
-            raise ValueError("Only a rescorer whose model has a name can be saved; pass this one to each call instead")
+        if not self._model.is_named:
+            raise ValueError(
+                "Only a rescorer that was given just the name or folder of its model can be saved, since a model or "
+                "tokenizer in memory may differ from its files. Save those and name their folder, or pass the rescorer "
+                "to each call"
+            )
         kept = ("prompt", "follows_on", "nbest", "margin", "memory")
         return {"model": self._model.name, **self._given, **{name: getattr(self, name) for name in kept}}
+
+
+def _lasting_name(model: str | os.PathLike[str]) -> str:
+    """A folder is named so that it is found from any working directory."""
+    folder = os.path.expanduser(model)
+    return os.path.abspath(folder) if os.path.isdir(folder) else os.fspath(model)
 
 
 def _checked_weights(*weights: float | None) -> dict[str, float]:

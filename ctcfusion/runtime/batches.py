@@ -1,8 +1,10 @@
 """From a batch in any of its forms to its utterances, without their padding."""
 
+import copy
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ctcfusion.runtime.emissions import Logits, Tensor, to_numpy
@@ -10,6 +12,8 @@ from ctcfusion.runtime.top_k import is_top_k
 
 Batch: TypeAlias = Iterable[Logits] | ArrayLike | Tensor
 Lengths: TypeAlias = ArrayLike | Tensor
+
+_HOLDS_ITS_ITEMS = (list, tuple, type({}.values()))
 
 
 def utterances_of(batch: Any, lengths: Lengths | None = None, stays_here: bool = False) -> Iterable[Any]:
@@ -31,9 +35,28 @@ def utterances_of(batch: Any, lengths: Lengths | None = None, stays_here: bool =
             raise ValueError(f"A batch must have the shape (utterances, frames, labels), not {batch.shape}")
     if lengths is None:
         return batch
-    padded = list(batch)
+    padded = list(snapshots(batch))
     counts = _checked_lengths(lengths, len(padded))
     return [_cut(padded[index], count, index) for index, count in enumerate(counts)]
+
+
+def listed_utterances(batch: Any, lengths: Lengths | None = None, stays_here: bool = False) -> list[Any]:
+    return list(snapshots(utterances_of(batch, lengths, stays_here)))
+
+
+def snapshots(source: Iterable[Any]) -> Iterable[Any]:
+    """The items as they were when the source gave them. A lazy source may fill the same array with the next one."""
+    if type(source) in _HOLDS_ITS_ITEMS or hasattr(source, "shape"):
+        return source
+    return map(_copied, source)
+
+
+def _copied(logits: Any) -> Any:
+    if is_top_k(logits):
+        return tuple(map(_copied, logits))
+    if isinstance(logits, np.ndarray):
+        return logits.copy(order="K")
+    return to_numpy(logits).copy() if hasattr(logits, "shape") else copy.deepcopy(logits)
 
 
 def _checked_lengths(lengths: Lengths, utterances: int) -> list[int]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ctcfusion.lm.weights import FusionWeights
 from ctcfusion.options import SearchOptions, checked
-from ctcfusion.search.inputs import SearchConfig
+from ctcfusion.search.inputs import Hotwords, SearchConfig
 from ctcfusion.tables.assembly import Assembly
 from ctcfusion.tables.config import build_config
 from ctcfusion.tables.hotwords import compile_hotwords
@@ -60,21 +60,30 @@ class ConfigCache:
 
     def _find(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig | None:
         for entry in self._recent:
-            if entry.weights == weights and entry.options == options:
+            if entry.weights == weights and entry.options == options and _have_same_order(entry.options, options):
                 return entry.config
         return None
 
     def _build(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig:
         """Hotwords and patterns take the longest, so they are reused even where the rest differs."""
         assembly = self._assembly
-        hotwords = None
-        pattern = None
-        for _, known, config in self._recent:
-            if (known.hotword_weight, known.hotwords) == (options.hotword_weight, options.hotwords):
-                hotwords = config.hotwords
-            if known.pattern == options.pattern:
-                pattern = config.pattern
+        pattern = next((config.pattern for _, known, config in self._recent if known.pattern == options.pattern), None)
         if pattern is None and options.pattern is not None:
             pattern = assembly.compile_pattern(options.pattern)
-        hotwords = hotwords or compile_hotwords(assembly, options)
-        return build_config(assembly, weights, options, hotwords, pattern or NO_PATTERN)
+        return build_config(assembly, weights, options, self.hotwords(options), pattern or NO_PATTERN)
+
+    def hotwords(self, options: SearchOptions) -> Hotwords:
+        """From options that have been checked."""
+        for _, known, config in self._recent:
+            if have_same_hotwords(known, options):
+                return config.hotwords
+        return compile_hotwords(self._assembly, options)
+
+
+def have_same_hotwords(a: SearchOptions, b: SearchOptions) -> bool:
+    return (a.hotword_weight, a.hotwords) == (b.hotword_weight, b.hotwords) and _have_same_order(a, b)
+
+
+def _have_same_order(a: SearchOptions, b: SearchOptions) -> bool:
+    """Equal dicts of hotwords may differ in it. Where two phrases are written alike, the last one counts."""
+    return not isinstance(a.hotwords, dict) or list(a.hotwords) == list(b.hotwords)  # type: ignore[arg-type]

@@ -116,7 +116,7 @@ class Engine:
         workspace = self.take_workspace(stop)
         workspace.begin(config, detailed=False)
         workspace.search_whole(matrix, FINISH | WRITE_TEXT)
-        text = workspace.text(config)
+        text = workspace.text()
         self.give_back(workspace)
         return text
 
@@ -158,7 +158,8 @@ class Engine:
         takes_detours = not (prune_history or only_beam)
         found = workspace.reader.list_best(search, search.size if prune_history else nbest, takes_detours)
 
-        maker = HypothesisMaker(self.assembly, search.config, workspace.scale, search.doubt["suited_alpha"].item(0))
+        suited_alpha = search.doubt["suited_alpha"].item(0)
+        maker = HypothesisMaker(self.assembly, search.config, workspace.respeller, workspace.scale, suited_alpha)
         states: dict[int, object] = {}  # by row of the memo; most texts end alike
         hypotheses = []
         for words, scores in found:

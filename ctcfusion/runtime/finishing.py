@@ -11,19 +11,19 @@ from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.tables.assembly import Assembly
 from ctcfusion.tables.patterns import find_prescribed
 from ctcfusion.text.patterns import Nfa
-from ctcfusion.text.respelling import Respeller
+from ctcfusion.text.respelling import Respeller, replaced
 from ctcfusion.text.word_list import to_bytes
 
 
 class HypothesisMaker:
     """For the results of one search."""
 
-    def __init__(self, assembly: Assembly, config: SearchConfig, scale: float, suited_alpha: float = 0.0) -> None:
+    def __init__(self, assembly: Assembly, config: SearchConfig, respeller: Respeller | None, scale: float, suited_alpha: float = 0.0) -> None:
         """The last two are fields of the search's `Doubt`."""
         self._suited_alpha = suited_alpha
         self._alpha = config.alpha * scale if assembly.sources else None
         self._pieces = assembly.alphabet.pieces
-        self._respeller: Respeller | None = config.hotwords.respeller
+        self._respeller = respeller
         self._nfa: Nfa | None = config.pattern.source
         self._pattern = config.pattern
         self._tables = assembly.tables
@@ -32,7 +32,7 @@ class HypothesisMaker:
         total, lm_part, word_bonus, hotword_bonus, _ = scores
         labels = TimedLabels(words.labels, len(self._pieces))
         if self._respeller:
-            words = _respelled(words, self._respeller)
+            words = respelled(words, self._respeller)
         fields = {
             "text": words.text,
             "last_lm_state": last_lm_state,
@@ -63,7 +63,7 @@ class HypothesisMaker:
         for name, (start, end) in nfa.find_groups(characters.rstrip(" ")).items():
             text = to_bytes(characters[start:end]).decode("utf-8", "replace")
             if self._respeller:
-                text = self._respeller.respell(text)
+                text = self._respeller.respell(text, offset=start)
             own = [spans[at] for at in range(start, end) if characters[at] != " "] or spans[start:end]
             if own:
                 groups[name] = Group(text, own[0][0], own[-1][1])
@@ -85,16 +85,17 @@ class HypothesisMaker:
         return "".join(characters), spans
 
 
-def _respelled(words: WordRun, respeller: Respeller) -> WordRun:
+def respelled(words: WordRun, respeller: Respeller, offset: int = 0) -> WordRun:
     """Words that replace as many others keep their times. Otherwise they share the time of those evenly."""
     spans = words.spans.tolist()
-    for start, end, printed in reversed(list(respeller.replacements(words.text))):
-        first_word = words.text.count(" ", 0, start)
-        end_word = words.text.count(" ", 0, end) + 1
-        heard = spans[first_word:end_word]
+    replacements = list(respeller.replacements(words.text, offset=offset))
+    spaces = np.cumsum([len(word) + 1 for word in words.text.split(" ")]) - 1
+    for start, end, printed in reversed(replacements):
+        first_word, last_word = spaces.searchsorted([start, end]).tolist()
+        heard = spans[first_word : last_word + 1]
         count = printed.count(" ") + 1
         if count != len(heard):
             edges = np.linspace(heard[0][0], heard[-1][1], count + 1).round().astype(int).tolist()
             least = min(confidence for *_, confidence in heard)
-            spans[first_word:end_word] = [(*frames, least) for frames in itertools.pairwise(edges)]
-    return WordRun(respeller.respell(words.text), np.array(spans, WORD_SPAN), words.labels)
+            spans[first_word : last_word + 1] = [(*frames, least) for frames in itertools.pairwise(edges)]
+    return WordRun(replaced(words.text, replacements), np.array(spans, WORD_SPAN), words.labels)

@@ -1,12 +1,43 @@
-"""The timed words of a stream's best text. Those that can no longer change are aligned once and kept."""
+"""A stream's best text and its timed words. What can no longer change is aligned and respelled once, and kept."""
+
+import codecs
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ctcfusion.hypothesis import WORD_SPAN, Word, later_by, timed_words
+from ctcfusion.runtime.finishing import respelled
 from ctcfusion.runtime.nbest_memory import NO_LABELS, list_paths
-from ctcfusion.runtime.word_runs import text_and_words, whole_words, with_fields_of
+from ctcfusion.runtime.word_runs import NO_WORDS, WordRun, joined, text_and_words, whole_words, with_fields_of
 from ctcfusion.runtime.workspace import Workspace
 from ctcfusion.search.scan.frames import frame_at
+from ctcfusion.text.respelling import Respeller, replaced
+
+_RESPELLED_TOGETHER = 64  # bytes of stable text
+_PAUSE = 16  # rows after a word, from which further frames without a label do not move it
+
+
+def whole_characters(data: Any) -> str:
+    """A label may hold only the first bytes of a character, and those wait for the rest."""
+    return codecs.utf_8_decode(data, "replace", False)[0]
+
+
+class RespelledStart(NamedTuple):
+    """The start of a stable text, as it is printed."""
+
+    text: str = ""
+    heard_bytes: int = 0
+    heard_characters: int = 0
+
+    def extended(self, stable: np.ndarray, respeller: Respeller) -> "RespelledStart":
+        if len(stable) < self.heard_bytes + _RESPELLED_TOGETHER:
+            return self
+        rest = codecs.utf_8_decode(stable[self.heard_bytes :].tobytes(), "surrogateescape", False)[0]
+        heard = rest[: respeller.settled_length(rest, self.heard_characters, in_whole_words=False)]
+        data = heard.encode("utf-8", "surrogateescape")
+        heard = data.decode("utf-8", "replace")
+        text = replaced(heard, respeller.replacements(heard, offset=self.heard_characters))
+        return RespelledStart(self.text + text, self.heard_bytes + len(data), self.heard_characters + len(heard))
 
 
 class LiveWords:
@@ -14,31 +45,69 @@ class LiveWords:
 
     def __init__(self, offset: int) -> None:
         self._offset = offset
-        self._final: list[Word] = []
+        self._start_again(NO_WORDS)
+        self._last: list[Word] = []
+        self._last_path: tuple[int, int] | None = None  # which gave those words, if later frames cannot move them
+
+    def _start_again(self, final: WordRun) -> None:
+        self._printed: list[Word] = []  # final, and respelled
+        self._printed_characters = 0  # as they were heard
+        self._final = final  # the final words after those
         self._final_time = 0
 
     def read(self, workspace: Workspace) -> list[Word]:
-        """The stable part of the text must be up to date."""
+        """The text and its stable part must be up to date."""
+        search = workspace.search
+        path = workspace.compactions, search.best_text.last_link
+        if path != self._last_path:
+            unstable = self._align_new_words(workspace)
+            self._print_final_words(workspace.respeller)
+            self._last = self._words(joined([self._final, unstable]), workspace.respeller)
+            end = self._last[-1].end - self._offset if self._last else 0
+            self._last_path = path if search.frames.time > end + _PAUSE else None
+        return self._printed + self._last
+
+    def _align_new_words(self, workspace: Workspace) -> WordRun:
+        """Those that are stable join the final ones. Returns the others."""
         search = workspace.search
         opening = NO_LABELS
         if not workspace.bookmark:  # no word is final yet, or the lattice has been let go past it
             committed, opening = workspace.reader.committed()
-            self._final = self._words(committed.text, committed.spans)
-            self._final_time = 0
+            self._start_again(committed._replace(labels=()))
         first_frame = frame_at(search.frames, self._final_time)
         output = list_paths(search, opening=opening, first_link=workspace.bookmark, first_frame=first_frame)
         text, records = text_and_words(output.timed_text)
-        new_words = self._words(text, with_fields_of(WORD_SPAN, records))
-        all_words = self._final + new_words
+        words = WordRun(text, with_fields_of(WORD_SPAN, records), ())
 
         links = output.paths.links[: output.paths.length][::-1]
         stable_labels = len(opening) + int(links.searchsorted(search.best_text.stable_link, "right"))
         word_count, label_count = whole_words(records[: records["first_label"].searchsorted(stable_labels)])
-        if label_count > len(opening):
-            self._final += new_words[:word_count]
-            self._final_time = int(output.aligner.timed["stop"][label_count - 1])
-            workspace.bookmark = int(links[label_count - len(opening) - 1])
-        return all_words
+        if label_count <= len(opening):
+            return words
+        self._final_time = int(output.aligner.timed["stop"][label_count - 1])
+        workspace.bookmark = int(links[label_count - len(opening) - 1])
+        stable, unstable = _split(words, word_count)
+        self._final = joined([self._final, stable])
+        return unstable
 
-    def _words(self, text: str, spans: np.ndarray) -> list[Word]:
-        return timed_words(text, later_by(self._offset, spans))
+    def _print_final_words(self, respeller: Respeller | None) -> None:
+        """All but those that a hotword's spelling may go on from."""
+        count = len(self._final.spans)
+        if respeller and count:
+            length = respeller.settled_length(self._final.text, self._printed_characters, in_whole_words=True)
+            count = self._final.text.count(" ", 0, length)
+        if count:
+            settled, self._final = _split(self._final, count)
+            self._printed += self._words(settled, respeller)
+            self._printed_characters += len(settled.text) + 1
+
+    def _words(self, words: WordRun, respeller: Respeller | None) -> list[Word]:
+        if respeller:
+            words = respelled(words, respeller, self._printed_characters)
+        return timed_words(words.text, later_by(self._offset, words.spans))
+
+
+def _split(words: WordRun, count: int) -> tuple[WordRun, WordRun]:
+    texts = words.text.split(" ")
+    first = WordRun(" ".join(texts[:count]), words.spans[:count], ())
+    return first, WordRun(" ".join(texts[count:]), words.spans[count:], ())

@@ -22,13 +22,11 @@ class NBestReader:
         self._open_word = NO_LABELS  # the last committed word may go on, so its labels are left to each path
         self._unread: list[np.ndarray] = []
 
-    def commit(self, search: Search, count: int) -> int:
-        """Keep the first `count` labels of the best path for good. Returns the time of the one after."""
-        labels = list_paths(search).aligner.timed
-        self._unread.append(labels[:count].copy())
+    def commit(self, labels: np.ndarray) -> None:
+        """Keep these `TimedLabel`s, with which the best path starts, for good."""
+        self._unread.append(labels.copy())
         if sum(map(len, self._unread)) > len(self._open_word):  # a word that never ends is not read again each time
             self._read_words()
-        return int(labels["start"][count])
 
     def committed(self) -> tuple[WordRun, np.ndarray]:
         """The whole words that have left the lattice, and the labels after them that have too."""

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ctcfusion.jit import Array, ReadOnly, f4, float32, i4, inline, kernel
-from ctcfusion.search.scan.rows import LARGEST_SUM
+from ctcfusion.search.scan.rows import FEW_COLUMNS, LARGEST_SUM
 
 _NEGLIGIBLE = 10.0  # nats
+_NEARLY_UNIFORM = 1.2  # times the share of one label; rounding and a few labels that the model lacks stay within it
 
 
 def is_top_k(logits: Any) -> bool:
@@ -26,21 +27,25 @@ def expand(values: np.ndarray, indices: np.ndarray, labels: int) -> np.ndarray:
 
 
 @inline
-def _is_padding(values: ReadOnly[f4], first: int, count: int) -> bool:
-    """A frame of one value that is neither a likely probability nor the logarithm of one."""
+def _is_padding(values: ReadOnly[f4], first: int, count: int, labels: int) -> bool:
+    """Whether the whole row was one value, as far as its top shows: raw padding, or what a softmax makes of that."""
+    value = values[first]
     for at in range(first + 1, first + count):
-        if values[at] != values[first]:
+        if values[at] != value:
             return False
-    return values[first] < -_NEGLIGIBLE or (values[first] == 0 and count > 1)
+    if count > FEW_COLUMNS or value < -_NEGLIGIBLE or (value == 0 and count > 1):
+        return True
+    probability = value if value > 0 else math.exp(value)
+    return labels > FEW_COLUMNS and probability * labels < _NEARLY_UNIFORM
 
 
 @inline
-def _are_probabilities(values: ReadOnly[f4], count: int) -> bool:
+def _are_probabilities(values: ReadOnly[f4], count: int, labels: int) -> bool:
     for first in range(0, len(values), count):
         total = 0.0
         for at in range(first, first + count):
             total += values[at] if values[at] >= 0 else np.inf
-        if not 0 < total <= LARGEST_SUM and not _is_padding(values, first, count):
+        if not 0 < total <= LARGEST_SUM and not _is_padding(values, first, count, labels):
             return False
     return True
 
@@ -51,7 +56,7 @@ def _expand(values: ReadOnly[f4], indices: Array[i4], count: int, labels: int, r
 
     Raw logits do not say how much the rest is, and rounding may leave none. Then it is taken to be next to nothing.
     """
-    are_probabilities = _are_probabilities(values, count)
+    are_probabilities = _are_probabilities(values, count, labels)
     others = max(labels - count, 1)
     for frame in range(len(values) // count):
         first = frame * count
@@ -65,7 +70,7 @@ def _expand(values: ReadOnly[f4], indices: Array[i4], count: int, labels: int, r
             least = min(least, logp)
             most = max(most, logp)
         log_rest = math.log(rest) if rest > 0 else min(least, most - _NEGLIGIBLE)
-        is_padding = _is_padding(values, first, count)
+        is_padding = _is_padding(values, first, count, labels)
         share = 0.0 if is_padding else min(log_rest - math.log(others), least)
         for column in range(labels):
             row[column] = share

@@ -12,6 +12,7 @@ from ctcfusion.runtime import conversion, search_memory
 from ctcfusion.runtime.conversion import is_ready
 from ctcfusion.runtime.emissions import LogitsValueError, not_finite_error
 from ctcfusion.runtime.memo_store import MemoStore
+from ctcfusion.runtime.nbest_memory import list_paths
 from ctcfusion.runtime.nbest_reader import NBestReader
 from ctcfusion.runtime.python_models import PythonModels
 from ctcfusion.runtime.recent_rows import RecentRows
@@ -19,15 +20,18 @@ from ctcfusion.runtime.search_memory import NO_QUEUE, Sizes
 from ctcfusion.runtime.word_runs import decoded_text
 from ctcfusion.search import status
 from ctcfusion.search.beam.lattice import compact, mark_alive
+from ctcfusion.search.beam.settling import SETTLING_ROWS
 from ctcfusion.search.beam.state import Queue, QueuedUtterance, live_prefixes
 from ctcfusion.search.inputs import SearchConfig, Tables
 from ctcfusion.search.loop import COMMIT_INTERVAL, run
 from ctcfusion.search.results.best_text import find_anchor
-from ctcfusion.search.scan.frames import drop_frames_before
+from ctcfusion.search.scan.frames import blank_out, drop_frames_before
 from ctcfusion.search.trie import ROOT
+from ctcfusion.text.respelling import Respeller, continued
 
 _NO_ROWS = np.zeros(0, np.float32)
 _LONG_CHUNK = 1 << 14  # values, of which a stream should not keep a copy until its next chunk
+_ROWS_AROUND_LABEL = 16  # of a long pause, which stay as they are
 
 
 class DeadEndError(LogitsValueError):
@@ -35,7 +39,7 @@ class DeadEndError(LogitsValueError):
 
 
 class Workspace:
-    """Not for two threads at once. After an exception it must not be used again."""
+    """Not for two threads at once. After any exception but a `DeadEndError`, it must not be used again."""
 
     def __init__(self, tables: Tables, python_models: PythonModels | None, sizes: Sizes) -> None:
         self._run = entry_point(run)
@@ -45,33 +49,39 @@ class Workspace:
         self.memo = MemoStore(self.search, python_models, sizes.memo_rows)
         self.reader = NBestReader(tables)
         self.bookmark = 0  # a link that keeps its meaning when the lattice is compacted, or else becomes 0
+        self.compactions = 0  # each gives the other links new numbers
+        self.respeller: Respeller | None = None
         self.is_oversized = False
         self.stop: threading.Event | None = None  # set from another thread, it ends a long search
         self._config: SearchConfig | None = None  # that of the search, unless the kernel has changed it
         self._recent = RecentRows(self.search)
 
     def begin(self, config: SearchConfig, detailed: bool, commit_interval: int = COMMIT_INTERVAL) -> None:
-        """`detailed` keeps what the reader needs, and commits it every `commit_interval` frames or so."""
+        """Start an utterance. This and the kernel's task BEGIN reset all that an earlier one has left.
+
+        `detailed` keeps what the reader needs, and commits it every `commit_interval` frames or so.
+        """
         search = self.search
         if config is not self._config:
             search.config = config
             self._config = config
         search.tasks = status.BEGIN
         search.detailed = detailed
+        search.commit_interval = commit_interval
         self._recent.size = 0
-        if detailed:
-            search.commit_interval = commit_interval
-            self.reader.clear()
-            self.bookmark = 0
+        self.respeller = config.hotwords.respeller
+        self.reader.clear()
+        self.bookmark = 0
         if self.memo.python_models:
             self.memo.restart(config.python_start)
 
     def switch(self, config: SearchConfig) -> None:
-        """Go on under another config. Hotwords under way are given up."""
+        """Go on under another config. It must have the same pattern. Hotwords under way are given up."""
         search = self.search
-        if config.pattern is not search.config.pattern:
-            raise ValueError("The pattern of a stream cannot be changed")
         if config.hotwords is not search.config.hotwords:
+            if self.respeller or config.hotwords.respeller:
+                self.do(status.WRITE_TEXT)
+                self.respeller = continued(self.respeller, self._heard_text(), config.hotwords.respeller)
             beam = search.beam[: search.size]
             beam["hot_state"] = np.where(beam["node"] == ROOT, config.hotwords.start, ROOT)
             beam["rank"] -= beam["credit"]
@@ -119,12 +129,14 @@ class Workspace:
         """The search's `Doubt.scale`."""
         return self.search.doubt["scale"].item(0)
 
-    def text(self, config: SearchConfig) -> str:
+    def text(self) -> str:
         """The best text, after WRITE_TEXT."""
+        text = self._heard_text()
+        return self.respeller.respell(text) if self.respeller else text
+
+    def _heard_text(self) -> str:
         best_text = self.search.best_text
-        text = decoded_text(best_text.text[: best_text.size].tobytes())
-        respeller = config.hotwords.respeller
-        return respeller.respell(text) if respeller else text
+        return decoded_text(best_text.text[: best_text.size].tobytes())
 
     def best_texts(self, matrices: Sequence[np.ndarray], configs: Sequence[SearchConfig]) -> list[str]:
         """Each matrix under each config, in one call of the kernel. Each matrix must be one that `is_ready`."""
@@ -185,9 +197,7 @@ class Workspace:
         if search.detailed and search.cursor <= search.frame_limit:
             anchor = 0  # alternatives are kept for some minutes, however fast dead links pile up
         elif search.detailed:
-            if anchor:
-                anchor_time = self.reader.commit(search, labels_before)
-                search.cursor -= drop_frames_before(search.frames, anchor_time)
+            self._let_frames_go(labels_before if anchor else None)
             search.frame_limit = search.commit_interval + 2 * search.cursor
 
         beams = live_prefixes(search)
@@ -195,5 +205,25 @@ class Workspace:
         for beam in beams:
             beam["link"] = numbers[beam["link"]]
         search.best_text.stable_link = numbers[search.best_text.stable_link]
+        search.old_links = 1 + np.count_nonzero(numbers[: search.old_links])
         self.bookmark = int(numbers[self.bookmark])
+        self.compactions += 1
         search.link_limit = COMMIT_INTERVAL + 2 * search.lattice.count
+
+    def _let_frames_go(self, committed: int | None) -> None:
+        """Those of the labels that are committed, and those of the pauses between the others that are settled."""
+        search = self.search
+        frames = search.frames
+        output = list_paths(search)
+        labels = output.aligner.timed[: output.label_count]
+        if committed is not None:
+            self.reader.commit(labels[:committed])
+            search.cursor -= drop_frames_before(frames, int(labels["start"][committed]))
+
+        records = frames.frames[: frames.count]
+        labels_begun = np.searchsorted(labels["start"] - _ROWS_AROUND_LABEL, records["stop"])
+        labels_ended = np.searchsorted(labels["stop"] + _ROWS_AROUND_LABEL, records["start"], "right")
+        is_settled = records["stop"] < frames.time - 2 * SETTLING_ROWS
+        is_pause = is_settled & (labels_begun == labels_ended)
+        if is_pause.any():
+            search.cursor -= blank_out(frames, is_pause, search.tables.blank)

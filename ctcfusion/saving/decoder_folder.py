@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ctcfusion.files.text import read_text
-from ctcfusion.files.transaction import Files, begin_change, committed_files, replace_files, text_writer
+from ctcfusion.files.transaction import Files, changing, committed_files, replace_files, text_writer
 from ctcfusion.lm.folder import earlier_files, find_model, model_writers, read_model, require
 from ctcfusion.lm.language_model import LanguageModel
 from ctcfusion.lm.weights import WEIGHT_NAMES
@@ -61,7 +61,11 @@ def download_decoder(model_id: str, **options: Any) -> str:
 
 def save_decoder(parts: DecoderParts, scores_tokens: bool, folder: Path) -> None:
     extras = extras_of(parts)  # what cannot be saved is refused before the folder is touched
-    files = begin_change(folder)
+    with changing(folder) as files:
+        _replace_save(parts, extras, scores_tokens, folder, files)
+
+
+def _replace_save(parts: DecoderParts, extras: dict[str, Any], scores_tokens: bool, folder: Path, files: Files) -> None:
     earlier = _earlier_save(files)
     writers = {ALPHABET_FILE: text_writer(parts.alphabet.dumps())}
     names = []

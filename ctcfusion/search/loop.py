@@ -7,12 +7,13 @@ from ctcfusion.jit import ReadOnly, compiled, f4, inline, kernel
 from ctcfusion.jit.lanes import LANES
 from ctcfusion.jit.memory import floats_at
 from ctcfusion.search.arithmetic import SEED
-from ctcfusion.search.beam.doubt import are_weights_due, begin_doubt, follow_recent_doubt, settle_weights
+from ctcfusion.search.beam.doubt import are_weights_due, begin_doubt, follow_recent_doubt, set_bonus_scale, settle_weights
 from ctcfusion.search.beam.fusion import word_look_ahead
 from ctcfusion.search.beam.lattice import NO_WORD, new_link
 from ctcfusion.search.beam.limits import set_limits
 from ctcfusion.search.beam.memo import set_start
 from ctcfusion.search.beam.prefixes import merge_key
+from ctcfusion.search.beam.settling import begin_settling, settle
 from ctcfusion.search.beam.state import Search
 from ctcfusion.search.beam.step import step
 from ctcfusion.search.beam.widening import begin_widening, note_reach, review_frame, take_checkpoint
@@ -89,6 +90,7 @@ def _begin(search: Search) -> None:
     search.leading = 0.0
     begin_doubt(search)
     begin_widening(search)
+    begin_settling(search)
     _begin_beam(search)
 
 
@@ -104,9 +106,11 @@ def _read_input(search: Search) -> int:
         if are_weights_due(search):
             follow_recent_doubt(search)
             set_limits(search, search.widening)
-        skip_repeats(search, search.trail.due)
+        skip_repeats(search, min(search.trail.due, search.settling_time))
         if not has_more(search.rows):
             return DONE
+        if search.frames.time >= search.settling_time:
+            settle(search)
         if search.frames.time >= search.trail.due:
             take_checkpoint(search)
         search.work += search.rows.columns // LANES
@@ -158,6 +162,7 @@ def _search_rows(search: Search) -> int:
     if _take(search, BEGIN):
         _begin(search)
     if _take(search, RECONFIGURE):
+        set_bonus_scale(search, search.doubt[0].bonus_scale)
         begin_widening(search)
     while search.cursor < search.frames.count or _has_input(search):
         if search.work > WORK_BETWEEN_PAUSES:

@@ -92,7 +92,7 @@ def _spans_of(speller: Speller, forms: list[tuple[str, np.ndarray]]) -> Spans:
 
 
 def _printed_by_spelling(phrases: Phrases) -> dict[str, str]:
-    printed = {}
+    printed: dict[str, str] = {}
     for place, own in phrases.owners.items():
         if own.as_written:
             spelling = phrases.texts[place]
@@ -120,11 +120,9 @@ def _report_unspellable(phrases: Phrases, written: list[str]) -> None:
     served = {owner for owner, text in zip(owners, written, strict=False) if text.strip()}
     names = [own if isinstance(own, str) else own.text for own in dict.fromkeys(owners) if own not in served]
     lost = [name for name in names if name.strip()]
-    fault = (
-        f"The labels cannot spell the hotword {some_of(lost, _NAMES_SHOWN)}. "
-        "Say how it is spoken with Hotword(text, sounds_like=[...])"
-    )
-    if not served:
-        raise ValueError(fault)
     if lost:
-        warnings.warn(f"{fault}. The other hotwords are used.", stacklevel=2)
+        warnings.warn(
+            f"The labels cannot spell the hotword {some_of(lost, _NAMES_SHOWN)}, which is left out. "
+            "Say how it is spoken with Hotword(text, sounds_like=[...])",
+            stacklevel=2,
+        )

@@ -121,9 +121,8 @@ class Speller:
         # Its bytes must count as the same text as labels that hold them one by one. Failing that, no byte may.
         values = printed if len(printed) == len(key) else [ord(character) + _BYTE_VALUES] * len(key)
         kind = MARK if is_mark(character) else LETTER
-        symbols = [
-            SymbolFields(kind, *own, value=value) for *own, value in zip(key, caseless, hot, values, strict=True)
-        ]
+        fields = zip(key, caseless, hot, values, strict=True)
+        symbols = [SymbolFields(kind, *own)._replace(value=value) for *own, value in fields]
         letters = 0 if is_later_byte(character) else word_length(character)
         symbols[0] = symbols[0]._replace(
             opens_hot_word=starts_syllable(character), letters=letters, character=ord(character)

@@ -68,7 +68,7 @@ def _has_signs(names: Sequence[str]) -> bool:
 
 
 def lacks_first_blank(names: Sequence[str]) -> bool:
-    """Where the blank is column 0: whether the first label is a character like the others, and no name for the blank."""
+    """Where the blank is column 0: whether the first label is a character like the others, and not its name."""
     first = names[0]
     if len(first) != 1 or first in "-_" or any(map(is_blank_name, names)):
         return False
@@ -83,7 +83,7 @@ def unlisted_space(names: Sequence[str], space: int | None) -> list[str]:
 
 
 def _is_list_of_print(names: Sequence[str]) -> bool:
-    """Among signs such as # and @, a bar or a ▁ is one more of them. Tokenizers, with control labels, mean the space."""
+    """Among signs such as # and @, a bar or a ▁ is one more. Tokenizers, which have control labels, mean the space."""
     return {"#", "@"} <= {*names} and not any(map(CONTROL.fullmatch, names))
 
 

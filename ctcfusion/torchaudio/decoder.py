@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ctcfusion.hypothesis import Hypothesis
-from ctcfusion.runtime.batches import Batch, Lengths, utterances_of
+from ctcfusion.options import NO_OPTIONS
+from ctcfusion.runtime.batches import Batch, Lengths, listed_utterances
 from ctcfusion.runtime.emissions import Logits, as_matrix, shape_of, to_numpy
 from ctcfusion.runtime.engine import Engine
+from ctcfusion.runtime.jobs import Job
 from ctcfusion.runtime.pools import map_all
 from ctcfusion.runtime.top_k import is_top_k
 from ctcfusion.stream import Stream
@@ -82,7 +84,7 @@ class CTCDecoder:
         Returns:
             The best hypotheses for each utterance.
         """
-        utterances = list(utterances_of(emissions, lengths))
+        utterances = listed_utterances(emissions, lengths)
         task = functools.partial(self._search, _holds_tensors(emissions))
         return map_all(task, utterances, self._setup.engine().default_pool(None))
 
@@ -110,7 +112,7 @@ class CTCDecoder:
         if not self._has_begun:
             raise ValueError("Call decode_begin() first")
         if self._stream is None:
-            self._stream = Stream(engine, lambda _: self._setup.config(engine))
+            self._stream = Stream(Job(engine, (), NO_OPTIONS, self._setup.config(engine)))
         return self._stream
 
     def decode_step(self, emissions: Logits) -> None:

@@ -41,7 +41,7 @@ class Judge:
         if self.normaliser:
             errors = count_pair(*comparable(text, reference, self.normaliser))
         else:
-            errors = self.scoring.count(text, reference)
+            errors = self.scoring.errors(text, reference)
         if callable(self.metric):
             cost = checks.number("The metric's result", self.metric(text, reference), -_LARGEST_COST, _LARGEST_COST)
             return *errors, cost

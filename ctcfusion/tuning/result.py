@@ -51,7 +51,8 @@ class GridRow(Point):
 
 
 def decoder_at(decoder: Decoder, point: Point) -> Decoder:
-    decoder = decoder.with_params(**point.settings(WEIGHT_AXES)).with_options(**point.settings(OPTION_AXES))
+    options = {name: value for name, value in point.settings(OPTION_AXES).items() if value is not None}
+    decoder = decoder.with_params(**point.settings(WEIGHT_AXES)).with_options(**options)
     if point.mixture_weight is not None and isinstance(decoder._model, MultiLanguageModel):
         share = checks.number("mixture_weight", point.mixture_weight, 0, 1)
         others = decoder._model.weights[:-1]

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from ctcfusion.decoder import Decoder
 from ctcfusion.metrics import Scoring, checked_references, normalise
-from ctcfusion.options import NO_OPTIONS, options_among
+from ctcfusion.options import NO_OPTIONS, given_options, options_among
 from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.runtime.batches import Batch, Lengths, utterances_of
 from ctcfusion.runtime.engine import Engine
@@ -98,7 +98,7 @@ def tune(
     arguments = locals()
     matrices = utterances_of(logits_list, lengths)
     references = checked_references(references, matrices, normaliser or normalise)
-    decoder = decoder.with_options(**options_among(arguments)._asdict(), rescorer=rescorer)
+    decoder = decoder.with_options(**given_options(options_among(arguments)), rescorer=rescorer or decoder.rescorer)
     given = axes.given_axes(decoder, {name: arguments[f"{name}s"] for name in grid.AXES})
     scoring = Scoring.suited_to(decoder._engine.orthography, references)
     judge = Judge(metric or scoring.rate, normaliser, scoring)

@@ -9,7 +9,7 @@ The prior keeps the first words from being judged on a few frames. Counting fram
 gives the same for whole rows, for their top k and for any rounding.
 
 The bonus of a hotword rises with the same doubt, so it cannot overwrite what certain frames say. But where most labels
-start in a doubtful frame, any phrase is cheap to write, and a large bonus would put it everywhere. There it falls again.
+start in a doubtful frame, any phrase is cheap to write, and a large bonus would put it everywhere. There it falls.
 
 A finished text is scored with the weights of all its frames. Until then the search goes by the frames so far, and in a
 long recording by the recent ones, so that each stretch is searched with the weights that suit it. Prefixes keep their
@@ -53,7 +53,7 @@ def begin_doubt(search: Search) -> None:
     doubt.label = search.tables.blank
     config = search.config
     doubt.scale = _alpha_of(config, 0.0, 0.0) if config.sets_alpha else 1.0
-    _set_bonus_scale(search, _LEAST_BONUS_SCALE)
+    set_bonus_scale(search, _LEAST_BONUS_SCALE)
 
 
 @inline
@@ -69,11 +69,14 @@ def count_frame(search: Search, label: int, is_doubtful: bool) -> None:
     doubt.recent_frames += counts
     doubt.characters += characters
     doubt.recent_characters += characters
-    doubt.characters_since_update += characters
-    doubt.labels += is_new
-    doubt.recent_labels += is_new
-    doubt.doubtful_labels += is_new & is_doubtful
-    doubt.recent_doubtful_labels += is_new & is_doubtful
+
+    # To hotwords, a noisy pause is as good a place as doubtful labels are.
+    is_noise = is_doubtful & (not counts) & (doubt.frames_since_label % _MOST_PER_LABEL == 0)
+    doubt.characters_since_update += characters + is_noise
+    doubt.labels += is_new | is_noise
+    doubt.recent_labels += is_new | is_noise
+    doubt.doubtful_labels += (is_new & is_doubtful) | is_noise
+    doubt.recent_doubtful_labels += (is_new & is_doubtful) | is_noise
 
 
 @inline
@@ -100,7 +103,7 @@ def _scale_at(ampleness: float) -> float:
 
 
 @inline
-def _set_bonus_scale(search: Search, scale: float) -> None:
+def set_bonus_scale(search: Search, scale: float) -> None:
     """Doubt may show only later in a phrase, so its credit does not wait for that."""
     doubt = search.doubt[0]
     doubt.bonus_scale = scale
@@ -134,7 +137,7 @@ def _reweigh(search: Search, alpha: float, bonus_scale: float) -> None:
         prefix.rank += gain + gain_ahead
     search.frames.log_scale += shared
     doubt.scale += change
-    _set_bonus_scale(search, bonus_scale)
+    set_bonus_scale(search, bonus_scale)
 
 
 @inline
@@ -145,7 +148,7 @@ def are_weights_due(search: Search) -> bool:
 
 @inline
 def _forget_the_past(doubt: Doubt) -> None:
-    if doubt.recent_characters >= _RECENT_CHARACTERS:
+    if max(doubt.recent_characters, doubt.recent_labels) >= _RECENT_CHARACTERS:
         doubt.recent_frames /= 2
         doubt.recent_characters /= 2
         doubt.recent_labels /= 2

@@ -13,7 +13,7 @@ NO_WORD = -1
 class Link(Record):
     parent: i4
     label: i4
-    entry: i4  # the word that the label finished, or NO_WORD
+    entry: i4  # the word that the label finished, or NO_WORD; of a join, how many there are in a row
     rival: i4
 
 

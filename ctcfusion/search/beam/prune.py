@@ -6,13 +6,13 @@ import numpy as np
 
 from ctcfusion.jit import Array, compiled, inline
 from ctcfusion.search.arithmetic import larger, smaller
-from ctcfusion.search.beam.lattice import JOIN, NO_WORD, new_link
+from ctcfusion.search.beam.lattice import JOIN, new_link
 from ctcfusion.search.beam.prefixes import claim_slot, empty_slots, exact_score, mass, position_key, recombination_key
 from ctcfusion.search.beam.spared import find_spared, is_spared
 from ctcfusion.search.beam.state import Prefix, Search
 from ctcfusion.search.status import DEAD_END, LINKS_FULL
 
-_EXHAUSTIVE = 30.0
+EXHAUSTIVE = 30.0
 """With a threshold this wide, prefixes are recombined only when they would otherwise be cut."""
 
 _RECOMBINATION_INTERVAL = 32  # steps, for emissions in which no frame is purely blank
@@ -23,7 +23,12 @@ _MASS_RANGE = 1e30  # a mass within this factor of 1 can be multiplied by the sm
 
 @inline
 def _join(search: Search, winner: Prefix, loser: Prefix, distance: float) -> None:
-    winner.link = new_link(search.lattice, winner.link, JOIN, NO_WORD, loser.link)
+    """In noise, rivals can keep joining a prefix that writes nothing. A beam's width of them says enough."""
+    last = search.lattice.links[winner.link]
+    joins = last.entry if last.label == JOIN else 0
+    if joins >= search.beam_width:
+        return
+    winner.link = new_link(search.lattice, winner.link, JOIN, joins + 1, loser.link)
     doubt = search.doubt[0]
     lead = search.lattice.leads[winner.link]
     lm_part = winner.lm_part - loser.lm_part
@@ -182,7 +187,7 @@ def prune(search: Search, leading_label: int) -> None:
     search.leading = search.best
     search.steps += 1
     search.threshold = min(search.threshold + _SLACK, search.full_threshold)
-    is_due = search.steps % _RECOMBINATION_INTERVAL == 0 and config.threshold < _EXHAUSTIVE
+    is_due = search.steps % _RECOMBINATION_INTERVAL == 0 and config.threshold < EXHAUSTIVE
     if search.size > search.beam_width or is_due:
         _recombine(search)
         if search.size > search.beam_width and search.history_margin < np.inf:
@@ -201,5 +206,5 @@ def pass_blank(search: Search) -> None:
         prefix = search.beam[index]
         prefix.blank = mass(search, prefix)
         prefix.emitting = 0.0
-    if search.size > 1 and search.config.threshold < _EXHAUSTIVE:
+    if search.size > 1 and search.config.threshold < EXHAUSTIVE:
         _recombine(search)

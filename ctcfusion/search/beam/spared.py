@@ -7,7 +7,8 @@ a word of the lexicon loses no more on each frame than the fallback does, so the
 overtake it. The follower starts from the fallback, writes the next word as it is spoken, and so catches up.
 
 The *finisher* is the prefix that is fewest labels short of matching the pattern. Each frame offers it the next of
-those labels, so a match is reached even where the frames hold none, and the fallback keeps up with the leader.
+those labels, so a match is reached even where the frames hold none. Then the next finisher is taken from near the leader,
+and so the fallback keeps up with that.
 """
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from ctcfusion.jit import Array, compiled, inline
 from ctcfusion.search.beam.extension import can_end
 from ctcfusion.search.beam.hotwords import has_phrases
-from ctcfusion.search.beam.patterns import is_given
+from ctcfusion.search.beam.patterns import accepts, is_given
 from ctcfusion.search.beam.state import Prefix, Search
 
 NONE = -1
@@ -55,11 +56,23 @@ def _find_follower(search: Search, prefixes: Array[Prefix], count: int, label: i
     return follower
 
 
+@inline
+def _has_finished(search: Search, prefixes: Array[Prefix], count: int) -> bool:
+    """Whether the finisher's label has just completed a match. A space after a match completes nothing."""
+    for index in range(count):
+        prefix = prefixes[index]
+        has_label = prefix.is_new and prefix.last == search.finishing_label
+        if has_label and accepts(search.config.pattern, prefix.pattern_state):
+            return not search.tables.labels[prefix.last].is_separator
+    return False
+
+
 @compiled
 def find_finisher(search: Search, prefixes: Array[Prefix], count: int) -> int:
     pattern = search.config.pattern
     if not is_given(pattern):
         return NONE
+    least_rank = search.cutoff if _has_finished(search, prefixes, count) else -np.inf
     finisher = NONE
     nearest = np.inf
     for index in range(count):
@@ -68,7 +81,7 @@ def find_finisher(search: Search, prefixes: Array[Prefix], count: int) -> int:
         # The same label again must wait for a blank. NaN is the rank of a prefix that has been merged.
         distance = state.distance + 0.5 * (prefix.last == state.toward and prefix.blank == 0)
         is_nearer = distance < nearest or (distance == nearest and prefix.rank > prefixes[finisher].rank)
-        if state.distance > 0 and is_nearer and not np.isnan(prefix.rank):
+        if state.distance > 0 and is_nearer and prefix.rank >= least_rank:
             finisher = index
             nearest = distance
     return finisher

@@ -143,6 +143,7 @@ class BestText(Struct):
     size: int
     stable_size: int
     stable_link: int  # the last label written into the stable part
+    last_link: int  # and into the whole text
 
 
 @struct
@@ -172,6 +173,10 @@ class Search(Struct):
     link_limit: int
     frame_limit: int
     commit_interval: int  # the frame limit at the start
+
+    # See `settling`
+    settling_time: int  # of the next
+    old_links: int  # those that the lattice had at the last
 
     empty: Array[Prefix]  # one, all zeros
     beam: Array[Prefix]

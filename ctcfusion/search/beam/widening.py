@@ -30,11 +30,11 @@ _MOST_ROWS = 64  # between checkpoints, which bounds the rows that a stream must
 def begin_widening(search: Search) -> None:
     set_limits(search, 0.0)
     search.trail.trouble_time = 0
-    _forget_checkpoints(search)
+    forget_checkpoints(search)
 
 
 @inline
-def _forget_checkpoints(search: Search) -> None:
+def forget_checkpoints(search: Search) -> None:
     trail = search.trail
     trail.first = 0
     trail.end = 0
@@ -132,7 +132,7 @@ def review_frame(search: Search, label: int) -> None:
         if label == tables.closing_label:  # it has been undone with the rest
             search.tasks |= FINISH_WORD
     elif label == tables.closing_label:  # it is in no row, so it could not be read again
-        _forget_checkpoints(search)
+        forget_checkpoints(search)
     else:
         trail.labels += 1
         if tables.labels[label].has_boundary or trail.labels >= tables.longest_word:

@@ -86,6 +86,7 @@ def write_best(search: Search) -> bool:
     size = _write_after_stable(search, int64(search.beam[leader].link))
     if size == NO_ROOM or size == len(search.best_text.text):
         return False
+    search.best_text.last_link = search.beam[leader].link
     search.best_text.size = size
     search.best_text.text[size] = 0
     return True

@@ -6,6 +6,8 @@ adds up in `log_scale` and `divisor`.
 
 import math
 
+import numpy as np
+
 from ctcfusion.jit import Array, Record, Struct, compiled, f4, f8, i4, i8, inline, struct
 
 SEVERAL = -1
@@ -171,3 +173,27 @@ def drop_frames_before(frames: Frames, time: int) -> int:
     frames.frames[: frames.count] = kept
     frames.tokens[: frames.token_count] = kept_tokens
     return dropped
+
+
+def blank_out(frames: Frames, is_blanked: np.ndarray, blank: int) -> int:
+    """For Python: each run of these frames becomes one frame of the blank alone. Returns how many fewer there are."""
+    records = frames.frames[: frames.count]
+    follows_blanked = np.append(False, is_blanked[:-1])
+    firsts = np.flatnonzero(~(is_blanked & follows_blanked))
+    kept = records[firsts]
+    kept["stop"] = records["stop"][np.append(firsts[1:], len(records)) - 1]
+    is_blank = is_blanked[firsts]
+    kept["total"][is_blank] = 1.0
+
+    sizes = np.where(is_blank, 1, kept["end_token"] - kept["first_token"])
+    ends = np.cumsum(sizes)
+    tokens = frames.tokens[np.arange(ends[-1]) + np.repeat(kept["first_token"] - (ends - sizes), sizes)]
+    kept["first_token"] = ends - sizes
+    kept["end_token"] = ends
+    tokens[kept["first_token"][is_blank]] = (blank, 0.0, 1.0)
+
+    frames.count = len(kept)
+    frames.token_count = len(tokens)
+    frames.frames[: frames.count] = kept
+    frames.tokens[: frames.token_count] = tokens
+    return len(records) - len(kept)

@@ -25,7 +25,7 @@ LARGEST_SUM = 1.5  # of a row of probabilities, which rounding may have raised
 _BLOCK = 1 << 12  # padded values in a block; they stay in the first-level cache
 _SUM_TOLERANCE = 0.015  # covers bfloat16, and thirds written as .33
 _JUST_NEGATIVE = -1e-30
-_FEW_COLUMNS = 8  # a uniform distribution over so few can be meant; over more it is padding
+FEW_COLUMNS = 8  # a uniform distribution over so few can be meant; over more it is padding
 
 
 @struct
@@ -96,7 +96,7 @@ def is_padding(rows: Rows, start: int) -> bool:
         if rows.values[at] != value:
             return False
     is_uniform = abs(value * columns - 1) < _SUM_TOLERANCE or abs(value + math.log(columns)) < _SUM_TOLERANCE
-    return value < np.inf and not (is_uniform and columns <= _FEW_COLUMNS)
+    return value < np.inf and not (is_uniform and columns <= FEW_COLUMNS)
 
 
 @compiled
