@@ -13,6 +13,7 @@ from benchmarks import (
     features,
     hotwords,
     hugging_face,
+    live,
     orders,
     search_errors,
     shapes,
@@ -37,11 +38,13 @@ FULL_DATA = (
     "names",
     "confidence",
     "transcripts",
+    "live-audio",
+    "day",
     "processor",
     "training",
     "rescoring",
 )
-RESCORERS = ("HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M")
+RESCORERS = ("HuggingFaceTB/SmolLM2-135M",)
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -105,6 +108,8 @@ def main(folder, lm, arpa, layout, kenlm, only, chart, page):
             "names": lambda: hotwords.names_on_lines(suite_rows()),
             "confidence": lambda: confidence.confidence(suite_rows(), coffee, small),
             "transcripts": lambda: transcripts.transcripts(*largest_of_each_kind),
+            "live-audio": lambda: live.live_audio(folder / "chapter", coffee.lm),
+            "day": lambda: live.day(first),
             "processor": lambda: hugging_face.processor(first),
             "training": lambda: training.training(folder / "books-text.txt.xz", kenlm),
             "rescoring": rescore,

@@ -19,8 +19,8 @@ from ctcfusion.text.alphabet import Columns
 
 START = Coefficients(0.6, 0.6, 20.0, 0.15, 0.15, -3.0)
 SPREAD = Coefficients(0.1, 0.2, 6.0, 0.06, 0.1, 0.8)
-TRIALS = 24
-GENERATIONS = 7
+TRIALS = 18
+GENERATIONS = 6
 KEPT_SPREAD = 0.85  # from one generation to the next
 
 _rows = []  # workers are forked, and find them here

@@ -45,7 +45,7 @@ def test_commands(tmp_path):
     assert (tmp_path / "tuned" / "alphabet.json").exists()
 
 
-@pytest.mark.parametrize("name", ["quickstart", "grid_search", "voice_commands", *NEEDS])
+@pytest.mark.parametrize("name", ["quickstart", "grid_search", "voice_commands", "live_service", *NEEDS])
 def test_examples(name, tmp_path):
     """Those that need transformers download their models from the Hugging Face hub."""
     if missing := [package for package in NEEDS.get(name, ()) if not importlib.util.find_spec(package)]:

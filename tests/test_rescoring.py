@@ -149,3 +149,50 @@ def test_utterances_in_one_row_do_not_see_each_other(tiny):
     together = [h.neural_part for found in decoder.decode_beams_batch(None, batch) for h in found]
     assert together == pytest.approx([h.neural_part for each in batch for h in decoder.decode_beams(each)], abs=1e-3)
     assert max(together) < 0
+
+
+def likes_b(texts):
+    return [3.0 * text.lower().count("b") for text in texts]
+
+
+def test_stream_is_rescored_as_a_whole_input_is():
+    labels = ["", " ", "a", "b"]
+    decoder = build_decoder(labels).with_options(rescorer=Rescorer(likes_b, weight=1))
+    logits = said([{"a": 0.6, "b": 0.4}, " ", "a"], labels)
+    stream = decoder.stream()
+    for row in logits:
+        stream.feed(row[None])
+    assert (stream.partial().text, stream.finish()) == ("a a", decoder.decode_beams(logits))
+    assert (decoder.decode(logits), decoder.with_options(rescorer=None).decode(logits)) == ("b a", "a a")
+
+    stream = decoder.stream(endpoint_frames=4)
+    segments = stream.feed(np.vstack([logits, said("--", labels)] * 2))
+    assert [(segment.text, segment.words[0].start) for segment in segments] == [("b a", 0), ("b a", 10)]
+    stream.feed(logits[:2])
+    stream.end_word()
+    stream.feed(logits[:2])
+    assert stream.finish()[0].text_frames == [("b", (20, 21)), ("b", (22, 23))]
+
+
+def test_phrase_earns_its_bonus_wherever_a_long_input_is_cut():
+    labels = ["", " ", "a", "b"]
+    logits = said([*"a a a a a a a b", *"-----", *" b "] * 20, labels)
+    rescorer = Rescorer(lambda texts: [0.0] * len(texts), weight=1)
+    best = build_decoder(labels).decode_beams(logits, hotwords={"b b": 2}, rescorer=rescorer)[0]
+    assert best.hotword_bonus == 20 * 4
+
+
+def test_rescorer_is_saved_only_if_the_same_model_will_be_loaded(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model").mkdir()
+    decoder = build_decoder(["", "a"])
+    decoder.with_options(rescorer=Rescorer("model")).save_to_dir(tmp_path / "saved")
+    monkeypatch.chdir(tmp_path / "saved")
+    assert repr(Decoder.load_from_dir(".").rescorer) == f"Rescorer({str(tmp_path / 'model')!r})"
+
+    class Loaded:
+        name_or_path, config, __call__ = "some/model", {}, print
+
+    for rescorer in (Rescorer(Loaded()), Rescorer("some/model", tokenizer=object())):
+        with pytest.raises(ValueError, match="may differ from its files"):
+            decoder.with_options(rescorer=rescorer).save_to_dir(tmp_path / "other")

@@ -246,3 +246,22 @@ def test_saving_twice_beside_a_readme_under_the_c_locale(arpa, tmp_path):
     subprocess.run([sys.executable, "-c", code, folder], env=os.environ | c_locale, check=True)
     assert Decoder.load_from_dir(folder).decode_beams(said("été", labels)) == decoder.decode_beams(said("été", labels))
     assert [path.read_text() for path in folder.rglob("README.md")] == ["mine"] * 2
+
+
+def test_one_whole_save_wins_when_processes_save_at_once(arpa, tmp_path):
+    names = "mixture", "model", "word list"
+    for name in names:
+        SET_UPS[name](arpa).save_to_dir(tmp_path / name)
+    code = (
+        "import sys, ctcfusion; decoder = ctcfusion.Decoder.load_from_dir(sys.argv[1]); print(flush=True); input()\n"
+        "for _ in range(30): decoder.save_to_dir(sys.argv[2])"
+    )
+    commands = [[sys.executable, "-c", code, tmp_path / name, tmp_path / "shared"] for name in names]
+    processes = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for command in commands]
+    for process in processes:
+        process.stdout.readline()
+    for process in processes:
+        process.stdin.write(b"\n")
+        process.stdin.flush()
+    assert [(process.communicate(), process.returncode)[1] for process in processes] == [0, 0, 0]
+    assert contents(tmp_path / "shared") in [contents(tmp_path / name) for name in names]

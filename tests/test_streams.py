@@ -1,15 +1,17 @@
 """Streams, their partial results and endpoints."""
 
 import itertools
+import json
 import os
 import pickle
 import tracemalloc
 
 import numpy as np
 import pytest
-from oracle import LETTERS, frames, knowing
+from oracle import LETTERS, doubtful, frames, knowing, said
 
 from ctcfusion import Hotword, build_decoder
+from ctcfusion.search.beam.settling import SETTLING_ROWS
 
 
 @pytest.mark.parametrize("cut", range(9))
@@ -128,3 +130,112 @@ def test_partial_result_can_be_sent_to_another_process(decoder, speech):
     copy = pickle.loads(pickle.dumps(partial))
     assert partial.stable.startswith("Ye OLD")
     assert (copy.text, copy.stable, copy.words) == (partial.text, partial.stable, partial.words)
+
+
+def test_nothing_is_invented_in_silence_or_at_a_blip():
+    stream = build_decoder(LETTERS).stream(pattern="the old ferry|stop|(?P<other>go on)", endpoint_frames=10)
+    texts = [segment.text for segment in stream.feed(np.maximum(said(["s", *"top", *"-" * 8]), -12))]
+    for blip in ("x", "s"):
+        texts += [segment.text for segment in stream.feed(np.maximum(said([blip, *"-" * 8]), -12))]
+    texts += [segment.text for segment in stream.feed(np.maximum(said([*"go on", *"-" * 6]), -12))]
+    (rest,) = stream.finish()
+    assert (texts, rest.text, rest.words, rest.groups["other"]) == (["stop", "go on"], "", [], None)
+
+
+def test_blip_that_is_too_short_for_any_match_loses_no_segment():
+    stream = build_decoder(LETTERS).stream(pattern="stop", endpoint_frames=2)
+    chunk = frames(LETTERS, *"stop--x--stop--")
+    assert [(segment.text, segment.words[0].start) for segment in stream.feed(chunk)] == [("stop", 0), ("stop", 9)]
+    assert stream.finish()[0].text == ""
+
+
+@pytest.mark.parametrize("chunks", [1, 53])
+def test_segment_has_a_greatest_length(decoder, speech, chunks):
+    logits = np.vstack(speech.logits[:12])
+    stream = decoder.stream(endpoint_frames=500, max_segment_frames=400)
+    segments = [segment for chunk in np.array_split(logits, chunks) for segment in stream.feed(chunk)]
+    assert len(segments) >= len(logits) // 400
+    assert max(segment.words[-1].end - segment.words[0].start for segment in segments) <= 400
+    words = [word for segment in [*segments, stream.finish()[0]] for word in segment.text.split()]
+    assert len(words) == pytest.approx(len(decoder.decode(logits).split()), abs=1)
+
+
+def noise(count, spread, seed=0):
+    """The blank leads, and letters are never far behind."""
+    rows = np.random.default_rng(seed).normal(0, spread, (count, 32)).astype(np.float32)
+    rows[:, 0] += 6
+    return rows
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"endpoint_frames": 40}, {"pattern": ".* over and out"}, {"hotwords": ["okonkwo", "in a"]}]
+)
+@pytest.mark.parametrize("spread", [0.5, 1.1])
+def test_noise_takes_no_more_memory_as_it_goes_on(decoder, options, spread):
+    rows, stream, used = noise(10_000, spread), decoder.stream(**options), []
+    tracemalloc.start()
+    for _ in range(6):
+        for chunk in np.split(rows, 20):
+            stream.feed(chunk)
+            assert len(stream.partial().words) < 2000
+        used.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert used[-1] < 1.5 * used[2] + 100_000
+
+
+@pytest.mark.parametrize("options", [{}, {"pattern": ".* over and out"}, {"hotwords": ["okonkwo", "in a"]}])
+def test_stream_equals_offline_across_long_noise(decoder, speech, options):
+    logits = np.vstack([speech.logits[0], noise(20_000, 1.1), *speech.logits[:9], noise(9000, 0.5), speech.logits[1]])
+    stream = decoder.stream(**options)
+    for chunk in np.array_split(logits, 77):
+        stream.feed(chunk)
+        assert len(stream.partial().words) > 5
+    best, offline = stream.finish(1)[0], decoder.decode_beams(logits, nbest=1, **options)[0]
+    assert (best, best.words, best.text) == (offline, offline.words, decoder.decode(logits, **options))
+    opening = decoder.decode_beams(logits[:500], **options)[0].words[:10]
+    assert [word[:3] for word in best.words[:10]] == [word[:3] for word in opening]
+    assert best.words[-1].start > len(logits) - 200
+
+
+def test_stable_text_grows_under_a_pattern_that_is_yet_to_match(decoder, speech):
+    logits = np.vstack(speech.logits)
+    stream = decoder.stream(pattern=".* over and out")
+    stream.feed(logits)
+    assert len(stream.partial().stable) > len(decoder.decode(logits[: -2 * SETTLING_ROWS]))
+    assert len(stream.finish(1)[0].text) > len(decoder.decode(logits)) - 20
+
+
+def test_hotwords_are_respelled_bit_by_bit_as_they_are_at_once(decoder, speech):
+    hotwords = [Hotword("Ye Olde", ["the old"]), Hotword("†", ["in the"]), Hotword("T H E", ["the"])]
+    stream, stable = decoder.stream(hotwords=hotwords), ""
+    for chunk in np.array_split(np.vstack(speech.logits), 150):
+        stream.feed(chunk)
+        partial, best = stream.partial(), stream.hypotheses(1)[0]
+        assert (partial.text, [word[:3] for word in partial.words]) == (best.text, [word[:3] for word in best.words])
+        assert partial.stable.startswith(stable)
+        stable = partial.stable
+    assert stable.count("†") > 1
+
+
+def test_hotwords_change_in_a_running_stream():
+    stream = build_decoder(LETTERS).stream(hotwords=[Hotword("Cat")], endpoint_frames=4)
+    words = doubtful("cat ", 1, "u"), doubtful("dog ", 1, "i")
+    stream.feed(np.vstack(words))
+    stream.set_hotwords([Hotword("Dog")])
+    with pytest.raises(TypeError, match="hotwords"):
+        stream.set_hotwords([7])
+    stream.feed(np.vstack([*words, said("cat ")]))
+    assert stream.partial().text == "Cat dig cut Dog cat"
+    assert [segment.text for segment in stream.feed(said("---"))] == ["Cat dig cut Dog cat"]
+    stream.feed(words[1])
+    stream.set_hotwords(None)
+    stream.feed(words[1])
+    assert stream.finish()[0].text == "Dog dig"
+
+
+def test_results_turn_into_json(decoder, speech):
+    stream = decoder.stream(pattern="the (?P<rest>.*)")
+    stream.feed(speech.logits[0][:50])
+    partial, best = json.loads(stream.partial().to_json(0.02)), json.loads(stream.finish()[0].to_json())
+    assert (partial["text"], best["text"], best["groups"]) == ("THE OLD FERRY", "THE OLD FERRY", {"rest": "OLD FERRY"})
+    assert partial["words"][1]["start_seconds"] == pytest.approx(best["words"][1]["start"] * 0.02)

@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ctcfusion.acoustic.audio import read_audio
-from ctcfusion.runtime.emissions import to_numpy
+from ctcfusion.acoustic.audio import Audio, is_file, is_pipe, is_samples, read_audio
+from ctcfusion.acoustic.windows import LIVE_DELAY, RECORDED, Plan, live_plan, windows
+from ctcfusion.support import checks
 from ctcfusion.support.extras import best_device, import_extra
 from ctcfusion.support.locks import cached_property
 from ctcfusion.support.progress import progress_bar
 from ctcfusion.text.alphabet import Alphabet
 
-Audio: TypeAlias = str | os.PathLike[str] | ArrayLike
-
-# In seconds. CTC models are trained on single utterances, and are unsure near the edges of what they hear. On joined
-# sentences, wav2vec2 makes a third fewer errors in windows of ten seconds than in windows of thirty.
-_LONGEST_UTTERANCE = 30.0  # up to which audio is heard whole
-_STEP = 6.0
-_CONTEXT = 2.0  # on either side
+# In seconds
 _SHORTEST = 0.2  # less is padded, since convolutions need some length
 _PROBE = 0.64  # a multiple of every usual frame duration
 
@@ -63,12 +56,14 @@ class AcousticModel:
         noise = np.random.default_rng(0).normal(size=round(3 * _PROBE * self.sampling_rate)).astype(np.float32)
         return 2 * _PROBE / (len(self._run(noise)) - len(self._run(noise[: len(noise) // 3])))
 
-    def emit(self, audio: Audio, progress: bool | None = None) -> np.ndarray:
+    def emit(self, audio: Audio, progress: bool | None = None, *, sampling_rate: int | None = None) -> np.ndarray:
         """Compute the logits of audio of any length.
 
         Args:
-            audio: the path of a file in any common format and at any rate, or mono samples at `sampling_rate`.
+            audio: a file in any common format, as its path, its bytes or a file object; or an array of samples, of
+                shape (samples,) or (samples, channels); or any iterable of such arrays.
             progress: whether to show a bar; by default, on a terminal and for long audio.
+            sampling_rate: that of the samples, if it is not the model's. A file states its own.
 
         Returns:
             Logits of shape (frames, labels).
@@ -76,52 +71,41 @@ class AcousticModel:
         Example:
             >>> logits = acoustic.emit("data/audio/sample-00.flac")  # doctest: +SKIP
         """
-        blocks = []
+        chunks = []
         with progress_bar(progress, unit=" s of audio", unit_scale=True, delay=2, leave=False) as bar:
-            for block in self.emit_chunks(audio):
-                blocks.append(block)
-                bar.update(_STEP)
-        return np.concatenate(blocks)
+            for chunk in self._chunks(audio, sampling_rate, RECORDED):
+                chunks.append(chunk)
+                bar.update(len(chunk) * self.frame_duration)
+        return np.concatenate(chunks)
 
-    def emit_chunks(self, audio: Audio) -> Iterator[np.ndarray]:
-        """`emit` in bounded memory, for a stream. The model hears each chunk with some seconds on either side.
+    def emit_chunks(
+        self, audio: Audio, sampling_rate: int | None = None, delay: float | None = None
+    ) -> Iterator[np.ndarray]:
+        """Compute logits while the audio arrives, in bounded memory, for a stream.
 
         Args:
-            audio: as for `emit`.
+            audio, sampling_rate: as for `emit`.
+            delay: the most seconds of audio that may follow a frame before it is given, apart from the rest of the
+                block. A shorter one makes more errors and more work. By default it is 1.8 for blocks and for a
+                pipe. Audio that is all there already is heard as `emit` hears it.
 
         Returns:
             An iterator of logits.
 
         Example:
-            >>> for chunk in acoustic.emit_chunks("data/audio/sample-00.flac"):  # doctest: +SKIP
+            >>> for chunk in acoustic.emit_chunks(microphone_blocks, sampling_rate=48_000):  # doctest: +SKIP
             ...     stream.feed(chunk)
         """
-        heard: list[np.ndarray] = [np.zeros(0, np.float32)]
-        size = 0
-        first_frame = 0
-        for block in self._samples(audio):
-            heard.append(block)
-            size += len(block)
-            while size > (_STEP + 2 * _CONTEXT if first_frame else _LONGEST_UTTERANCE) * self.sampling_rate:
-                step, context = (round(seconds / self.frame_duration) for seconds in (_STEP, _CONTEXT))
-                per_frame = round(self.frame_duration * self.sampling_rate)
-                samples = np.concatenate(heard)
-                yield self._run(samples[: (step + 2 * context) * per_frame])[first_frame : step + context]
-                heard = [samples[step * per_frame :]]
-                size = len(heard[0])
-                first_frame = context
-        rest = self._run(np.concatenate(heard))[first_frame:]
-        yield rest if size else rest[:0]  # no audio at all was padded, and has no frames
+        if delay is not None:
+            return self._chunks(audio, sampling_rate, live_plan(checks.number("delay", delay, 2 * self.frame_duration)))
+        is_live = is_pipe(audio) if is_file(audio) else not is_samples(audio)
+        return self._chunks(audio, sampling_rate, live_plan(LIVE_DELAY) if is_live else RECORDED)
 
-    def _samples(self, audio: Audio) -> Iterable[np.ndarray]:
-        if isinstance(audio, str | os.PathLike):
-            return read_audio(audio, self.sampling_rate)
-        samples = to_numpy(audio)
-        if samples.ndim != 1:
-            raise ValueError(f"audio must be a path, or mono samples in one dimension, not of shape {samples.shape}")
-        scale = np.iinfo(samples.dtype).max if samples.dtype.kind == "i" else 1
-        blocks = np.array_split(samples, len(samples) // self.sampling_rate + 1)
-        return (block.astype(np.float32) / scale for block in blocks)
+    def _chunks(self, audio: Audio, sampling_rate: int | None, plan: Plan) -> Iterator[np.ndarray]:
+        own_rate = None if sampling_rate is None else checks.count("sampling_rate", sampling_rate)
+        blocks = read_audio(audio, self.sampling_rate, own_rate)
+        heard = windows(blocks, plan, self.sampling_rate, self.frame_duration)
+        return (self._run(window.samples)[window.frames] for window in heard)
 
     def _run(self, samples: np.ndarray) -> np.ndarray:
         samples = np.pad(samples, (0, max(round(_SHORTEST * self.sampling_rate) - len(samples), 0)))

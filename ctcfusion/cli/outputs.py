@@ -103,6 +103,15 @@ class TranscriptOutput:
         else:
             _write(self._output, blocks)
 
+    def write_as_they_come(self, name: str, parts: Iterable[str]) -> None:
+        """The parts of one utterance. A file still appears only when it is whole."""
+        if self._output is not None:
+            self.write([name], ["".join(parts)])
+            return
+        for part in parts:
+            sys.stdout.write(part)
+            sys.stdout.flush()
+
 
 def _file_stem(name: str) -> str:
     """An id, escaped so that it is never a path."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias, get_args
 from urllib.parse import quote
@@ -21,6 +22,7 @@ from ctcfusion.text.scripts import is_unspaced
 Result: TypeAlias = Hypothesis | Sequence[Hypothesis] | AlignedTranscript
 
 _LONGEST_WORD = 8  # in a script without spaces, a longer one is a whole phrase
+_CUE_NUMBER = re.compile(r"(?m)^\d+$(?=\n[\d:.,]+ --> )")
 
 
 def format_transcript(decoder: Decoder, result: Result, format: Format, name: str = "utterance") -> str:
@@ -76,6 +78,19 @@ def save_transcript(decoder: Decoder, result: Result, path: str | os.PathLike[st
     text = format_transcript(decoder, result, format_of(Path(path)), name or Path(path).stem)
     with atomic_write(path) as file:
         file.write(text.encode())
+
+
+def format_segments(decoder: Decoder, segments: Iterable[Hypothesis], format: Format, name: str) -> Iterator[str]:
+    """The parts of one file, each as soon as its segment of a stream has come."""
+    if format not in SUBTITLES:
+        yield from (format_transcript(decoder, segment, format, name) for segment in segments)
+        return
+    title = as_subtitles([], format, 1.0)
+    yield title
+    numbers = itertools.count(1)
+    for segment in segments:
+        cues = format_transcript(decoder, segment, format, name).removeprefix(title)
+        yield _CUE_NUMBER.sub(lambda _: str(next(numbers)), cues)
 
 
 def as_text(name: str, text: str) -> str:

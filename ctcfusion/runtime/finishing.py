@@ -18,7 +18,14 @@ from ctcfusion.text.word_list import to_bytes
 class HypothesisMaker:
     """For the results of one search."""
 
-    def __init__(self, assembly: Assembly, config: SearchConfig, respeller: Respeller | None, scale: float, suited_alpha: float = 0.0) -> None:
+    def __init__(
+        self,
+        assembly: Assembly,
+        config: SearchConfig,
+        respeller: Respeller | None,
+        scale: float,
+        suited_alpha: float = 0.0,
+    ) -> None:
         """The last two are fields of the search's `Doubt`."""
         self._suited_alpha = suited_alpha
         self._alpha = config.alpha * scale if assembly.sources else None

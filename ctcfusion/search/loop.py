@@ -7,7 +7,13 @@ from ctcfusion.jit import ReadOnly, compiled, f4, inline, kernel
 from ctcfusion.jit.lanes import LANES
 from ctcfusion.jit.memory import floats_at
 from ctcfusion.search.arithmetic import SEED
-from ctcfusion.search.beam.doubt import are_weights_due, begin_doubt, follow_recent_doubt, set_bonus_scale, settle_weights
+from ctcfusion.search.beam.doubt import (
+    are_weights_due,
+    begin_doubt,
+    follow_recent_doubt,
+    set_bonus_scale,
+    settle_weights,
+)
 from ctcfusion.search.beam.fusion import word_look_ahead
 from ctcfusion.search.beam.lattice import NO_WORD, new_link
 from ctcfusion.search.beam.limits import set_limits

@@ -1,0 +1,59 @@
+"""Cutting audio into the overlapping windows that a model hears.
+
+CTC models are trained on single utterances, and are unsure near the edges of what they hear. So each window gives only
+the frames of its *step*, and has some context on either side.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+LIVE_DELAY = 1.8
+"""Seconds, by default. With blocks of up to 0.2 s, no frame is then more than two seconds late."""
+
+_LIVE_CONTEXT = 4.0  # seconds before a step; that audio has come already, so it costs time and no delay
+
+
+class Plan(NamedTuple):
+    """In seconds."""
+
+    before: float
+    step: float
+    after: float
+    whole: float = 0.0  # audio up to this length is heard in one window
+
+
+# On joined sentences, wav2vec2 makes a third fewer errors in windows of ten seconds than in windows of thirty.
+RECORDED = Plan(before=2.0, step=6.0, after=2.0, whole=30.0)
+
+
+def live_plan(delay: float) -> Plan:
+    """The first frame of a step waits for the rest of the step, and for the context after it."""
+    after = min(delay / 2, RECORDED.after)
+    return Plan(_LIVE_CONTEXT, min(delay - after, RECORDED.step), after)
+
+
+class Window(NamedTuple):
+    samples: np.ndarray
+    frames: slice  # of the model's output, those that count
+
+
+def windows(blocks: Iterable[np.ndarray], plan: Plan, rate: int, frame_duration: float) -> Iterator[Window]:
+    """Each comes as soon as the blocks allow. Where they are cut makes no difference."""
+    per_frame = round(frame_duration * rate)
+    before, step, after = (max(int(seconds / frame_duration + 1e-6), 1) for seconds in plan[:3])
+    held = [np.zeros(0, np.float32)]
+    size = 0
+    done = 0  # frames of the held samples that have been given
+    for block in blocks:
+        held.append(block)
+        size += len(block)
+        while size >= (done + step + after) * per_frame and (done or size > plan.whole * rate):
+            samples = np.concatenate(held)
+            yield Window(samples[: (done + step + after) * per_frame], slice(done, done + step))
+            dropped = max(done + step - before, 0)
+            held = [samples[dropped * per_frame :]]
+            size = len(held[0])
+            done += step - dropped
+    yield Window(np.concatenate(held), slice(done, None if size else 0))
