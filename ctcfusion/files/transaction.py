@@ -41,7 +41,7 @@ def committed_files(folder: Path) -> Files:
 
 @contextlib.contextmanager
 def changing(folder: Path) -> Iterator[Files]:
-    """Make the folder if need be, wait for any other change of it, clear up after one that was cut short, and list it."""
+    """Make the folder if need be, wait for any other change, clear up after one that was cut short, and list it."""
     import filelock  # not sooner, so that the first transcript need not wait for it
 
     folder.mkdir(parents=True, exist_ok=True)

@@ -112,7 +112,7 @@ def _find_cuts(words: list[Word], job: Job) -> list[int]:
 
 
 def _are_inside_phrases(words: list[Word], job: Job) -> list[bool]:
-    """For each pause, whether a hotword has the words on either side of it in a row. A cut there would lose its bonus."""
+    """For each pause, whether a hotword has the words on either side in a row. A cut there would lose its bonus."""
     orthography = job.engine.orthography
 
     def units(text: str) -> list[str]:

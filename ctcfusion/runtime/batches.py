@@ -13,7 +13,7 @@ from ctcfusion.runtime.top_k import is_top_k
 Batch: TypeAlias = Iterable[Logits] | ArrayLike | Tensor
 Lengths: TypeAlias = ArrayLike | Tensor
 
-_HOLDS_ITS_ITEMS = (list, tuple, type({}.values()))
+_HOLDS_ITS_ITEMS: tuple[type, ...] = (list, tuple, type({}.values()))
 
 
 def utterances_of(batch: Any, lengths: Lengths | None = None, stays_here: bool = False) -> Iterable[Any]:

@@ -58,4 +58,4 @@ def was_spoken(match: Hypothesis, alphabet: Alphabet) -> bool:
     """A pattern forces its match on a cough or on silence too. Then most of its labels were not heard."""
     labels, costs = match._labels.read("label", "cost")
     is_letter = np.array([alphabet.pieces[label] != " " for label in labels.tolist()], bool)
-    return 2 * np.count_nonzero(costs[is_letter] <= _HEARD_COST) > np.count_nonzero(is_letter)
+    return bool(2 * np.sum(costs[is_letter] <= _HEARD_COST) > is_letter.sum())

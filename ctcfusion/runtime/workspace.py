@@ -205,7 +205,7 @@ class Workspace:
         for beam in beams:
             beam["link"] = numbers[beam["link"]]
         search.best_text.stable_link = numbers[search.best_text.stable_link]
-        search.old_links = 1 + np.count_nonzero(numbers[: search.old_links])
+        search.old_links = 1 + int(np.count_nonzero(numbers[: search.old_links]))
         self.bookmark = int(numbers[self.bookmark])
         self.compactions += 1
         search.link_limit = COMMIT_INTERVAL + 2 * search.lattice.count

@@ -121,7 +121,7 @@ def in_other_cases(written: str, orthography: Orthography) -> list[str]:
 
 def with_particles(written: str) -> dict[str, str]:
     """By particle, the phrases with it in front of those that are in its script."""
-    forms = {}
+    forms: dict[str, str] = {}
     for script, particles in PARTICLES.items():
         start = re.compile(f"(?<![^\0])(?=[{script}])")
         if not written.isascii() and start.search(written):

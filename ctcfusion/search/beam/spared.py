@@ -7,8 +7,8 @@ a word of the lexicon loses no more on each frame than the fallback does, so the
 overtake it. The follower starts from the fallback, writes the next word as it is spoken, and so catches up.
 
 The *finisher* is the prefix that is fewest labels short of matching the pattern. Each frame offers it the next of
-those labels, so a match is reached even where the frames hold none. Then the next finisher is taken from near the leader,
-and so the fallback keeps up with that.
+those labels, so a match is reached even where the frames hold none. Then the next finisher is taken from near the
+leader, and so the fallback keeps up with that.
 """
 
 import numpy as np
