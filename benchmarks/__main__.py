@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from benchmarks import (
+    chapter,
     coefficients,
     confidence,
     curve,
@@ -38,6 +39,8 @@ FULL_DATA = (
     "names",
     "confidence",
     "transcripts",
+    "book",
+    "transcribing",
     "live-audio",
     "day",
     "processor",
@@ -59,7 +62,7 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option("--chart", type=click.Path(path_type=Path), default="wer-against-time.png", show_default=True)
 @click.option("--page", type=FILE, help="A Markdown file whose marked tables are to be replaced.")
 def main(folder, lm, arpa, layout, kenlm, only, chart, page):
-    """Measure on the sets in FOLDER. Most tables use the largest set with character labels."""
+    """Measure on the sets in FOLDER. Most tables use dev-other, or else the largest set with character labels."""
     precompile()
     with tempfile.TemporaryDirectory() as scratch:
         small = Path(scratch, "books3-small.bin")
@@ -69,12 +72,12 @@ def main(folder, lm, arpa, layout, kenlm, only, chart, page):
         if coffee.path.exists():
             data_sets = [data for data in data_sets if data.name in suite.SPEECH]
         suite_rows = functools.cache(lambda: suite.suite_rows(folder, coffee.lm, small, Path(scratch)))
-        data_sets.sort(key=lambda data: (data.alphabet.is_bpe, -len(data.references)))
+        data_sets.sort(key=lambda data: (data.alphabet.is_bpe, "dev-other" not in data.name, -len(data.references)))
         if not data_sets:
             raise click.UsageError(f"{folder} has no .npz files")
         first = data_sets[0]
         accent = DataSet(folder / "wav2vec2-accent.npz", coffee.lm)
-        largest_of_each_kind = list({data.alphabet.is_bpe: data for data in reversed(data_sets)}.values())[::-1]
+        one_of_each_kind = list({data.alphabet.is_bpe: data for data in reversed(data_sets)}.values())[::-1]
         rows = functools.cache(
             lambda data: curve.measure(
                 data, curve.DEFAULTS if data is not first or data.alphabet.is_bpe else curve.CURVES
@@ -97,17 +100,19 @@ def main(folder, lm, arpa, layout, kenlm, only, chart, page):
             "curve": draw_curve,
             "costs": lambda: features.costs(first, layout, small),
             "long": lambda: features.long_input(first),
-            "shapes": lambda: shapes.shapes(largest_of_each_kind),
+            "shapes": lambda: shapes.shapes(one_of_each_kind),
             "tuning": lambda: tuning.tuning(first),
             "start": lambda: starting.first_transcript(first),
             "arpa": lambda: starting.arpa_loading(arpa or SMALL_LM),
-            "search-errors": lambda: search_errors.search_errors(*largest_of_each_kind, accent, coffee, small),
+            "search-errors": lambda: search_errors.search_errors(*one_of_each_kind, accent, coffee, small),
             "small-models": lambda: search_errors.small_models(first),
             "orders": lambda: orders.orders(coffee, first),
-            "hotwords": lambda: hotwords.biasing(largest_of_each_kind),
+            "hotwords": lambda: hotwords.biasing(one_of_each_kind),
             "names": lambda: hotwords.names_on_lines(suite_rows()),
             "confidence": lambda: confidence.confidence(suite_rows(), coffee, small),
-            "transcripts": lambda: transcripts.transcripts(*largest_of_each_kind),
+            "transcripts": lambda: transcripts.transcripts(*one_of_each_kind),
+            "book": lambda: chapter.book(folder / "chapter"),
+            "transcribing": lambda: chapter.transcribing(folder / "chapter"),
             "live-audio": lambda: live.live_audio(folder / "chapter", coffee.lm),
             "day": lambda: live.day(first),
             "processor": lambda: hugging_face.processor(first),

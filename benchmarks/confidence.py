@@ -164,9 +164,11 @@ def _transcript_evidence(data):
                 written[place] = draw.choice(draw.choice(spoken))
         (segment,) = decoder.align_transcript(logits, " ".join(written)).segments
         if segment.words and "".join(written).replace("'", "").isalpha():
-            confidences += [word.confidence for word in segment.words]
+            unheard = model.logistic(model.WRITTEN_WORD_COEFFICIENTS, model.written_word_features(0.0))
+            own = [unheard if piece.start is None else piece.confidence for piece in segment._pieces]
+            confidences += own
             right_words += [a == b for a, b in zip(written, said, strict=True)]
-            lines.append((model.written_line_features([word.confidence for word in segment.words]), written == said))
+            lines.append((model.written_line_features(own), written == said))
     p = np.array(confidences).clip(1e-9, 1 - 1e-9)
     offset, slope = model.WRITTEN_WORD_COEFFICIENTS
     features = np.column_stack([np.ones(len(p)), (np.log(p / (1 - p)) - offset) / slope])

@@ -95,6 +95,7 @@ def long_input(data):
     rows = []
     for name, call in calls.items():
         fresh = data.decoder()
+        fresh.decode(data.matrices[0])  # this builds its letter model
         tracemalloc.start()
         call(fresh)
         peak = tracemalloc.get_traced_memory()[1]

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import copy
+import os
+from pathlib import Path
 
 from ctcfusion.acoustic.model import AcousticModel
 from ctcfusion.decoder import Decoder
 from ctcfusion.lm.language_model import LanguageModel, ModelSource, Unigrams
 from ctcfusion.lm.mixtures import MultiLanguageModel
+from ctcfusion.saving.decoder_folder import holds_decoder, load_decoder
 from ctcfusion.tables.units import LMUnit
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.label_sources import LabelSource
@@ -37,7 +40,8 @@ def build_decoder(
         labels: a list in column order, a `{label: column}` dict, a string of characters, a Hugging Face tokenizer or
             processor, an `AcousticModel`, a PaddleOCR model's ONNX session, or the path of a label file.
         kenlm_path: the language model: the path of an ARPA file or KenLM binary, a `kenlm.Model`, a `WordScorer`,
-            a `LanguageModel` or a mixture. The last two keep their weights, apart from those given here.
+            a `LanguageModel` or a mixture. The last two keep their weights, apart from those given here. By
+            default, that of a "with LM" model, if the labels are such an `AcousticModel` or folder.
         alpha: the weight of the language model. If it is left out, it follows how doubtful the frames are.
         beta: the bonus for each word. If it is left out, a bonus for each character takes its place.
         unigrams: the words that count as known to the language model. By default, all of its own.
@@ -61,11 +65,21 @@ def build_decoder(
         'THE OLD FERRY'
     """
     alphabet = Alphabet.build_alphabet(labels, blank, space, style=style, language=language)
+    if kenlm_path is None:
+        kenlm_path = model_that_comes_with(labels)
     decoder = Decoder(alphabet, open_model(kenlm_path, unigrams), lexicon=lexicon, lm_unit=lm_unit)
     decoder.reset_params(alpha, beta, unk_score_offset, lm_score_boundary)
     if isinstance(labels, AcousticModel):
         return decoder.with_options(frame_duration=labels.frame_duration)
     return decoder
+
+
+def model_that_comes_with(labels: object) -> LanguageModel | MultiLanguageModel | None:
+    """The language model of a "with LM" model, with its weights."""
+    folder = labels._decoder_folder if isinstance(labels, AcousticModel) else labels
+    if not isinstance(folder, str | os.PathLike) or not os.path.isdir(path := os.path.expanduser(folder)):
+        return None
+    return load_decoder(Path(path), None, LanguageModel).language_model if holds_decoder(Path(path)) else None
 
 
 def open_model(

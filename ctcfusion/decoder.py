@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -400,13 +401,14 @@ class Decoder(DecoderSettings):
 
         return align_text(self._job(options_among(locals())), logits, text)
 
-    def align_transcript(self, logits: Logits, text: str | Iterable[str]) -> AlignedTranscript:
-        """Find the times of a real transcript, which may lack some speech and have lines that were never spoken.
+    def align_transcript(self, logits: Logits, text: str | Iterable[str] | os.PathLike[str]) -> AlignedTranscript:
+        """Find the times of a real transcript, which may lack some speech and have words that were never spoken.
 
         Args:
             logits: as for `decode`. They may be hours long.
-            text: a string with a segment on each line, or a list of segments. Capitals, punctuation, numbers and
-                notes such as [Applause] may stay as they are.
+            text: a string with a segment on each line, or a list of segments; or subtitles in SRT or WebVTT; or the
+                `Path` of a file of either. Capitals, punctuation, numbers, speakers' names and notes such as
+                [Applause] may stay as they are.
 
         Returns:
             The segments and their words, as you wrote them, with times and confidence; and the speech that they lack.

@@ -155,6 +155,8 @@ class Hypothesis:
     _suited_alpha: float = field(default=0.0, repr=False, compare=False)
     _spans: np.ndarray = field(default_factory=lambda: np.zeros(0, WORD_SPAN), repr=False, compare=False)
     _labels: TimedLabels = field(default=TimedLabels(), repr=False, compare=False)
+    _confidence: float | None = field(default=None, repr=False, compare=False)  # where its words have been changed
+    _segment_start: int = field(default=0, repr=False, compare=False)  # in a stream
     _prescribed: np.ndarray | None = field(default=None, repr=False, compare=False)
 
     _TUPLE: ClassVar[tuple[str, ...]] = ("text", "last_lm_state", "text_frames", "logit_score", "lm_score")
@@ -176,7 +178,7 @@ class Hypothesis:
     @property
     def confidence(self) -> float:
         """An estimate of the probability that the whole text is right."""
-        return logistic(TEXT_COEFFICIENTS, self._text_features)
+        return logistic(TEXT_COEFFICIENTS, self._text_features) if self._confidence is None else self._confidence
 
     @property
     def _text_features(self) -> tuple[float, ...]:
@@ -292,6 +294,7 @@ def delayed(hypothesis: Hypothesis, frames: int) -> Hypothesis:
         hypothesis,
         text_frames=[(word, (start + frames, end + frames)) for word, (start, end) in hypothesis.text_frames],
         groups=groups,
+        _segment_start=hypothesis._segment_start + frames,
         _spans=later_by(frames, hypothesis._spans),
         _labels=hypothesis._labels._replace(runs=runs),
     )
@@ -307,6 +310,7 @@ def concatenated(parts: Sequence[Hypothesis]) -> Hypothesis:
         text_frames=[pair for part in parts for pair in part.text_frames],
         **{name: sum(getattr(part, name) for part in parts) for name in SCORES},
         alpha=last.alpha and _mean_alpha(parts),
+        _segment_start=parts[0]._segment_start,
         _spans=np.concatenate([part._spans for part in parts]),
         _labels=last._labels._replace(runs=runs),
     )

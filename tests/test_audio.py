@@ -1,7 +1,9 @@
 """From audio to text and subtitles. These tests download facebook/wav2vec2-base-960h."""
 
 import io
+import json
 import re
+import shutil
 import subprocess
 import sys
 import threading
@@ -128,3 +130,83 @@ def test_subtitles_of_standard_input_are_one_file():
     result = CliRunner().invoke(main, ["transcribe", "-", "--model", MODEL, "--format", "vtt", "--delay", "6"], data)
     numbers = re.findall(r"(?m)^\d+$", result.stdout)
     assert (result.stdout.count("WEBVTT"), numbers) == (1, [str(at + 1) for at in range(max(len(numbers), 2))])
+
+
+def tiny_model(folder, vocabulary, **config):
+    """A random wav2vec2 in a folder. It is given a mask, as most models are."""
+    import transformers
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    layers = {"conv_dim": [16] * 7, "num_conv_pos_embeddings": 4, "num_conv_pos_embedding_groups": 2}
+    norms = {"feat_extract_norm": "layer", "do_stable_layer_norm": True}
+    folder.mkdir()
+    (folder / "vocab.json").write_text(json.dumps(vocabulary))
+    language = {"target_lang": "eng"} if "eng" in vocabulary else {}
+    transformers.Wav2Vec2CTCTokenizer(str(folder / "vocab.json"), **language).save_pretrained(folder)
+    transformers.Wav2Vec2FeatureExtractor(return_attention_mask=True).save_pretrained(folder)
+    config = transformers.Wav2Vec2Config(
+        vocab_size=len(vocabulary.get("eng", vocabulary)), **sizes, **layers, **norms, **config
+    )
+    return transformers.Wav2Vec2ForCTC(config)
+
+
+def vocabulary_of(letters):
+    return {label: column for column, label in enumerate(["<pad>", "<s>", "</s>", "<unk>", "|", *letters])}
+
+
+def test_half_precision_weights_run_as_float32_on_a_processor(tmp_path):
+    torch = pytest.importorskip("torch")
+    tiny_model(tmp_path / "model", vocabulary_of("ab")).to(torch.bfloat16).save_pretrained(tmp_path / "model")
+    assert AcousticModel(tmp_path / "model", "cpu")._model.dtype == torch.float32
+    assert AcousticModel(tmp_path / "model", "cpu", dtype="bfloat16").emit(np.zeros(8000)).dtype == np.float32
+    with pytest.raises(ValueError, match="dtype"):
+        AcousticModel(tmp_path / "model", dtype="int8")
+
+
+def test_language_chooses_an_adapter_and_its_labels(tmp_path):
+    from safetensors.torch import save_file
+
+    folder = tmp_path / "mms"
+    model = tiny_model(folder, {"eng": vocabulary_of("ab"), "rus": vocabulary_of("дан")}, adapter_attn_dim=4)
+    model.save_pretrained(folder)
+    russian = tiny_model(tmp_path / "other", vocabulary_of("дан"), adapter_attn_dim=4)
+    russian.lm_head.bias.data[5] = 100
+    save_file({name: own.data for name, own in russian._get_adapters().items()}, folder / "adapter.rus.safetensors")
+    result = CliRunner().invoke(main, ["transcribe", str(FILES[0]), "--model", str(folder), "--language", "rus"])
+    assert result.stdout == "sample-00\tд\n"
+    with pytest.raises(ValueError, match="no adapter for 'xyz'"):
+        AcousticModel(folder, language="xyz")
+    with pytest.raises(ValueError, match="no adapters"):
+        AcousticModel(MODEL, language="rus")
+
+
+def test_model_with_lm_brings_its_language_model(speech, tmp_path):
+    folder = tmp_path / "with-lm"
+    tiny_model(folder, {label: column for column, label in enumerate(speech.labels)}).save_pretrained(folder)
+    build_decoder(speech.labels, speech.lm, 0.7).save_to_dir(folder)
+    acoustic = AcousticModel(folder)
+    assert (build_decoder(acoustic).alpha, build_decoder(folder).alpha) == (0.7, 0.7)
+    assert build_decoder(acoustic.alphabet).language_model is None
+    result = CliRunner().invoke(main, ["decode", str(DATA / "wav2vec2-sample.npz"), "--model", str(folder)])
+    assert re.findall("\t(.*)", result.stdout) == Decoder.load_from_dir(folder).decode_batch(None, speech.logits)
+
+
+def test_short_files_in_one_batch_give_what_they_do_alone(tmp_path):
+    tiny_model(tmp_path / "model", vocabulary_of("ab")).save_pretrained(tmp_path / "model")
+    acoustic = AcousticModel(tmp_path / "model")
+    for path, logits in acoustic._emit_files(FILES, {}):
+        alone = acoustic.emit(path)
+        assert 0 <= len(alone) - len(logits) <= 1
+        assert logits == pytest.approx(alone[: len(logits)], abs=1e-4)
+
+
+def test_unreadable_file_does_not_stop_the_others(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tiny_model(tmp_path / "model", vocabulary_of("ab")).save_pretrained("model")
+    shutil.copytree(DATA / "audio", "calls")
+    (tmp_path / "calls" / "sample-00b.wav").write_text("not audio")
+    for command, output in (("transcribe", "all.txt"), ("emit", "all.npz")):
+        result = CliRunner().invoke(main, [command, "calls", "--model", "model", "-o", output])
+        assert (result.exit_code, "sample-00b.wav" in result.stderr) == (1, True)
+    names = [path.stem for path in FILES]
+    assert re.findall("(?m)^(.*)\t", (tmp_path / "all.txt").read_text()) == list(np.load("all.npz")) == names

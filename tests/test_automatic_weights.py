@@ -52,6 +52,13 @@ def test_equal_to_brute_force(arpa, labels, seed):
         assert decoder.align(logits, h.text).lm_score == pytest.approx(h.lm_score, abs=1e-4)
 
 
+def test_frames_that_are_merely_flat_do_not_raise_alpha(speech):
+    decoder = build_decoder(speech.labels, speech.lm)
+    logits = np.vstack(speech.logits[:10])
+    sharp, flat = (decoder.decode_beams(logits / temperature, nbest=1)[0].alpha for temperature in (1, 4))
+    assert flat < 2 * sharp
+
+
 @seeds
 def test_each_weight_is_given_or_not_by_itself(arpa, seed):
     model, logits = Backoff.random(WORDS, seed=seed), random_logits(seed, 6, CHARACTERS)

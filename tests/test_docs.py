@@ -17,7 +17,11 @@ NEEDS = {
     "rescoring": ["transformers"],
     "transcribe": ["transformers", "av"],
 }
-BLOCKS_NEED = {"# Needs torch": ["torch", "transformers", "av"], "# Needs rapidocr": NEEDS["lines_of_text"]}
+BLOCKS_NEED = {
+    "# Needs text2num": ["text_to_num"],
+    "# Needs torch": ["torch", "transformers", "av"],
+    "# Needs rapidocr": NEEDS["lines_of_text"],
+}
 
 
 def blocks(page, language):

@@ -11,8 +11,8 @@ ROOT = Path(ctcfusion.__file__).parent.parent
 
 # A part may import only those before it.
 PARTS = """
-    support files jit text options lm search tables hypothesis runtime partial lm.training alignment rescoring acoustic
-    saving stream decoder_settings decoder building metrics evaluation tuning formats pyctcdecode torchaudio cli
+    support files jit text options lm search tables hypothesis runtime partial lm.training alignment rescoring saving
+    acoustic stream decoder_settings decoder building metrics evaluation tuning formats pyctcdecode torchaudio cli
 """.split()  # noqa: SIM905
 
 

@@ -6,9 +6,11 @@ A file is read as a player plays it: its default track, on the clock of its cont
 import contextlib
 import io
 import itertools
+import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
@@ -134,9 +136,21 @@ def _read_file(audio: Any) -> Iterator[_Stretch]:
             container = stack.enter_context(av.open(audio, "r", container_options=options))
             if not container.streams.audio:
                 raise ValueError(f"{name} has no audio")
-            yield from _on_the_clock(av, container, _frames_of(av, container, name))
+            damage = _Damage()
+            yield from _on_the_clock(av, container, _frames_of(av, container, damage), damage)
         except av.FFmpegError as error:
             raise ValueError(f"Cannot read {name} as audio: {error.strerror}") from error
+    if damage.seconds:
+        message = f"{name} is damaged or has holes: {damage.seconds:.2f} s without audio stay as silence"
+        warnings.warn(message, stacklevel=2)
+    elif damage.fault:
+        warnings.warn(f"{name} is damaged or cut off ({damage.fault.strerror}). The rest was read", stacklevel=2)
+
+
+@dataclass
+class _Damage:
+    fault: Any = None  # the last that FFmpeg reported
+    seconds: float = 0.0  # that the track lacks between its start and its end
 
 
 class _Pipe:
@@ -146,41 +160,40 @@ class _Pipe:
         self.read = getattr(file, "read1", file.read)
 
 
-def _frames_of(av: Any, container: Any, name: str) -> Iterator[Any]:
+def _frames_of(av: Any, container: Any, damage: _Damage) -> Iterator[Any]:
     """A packet that cannot be decoded is passed over, and a file that breaks off ends there."""
-    track = container.streams.best("audio")
     frame = None
-    fault = None
-    lost_seconds = 0.0
     try:
-        for packet in container.demux(track):
+        for packet in container.demux(container.streams.best("audio")):
             try:
                 for frame in packet.decode():
                     yield frame
             except av.FFmpegError as error:
-                fault = error
-                lost_seconds += float((packet.duration or 0) * track.time_base)
+                damage.fault = error
     except av.FFmpegError as error:
-        fault = error
-    if fault and frame is None:
-        raise fault
-    if fault:
-        message = f"{name} is damaged or cut off ({fault.strerror}). {lost_seconds:.2f} s of it could not be read"
-        warnings.warn(message, stacklevel=2)
+        damage.fault = error
+    if damage.fault and frame is None:
+        raise damage.fault
 
 
-def _on_the_clock(av: Any, container: Any, frames: Iterable[Any]) -> Iterator[_Stretch]:
+def _on_the_clock(av: Any, container: Any, frames: Iterable[Any], damage: _Damage) -> Iterator[_Stretch]:
     """Where the track has no audio for a while, there is silence. A clock that goes back starts anew, as on a join."""
     origin = (container.start_time or 0) / av.time_base
     played = 0.0
+    first_rate = None
     for _, run in itertools.groupby(frames, lambda frame: (frame.sample_rate, frame.layout.name, frame.format.name)):
         to_floats = av.AudioResampler(format="flt")
         for frame in run:
             rate = frame.sample_rate
             channels = frame.layout.nb_channels
+            first_rate = first_rate or rate
+            if rate != first_rate:
+                origin = math.nan  # a raw stream has no clock, and FFmpeg goes on counting at the first rate
             hole = 0.0 if frame.time is None else frame.time - origin - played
             if hole < -_JITTER:
                 origin += hole
+            elif hole > _JITTER and played:
+                damage.seconds += hole
             while hole > _JITTER:
                 silence = np.zeros((round(min(hole, 1.0) * rate), channels), np.float32)
                 yield _Stretch(silence, rate)

@@ -5,7 +5,7 @@ the frames of its *step*, and has some context on either side.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ LIVE_DELAY = 1.8
 """Seconds, by default. With blocks of up to 0.2 s, no frame is then more than two seconds late."""
 
 _LIVE_CONTEXT = 4.0  # seconds before a step; that audio has come already, so it costs time and no delay
+_MOST_PADDING = 0.2  # as a share of a batch
 
 
 class Plan(NamedTuple):
@@ -37,6 +38,7 @@ def live_plan(delay: float) -> Plan:
 class Window(NamedTuple):
     samples: np.ndarray
     frames: slice  # of the model's output, those that count
+    source: Any = None  # which audio it is of, where several are heard in turn
 
 
 def windows(blocks: Iterable[np.ndarray], plan: Plan, rate: int, frame_duration: float) -> Iterator[Window]:
@@ -57,3 +59,20 @@ def windows(blocks: Iterable[np.ndarray], plan: Plan, rate: int, frame_duration:
             size = len(held[0])
             done += step - dropped
     yield Window(np.concatenate(held), slice(done, None if size else 0))
+
+
+def batches(heard: Iterable[Window], most_samples: int, takes_padding: bool) -> Iterator[list[Window]]:
+    """Windows in a row that are about as long. A model that is given no mask would hear padding as silence."""
+    batch: list[Window] = []
+    for window in heard:
+        sizes = [len(own.samples) for own in (*batch, window)]
+        padded = max(sizes) * len(sizes)
+        if batch and (padded > most_samples or sum(sizes) < padded * (1 - _MOST_PADDING * takes_padding)):
+            yield batch
+            batch = []
+        batch.append(window)
+        if (len(batch) + 1) * len(window.samples) > most_samples:  # live audio must not wait for another window
+            yield batch
+            batch = []
+    if batch:
+        yield batch

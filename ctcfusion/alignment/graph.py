@@ -26,6 +26,7 @@ class Position(Record):
     byte: u1  # the next; 0 where no label leads on
     allows_space: u1  # a label may print a space here that the text does not have, or has had already
     skip: i4  # a later position that can be reached without a frame, or 0
+    skip_cost: f4
 
 
 class ExtraArc(NamedTuple):
@@ -94,6 +95,7 @@ def _add_arc(builder: _Builder, label: int, entry: int, target: int, cost: float
         arc.first_next = builder.first_arcs[target]
         arc.end_next = builder.first_arcs[target + 1]
         arc.skip = builder.first_arcs[skip]
+        arc.skip_cost = builder.positions[target].skip_cost
         arc.cost = cost
         arc.rate = rate
     builder.count += 1

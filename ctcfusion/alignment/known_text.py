@@ -6,7 +6,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein, Opcodes
 
 from ctcfusion.alignment.best_path import BestPath, aligner_for, find_best_path
-from ctcfusion.alignment.corridor import find_corridor
+from ctcfusion.alignment.corridor import find_anchors, find_corridor
 from ctcfusion.alignment.pronounced_words import PronouncedWords
 from ctcfusion.alignment.spelled_words import SpelledWords
 from ctcfusion.alignment.text_scores import score_labels
@@ -78,7 +78,8 @@ def _best_path(engine: Engine, matrix: np.ndarray, text: str, threshold: float) 
     graph = known.graph
     corridor = None
     if len(matrix) * len(graph.arcs) > _EXHAUSTIVE:
-        corridor = find_corridor(known.hear(matrix), known.words, graph, len(matrix), may_skip=False)
+        heard = known.hear(matrix)
+        corridor = find_corridor(heard, find_anchors(heard, known.words), graph, len(matrix), may_skip=False)
     aligner = aligner_for(engine, graph, corridor)
     aligner.sums = True
     aligner.threshold = threshold

@@ -6,6 +6,7 @@ from ctcfusion.alignment.corridor import Heard, hear
 from ctcfusion.alignment.graph import Graph, build_graph, text_positions
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.text.word_list import to_bytes
+from ctcfusion.text.written import pieces_of
 
 
 class SpelledWords:
@@ -14,6 +15,8 @@ class SpelledWords:
     def __init__(self, engine: Engine, text: str) -> None:
         self._engine = engine
         self.words = engine.orthography.write_words(text)
+        if not engine.orthography.has_spaces:  # anchors are placed by words, so these must be short
+            self.words = [piece.text for word in self.words for piece in pieces_of(word)]
 
         orthography = engine.alphabet._orthography
         for word in dict.fromkeys(self.words):

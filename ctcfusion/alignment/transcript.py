@@ -1,34 +1,80 @@
-"""`Decoder.align_transcript`: the times of a transcript as people write them, with its flaws."""
+"""`Decoder.align_transcript`: the times of a transcript as people write it, with its flaws."""
 
+import os
+import re
 from collections.abc import Iterable
+from pathlib import Path
 
+import numpy as np
+
+from ctcfusion.alignment import segments
 from ctcfusion.alignment.best_path import aligner_for, find_best_path
-from ctcfusion.alignment.corridor import find_corridor, hear
-from ctcfusion.alignment.segments import AlignedTranscript, read_segments
-from ctcfusion.alignment.transcript_graph import UNLIKELIEST, graph_of_transcript, wildcard_prices, written_words
+from ctcfusion.alignment.corridor import Heard, find_anchors, find_corridor, hear, words_in_reach
+from ctcfusion.alignment.cues import read_cues
+from ctcfusion.alignment.segments import AlignedTranscript, Fit, Span
+from ctcfusion.alignment.transcript_graph import (
+    UNLIKELIEST,
+    WrittenWord,
+    graph_of_transcript,
+    wildcard_prices,
+    written_words,
+)
+from ctcfusion.files.text import read_text
 from ctcfusion.runtime.emissions import Logits, as_matrix
 from ctcfusion.runtime.engine import Engine
 
 _THRESHOLD = 120.0  # a dozen wrong words in a row
 
+_OTHER_FORMATS = {
+    "a Praat TextGrid": re.compile(r'\s*File type = "ooTextFile'),
+    "JSON": re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*"'),
+    "SubStation Alpha subtitles": re.compile(r"\s*\[Script Info\]"),
+    "XML": re.compile(r"\s*<(\?xml|tt\b)"),
+}
 
-def align_transcript(engine: Engine, logits: Logits, text: str | Iterable[str]) -> AlignedTranscript:
-    lines = _lines(text)
+
+def read_transcript(path: os.PathLike[str]) -> str:
+    text = read_text(path)
+    for name, start in _OTHER_FORMATS.items():
+        if start.match(text):
+            raise ValueError(f"{Path(path)} is {name}. The text to align must be plain text, SRT or WebVTT")
+    return text
+
+
+def align_transcript(engine: Engine, logits: Logits, text: str | Iterable[str] | os.PathLike[str]) -> AlignedTranscript:
+    if isinstance(text, os.PathLike):
+        text = read_transcript(text)
+    cues = read_cues(text) if isinstance(text, str) else None
+    lines = cues.plain_texts() if cues else _lines(text)
     matrix = as_matrix(logits, engine.columns)
     engine = engine.caseless
     words = written_words(lines, engine.orthography)
-    graph = graph_of_transcript(engine, words)
     heard = hear(engine, matrix)
-    corridor = find_corridor(heard, [word.spelled or "" for word in words], graph, len(matrix), may_skip=True)
 
-    aligner = aligner_for(engine, graph, corridor)
+    fits, gaps = _find_words(engine, matrix, words, heard)
+    segments.drop_chance_matches(words, fits, gaps)
+    fits = segments.time_misheard(words, segments.skip_whole_sentences(words, fits), gaps, heard)
+    gaps = segments.time_unspellable(words, fits, gaps, heard)
+    return AlignedTranscript(segments.make_segments(lines, words, fits, gaps), gaps, cues)
+
+
+def _find_words(
+    engine: Engine, matrix: np.ndarray, words: list[WrittenWord], heard: Heard
+) -> tuple[dict[int, Fit], list[Span]]:
+    """Those that were heard, by their number, and the speech that is none of them."""
+    anchors = find_anchors(heard, [word.spelled or "" for word in words])
+    numbers = words_in_reach(heard, anchors, len(words))
+    graph = graph_of_transcript(engine, [words[number] for number in numbers])
+    anchors = anchors._replace(words=numbers.searchsorted(anchors.words))
+
+    aligner = aligner_for(engine, graph, find_corridor(heard, anchors, graph, len(matrix), may_skip=True))
     aligner.absent = -UNLIKELIEST
     aligner.threshold = _THRESHOLD
     aligner.wildcard_prices = wildcard_prices(engine.alphabet.pieces)
     path = find_best_path(engine, aligner, graph, matrix)
-    if path is None:
-        raise ValueError(f"The transcript cannot be aligned with these {len(matrix)} frames")
-    return read_segments(engine, lines, words, graph.word_positions, path.labels, heard)
+    assert path, "Any text can be skipped, and the wildcard takes any speech"
+    fits, gaps = segments.read_path(engine, graph.word_positions, path.labels, heard)
+    return {int(numbers[place]): fit for place, fit in fits.items()}, gaps
 
 
 def _lines(text: str | Iterable[str]) -> list[str]:

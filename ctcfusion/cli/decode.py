@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from ctcfusion.cli.decoders import open_acoustic_model, open_decoder
-from ctcfusion.cli.inputs import naming_utterances, open_inputs, with_progress
+from ctcfusion.cli.inputs import naming_utterances, open_inputs, reading, with_progress
 from ctcfusion.cli.options import PATH, Options, decoder_options, flag_of, given, group_of, weight_options
 from ctcfusion.cli.outputs import TranscriptOutput, transcript_options
 
@@ -109,13 +109,20 @@ def _write_transcripts(paths: tuple[Path, ...], options: Options) -> None:
     utterances, decoder = open_inputs(paths, options)
     output.check(decoder, len(utterances))
     names = sorted(utterances, key=ctm_id) if output.format == "ctm" else list(utterances)  # sclite needs it sorted
-    logits = (utterances[name] for name in names)
-    if output.format == "text":
-        blocks: Any = map(as_text, names, decoder.decode_many(logits, options["workers"]))
-    else:
-        lists = decoder._beams_many(NO_OPTIONS, logits, options["workers"], options["nbest"])
-        blocks = (
-            format_transcript(decoder, found, output.format, name) for name, found in zip(names, lists, strict=True)
-        )
-    with naming_utterances(names):
-        output.write(names, with_progress(blocks, len(names)))
+    read: list[str] = []  # the ids of the logits so far
+
+    def blocks(pairs: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, str]]:
+        def logits() -> Iterator[Any]:
+            for name, matrix in pairs:
+                read.append(name)
+                yield matrix
+
+        if output.format == "text":
+            for place, text in enumerate(decoder.decode_many(logits(), options["workers"])):
+                yield read[place], as_text(read[place], text)
+            return
+        for place, found in enumerate(decoder._beams_many(NO_OPTIONS, logits(), options["workers"], options["nbest"])):
+            yield read[place], format_transcript(decoder, found, output.format, read[place])
+
+    with reading(utterances, names) as pairs, naming_utterances(read):
+        output.write(with_progress(blocks(pairs), len(names)))

@@ -17,7 +17,9 @@ _WEIGHTS = "alpha", "beta", "unk_score_offset"
 def open_acoustic_model(options: Options) -> "AcousticModel | None":
     from ctcfusion.acoustic.model import AcousticModel
 
-    return AcousticModel(options["model"], options["device"]) if options["model"] else None
+    if not options["model"]:
+        return None
+    return AcousticModel(options["model"], options["device"], language=options["language"])
 
 
 def open_decoder(options: Options, acoustic: "AcousticModel | None") -> "Decoder":
@@ -59,6 +61,7 @@ def _with_options(decoder: "Decoder", options: Options, acoustic: "AcousticModel
 
 def _open_parts(options: Options, acoustic: "AcousticModel | None") -> "DecoderParts":
     from ctcfusion import Alphabet, LanguageModel
+    from ctcfusion.building import model_that_comes_with
     from ctcfusion.saving.decoder_folder import holds_decoder, load_decoder
     from ctcfusion.saving.decoder_parts import DecoderParts
 
@@ -69,7 +72,8 @@ def _open_parts(options: Options, acoustic: "AcousticModel | None") -> "DecoderP
     source: Any = options["labels"][0] if options["labels"] else acoustic
     reading = how_labels_are_read(options)
     if source is acoustic or not holds_decoder(source):
-        return DecoderParts(Alphabet.build_alphabet(source, **reading), None, None, "auto")
+        model = model_that_comes_with(source) if options.get("lm") == () else None  # `align` takes no model
+        return DecoderParts(Alphabet.build_alphabet(source, **reading), model, None, "auto")
 
     parts = load_decoder(source, None, LanguageModel)
     if not reading:

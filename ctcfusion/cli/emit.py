@@ -5,14 +5,15 @@ from typing import Any
 
 import click
 
-from ctcfusion.cli.inputs import open_utterances, with_progress
-from ctcfusion.cli.options import PATH, model_options
+from ctcfusion.cli.inputs import open_utterances, reading, with_progress
+from ctcfusion.cli.options import PATH, language_option, model_options
 from ctcfusion.cli.outputs import check_output
 
 
 @click.command()
 @click.argument("audio", type=PATH, nargs=-1, required=True)
 @model_options
+@language_option
 @click.option("--top-k", type=click.IntRange(min=2), help="Keep only so many labels of each frame, such as 16.")
 @click.option("-o", "--output", type=PATH, required=True, help="A .npz file.")
 def emit(audio: tuple[Path, ...], top_k: int | None, output: Path, **options: Any) -> None:
@@ -30,4 +31,5 @@ def emit(audio: tuple[Path, ...], top_k: int | None, output: Path, **options: An
     if not options["model"]:
         raise click.UsageError("Missing option '--model'.")
     utterances = open_utterances(audio, options)[0]
-    write_emissions(output, with_progress(utterances.items(), len(utterances)), top_k)
+    with reading(utterances, utterances) as pairs:
+        write_emissions(output, with_progress(pairs, len(utterances)), top_k)

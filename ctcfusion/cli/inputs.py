@@ -35,6 +35,24 @@ class _AudioFiles(Utterances):
     def __len__(self) -> int:
         return len(self._paths)
 
+    def readable(self, names: Iterable[str], faults: dict[Path, Exception]) -> Iterator[tuple[str, Any]]:
+        names_by_path = {self._paths[name]: name for name in names}
+        found = self._acoustic._emit_files(names_by_path, faults)
+        return ((names_by_path[path], logits) for path, logits in found)
+
+
+@contextlib.contextmanager
+def reading(utterances: Utterances, names: Iterable[str]) -> Iterator[Iterator[tuple[str, Any]]]:
+    """Ids with their logits. Among several audio files, those that cannot be read are named when all else is done."""
+    if not isinstance(utterances, _AudioFiles) or len(utterances) == 1:
+        yield ((name, utterances[name]) for name in names)
+        return
+    faults: dict[Path, Exception] = {}
+    yield utterances.readable(names, faults)
+    if faults:
+        causes = "; ".join(map(str, faults.values()))
+        raise click.ClickException(f"{len(faults)} of {len(utterances)} files are left out. {causes}")
+
 
 def open_utterances(paths: Sequence[Path], options: Options) -> tuple[Utterances, "AcousticModel | None"]:
     """Emissions, or with --model, audio."""

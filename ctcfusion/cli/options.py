@@ -47,11 +47,12 @@ model_options = group_of(
     ),
     click.option("--device", help="Where neural models run, such as cpu. By default, on a GPU if there is one."),
 )
+language_option = click.option("--language", help="Which to take from a model or vocabulary of several languages.")
 reading_options = group_of(
     click.option("--blank", type=_Label(), help="The blank, if the labels do not tell."),
     click.option("--space", type=_Label(), help="The label between words, if the labels do not tell."),
     click.option("--style", help="How the labels mark words, such as sentencepiece; for phones, words."),
-    click.option("--language", help="Which to take from a vocabulary of several languages."),
+    language_option,
 )
 workers_option = click.option("--workers", type=click.IntRange(min=1), help="Threads. By default, one for each core.")
 label_options = group_of(

@@ -93,20 +93,21 @@ class TranscriptOutput:
                 f"There are {count} utterances, so {self.format} needs a folder as --output, and --format {self.format}"
             )
 
-    def write(self, names: Iterable[str], blocks: Iterable[str]) -> None:
+    def write(self, blocks: Iterable[tuple[str, str]]) -> None:
+        """Each is the id of an utterance and its text."""
         if self._output is None:
-            sys.stdout.writelines(blocks)
+            sys.stdout.writelines(text for _, text in blocks)
         elif self._is_folder:
             self._output.mkdir(parents=True, exist_ok=True)
-            for name, block in zip(names, blocks, strict=True):
-                _write(self._output / f"{_file_stem(name)}.{self.format}", [block])
+            for name, text in blocks:
+                _write(self._output / f"{_file_stem(name)}.{self.format}", [text])
         else:
-            _write(self._output, blocks)
+            _write(self._output, (text for _, text in blocks))
 
     def write_as_they_come(self, name: str, parts: Iterable[str]) -> None:
         """The parts of one utterance. A file still appears only when it is whole."""
         if self._output is not None:
-            self.write([name], ["".join(parts)])
+            self.write([(name, "".join(parts))])
             return
         for part in parts:
             sys.stdout.write(part)

@@ -15,67 +15,122 @@ from ctcfusion.alignment.segments import AlignedTranscript
 from ctcfusion.decoder import Decoder
 from ctcfusion.files.atomic import atomic_write
 from ctcfusion.formats.endings import SUBTITLES, Format, format_of
-from ctcfusion.formats.subtitles import as_subtitles
+from ctcfusion.formats.rewriting import (
+    Rewrite,
+    pieces_of_hypothesis,
+    pieces_of_segment,
+    rewritten,
+    rewritten_segment,
+    with_pieces,
+)
+from ctcfusion.formats.subtitles import as_subtitles, retimed
 from ctcfusion.hypothesis import DECIMALS, Hypothesis, Word, hypothesis_fields, time_fields, word_fields
-from ctcfusion.text.scripts import is_unspaced
+from ctcfusion.text.written import Piece
 
 Result: TypeAlias = Hypothesis | Sequence[Hypothesis] | AlignedTranscript
 
-_LONGEST_WORD = 8  # in a script without spaces, a longer one is a whole phrase
 _CUE_NUMBER = re.compile(r"(?m)^\d+$(?=\n[\d:.,]+ --> )")
 
 
-def format_transcript(decoder: Decoder, result: Result, format: Format, name: str = "utterance") -> str:
+def format_transcript(
+    decoder: Decoder, result: Result, format: Format, name: str = "utterance", *, rewrite: Rewrite | None = None
+) -> str:
     """Write a result as text, JSON Lines, CTM or subtitles, with times in seconds.
 
     Args:
         decoder: the one that gave the result. All but "text" and "jsonl" need its `frame_duration`.
-        result: a hypothesis, the list that `decode_beams` gives, or what `align_transcript` gives.
+        result: a hypothesis, the list that `decode_beams` gives, the segments of a stream, or what `align_transcript`
+            gives.
         format: "text", "jsonl", "ctm", "srt" or "vtt".
         name: the utterance's id, in the first three.
+        rewrite: a function from text to text, which may add punctuation, capitals or digits. It gets each hypothesis or
+            segment, and the times are carried over to the words that it returns.
 
     Returns:
         The content of such a file.
 
     Example:
         >>> timed = decoder.with_options(frame_duration=0.02)
-        >>> format_transcript(timed, timed.decode_beams(logits), "vtt").startswith("WEBVTT")
-        True
+        >>> format_transcript(timed, timed.decode_beams(logits[:50]), "text", rewrite=str.capitalize)
+        'utterance\\tThe old ferry\\n'
     """
     if format not in get_args(Format):
         raise ValueError(f"format must be one of {', '.join(get_args(Format))}, not {format!r}")
-    found = [result] if isinstance(result, Hypothesis) else result
-    if not isinstance(found, AlignedTranscript) and not (found and isinstance(found[0], Hypothesis)):
-        raise TypeError("result must be what decode_beams, align or align_transcript gives")
-    duration = decoder.frame_duration
-    if format == "jsonl":
-        fields = _aligned_fields(found, duration) if isinstance(found, AlignedTranscript) else _nbest(found, duration)
-        return json.dumps({"id": name, **fields}, ensure_ascii=False) + "\n"
-    if format == "text":
-        return _timed_lines(found, duration) if isinstance(found, AlignedTranscript) else as_text(name, found[0].text)
-    if not duration:
+    if not isinstance(result, Hypothesis | AlignedTranscript) and not _are_hypotheses(result):
+        raise TypeError("result must be what decode_beams, a stream, align or align_transcript gives")
+    if format not in ("text", "jsonl") and not decoder.frame_duration:
         raise ValueError(f"{format} needs the seconds that a frame covers: decoder.with_options(frame_duration=0.02)")
-    if isinstance(found, AlignedTranscript):
-        segments = [segment.words for segment in found.segments]
-    else:
-        segments = [_readable_words(found[0], decoder.alphabet.pieces) if format in SUBTITLES else found[0].words]
+    if isinstance(result, AlignedTranscript):
+        return _format_aligned(result, format, name, decoder.frame_duration or 0.0, rewrite)
+    return _format_decoded([result] if isinstance(result, Hypothesis) else result, format, name, decoder, rewrite)
+
+
+def _are_hypotheses(result: object) -> bool:
+    return isinstance(result, list | tuple) and all(isinstance(each, Hypothesis) for each in result)
+
+
+def _format_decoded(
+    found: Sequence[Hypothesis], format: Format, name: str, decoder: Decoder, rewrite: Rewrite | None
+) -> str:
+    duration = decoder.frame_duration or 0.0
+
+    def pieces(hypothesis: Hypothesis) -> list[Piece]:
+        own = pieces_of_hypothesis(hypothesis, decoder.alphabet.pieces)
+        return rewritten(own, rewrite) if rewrite else own
+
+    # Texts for the same frames are an n-best list. Others are segments of a stream.
+    lists = [list(own) for _, own in itertools.groupby(found, lambda each: each._segment_start)]
     if format in SUBTITLES:
-        return as_subtitles(segments, format, duration)
-    return "".join(_ctm_line(ctm_id(name), word, duration) for words in segments for word in words)
+        return as_subtitles([pieces(own[0]) for own in lists], format, duration)
+    if rewrite:
+        lists = [[with_pieces(each, pieces(each)) for each in own[: None if format == "jsonl" else 1]] for own in lists]
+    if format == "jsonl":
+        return "".join(_json_line(name, _nbest(own, duration)) for own in lists)
+    if format == "text":
+        return "".join(as_text(name, own[0].text) for own in lists)
+    return "".join(_ctm_line(ctm_id(name), word, duration) for own in lists for word in own[0].words)
 
 
-def save_transcript(decoder: Decoder, result: Result, path: str | os.PathLike[str], name: str | None = None) -> None:
+def _format_aligned(
+    aligned: AlignedTranscript, format: Format, name: str, duration: float, rewrite: Rewrite | None
+) -> str:
+    if rewrite:
+        aligned = AlignedTranscript([rewritten_segment(each, rewrite) for each in aligned.segments], aligned.gaps)
+    if format == "jsonl":
+        return _json_line(name, _aligned_fields(aligned, duration))
+    if format == "text":
+        return _timed_lines(aligned, duration)
+    if format == "ctm":
+        spoken = (word for segment in aligned.segments for word in segment.words if word.end > word.start)
+        return "".join(_ctm_line(ctm_id(name), word, duration) for word in spoken)
+    if aligned._cues and len(aligned._cues.texts) == len(aligned.segments):
+        return retimed(aligned._cues, aligned.segments, format, duration)
+    return as_subtitles(list(map(pieces_of_segment, aligned.segments)), format, duration)
+
+
+def _json_line(name: str, fields: dict[str, object]) -> str:
+    return json.dumps({"id": name, **fields}, ensure_ascii=False) + "\n"
+
+
+def save_transcript(
+    decoder: Decoder,
+    result: Result,
+    path: str | os.PathLike[str],
+    name: str | None = None,
+    *,
+    rewrite: Rewrite | None = None,
+) -> None:
     """`format_transcript` into a file, which appears whole or not at all.
 
     Args:
-        decoder, result: as for `format_transcript`.
+        decoder, result, rewrite: as for `format_transcript`.
         path: its ending gives the format: .txt, .tsv, .jsonl, .ctm, .srt or .vtt.
         name: the utterance's id. By default, the file's name.
 
     Example:
         >>> save_transcript(decoder.with_options(frame_duration=0.02), decoder.decode_beams(logits), "talk.srt")
     """
-    text = format_transcript(decoder, result, format_of(Path(path)), name or Path(path).stem)
+    text = format_transcript(decoder, result, format_of(Path(path)), name or Path(path).stem, rewrite=rewrite)
     with atomic_write(path) as file:
         file.write(text.encode())
 
@@ -136,21 +191,3 @@ def _timed_lines(aligned: AlignedTranscript, duration: float | None) -> str:
         f"{time(each.start)}\t{time(each.end)}\t{each.confidence:.2f}\t{' '.join(each.text.split())}\n"
         for each in aligned.segments
     )
-
-
-def _readable_words(hypothesis: Hypothesis, pieces: Sequence[str]) -> list[Word]:
-    """Text without spaces may be one long word. Then a subtitle may end after any of its characters."""
-    words = hypothesis.words
-    if not any(len(word.text) > _LONGEST_WORD and is_unspaced(word.text[0]) for word in words):
-        return words
-    parts: list[Word] = []
-    text = ""
-    for token, (start, end) in zip(hypothesis.tokens, hypothesis.token_frames, strict=True):
-        piece = pieces[token]
-        seam = text[-1:] + piece[:1]
-        if parts and seam.isascii() and " " not in seam:  # within a word in Latin letters
-            parts[-1] = parts[-1]._replace(text=parts[-1].text + piece.strip(), end=end)
-        elif piece.strip():
-            parts.append(Word(piece.strip(), start, end, 0.0))
-        text += piece
-    return parts if text.split() == hypothesis.text.split() else words

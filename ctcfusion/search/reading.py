@@ -9,7 +9,7 @@ from ctcfusion.search.beam.state import Search
 from ctcfusion.search.hotword_labels import find_hotword_labels, hotwords_pass_floor
 from ctcfusion.search.objective import NO_LABEL, adjust_tokens, normalises
 from ctcfusion.search.scan.frames import SEVERAL, add_frame, add_lone_label, divide, has_room
-from ctcfusion.search.scan.rows import LOGITS, has_rival, is_padding, prefetch_row, row_start, scan_block, weigh
+from ctcfusion.search.scan.rows import LOGITS, count_rivals, is_padding, prefetch_row, row_start, scan_block, weigh
 from ctcfusion.search.scan.tokens import ensure_label, gather_tokens
 from ctcfusion.search.status import BAD_ROW, DONE, FRAMES_FULL
 
@@ -46,7 +46,7 @@ def _add_weighed_row(search: Search) -> None:
     blank_leads = rows.relative[row * rows.padded_columns + _blank_column(search)] >= 1
     floor = search.floor if blank_leads else min(search.floor, config.floor_off_blank)
     end = gather_tokens(rows, frames, search.tables, floor * total)
-    count_frame(search, int64(frames.tokens[frames.token_count].label), has_rival(rows, row, RIVAL))
+    count_frame(search, int64(frames.tokens[frames.token_count].label), count_rivals(rows, row, RIVAL))
     for at in range(search.wanted_count):
         label = int64(search.wanted_labels[at])
         end = ensure_label(rows, frames, label, label, end)
@@ -99,7 +99,7 @@ def read_row(search: Search) -> int:
         weigh(rows, row)
     if rows.lone_columns[row] != SEVERAL:
         label = int64(search.tables.canonical[rows.lone_columns[row]])
-        count_frame(search, label, False)
+        count_frame(search, label, 0)
         add_lone_label(frames, label, 1, 1.0)
     elif not rows.totals[row] < _FLAT * rows.columns and is_padding(rows, row_start(rows, row)):
         frames.time += 1

@@ -14,4 +14,6 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
 def best_device() -> str:
     """Where a model runs unless its user says otherwise."""
     torch = import_extra("torch", "models", "A neural model")
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"

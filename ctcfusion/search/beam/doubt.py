@@ -1,6 +1,6 @@
 """The weights that set themselves from the acoustic model's doubt: the language model's, and that of hotwords.
 
-A frame is *doubtful* if a second label comes within `RIVAL` of its best. With the characters that the best labels
+A frame is *doubtful* if a few other labels come within `RIVAL` of its best. With the characters that the best labels
 print,
 
     alpha = alpha_per_doubt * (doubtful frames + prior_doubt * prior_characters) / (characters + prior_characters)
@@ -25,7 +25,8 @@ from ctcfusion.search.inputs import SearchConfig
 RIVAL = math.exp(-5)
 
 _MOST_PER_LABEL = 8  # doubtful frames; more than these are a noisy pause, which says nothing about the words
-_HEAVIEST_ALPHA = 1.5  # frames that are more doubtful still are noise, or come from a model that is never sure
+_MOST_RIVALS = 7  # a frame with more is merely flat, as those of a model that is never sure are
+_HEAVIEST_ALPHA = 1.5  # frames that are more doubtful still are noise
 _CHARACTERS_PER_UPDATE = 5  # about a word
 _RECENT_CHARACTERS = 400  # on reaching these, the recent counts are halved
 
@@ -57,26 +58,36 @@ def begin_doubt(search: Search) -> None:
 
 
 @inline
-def count_frame(search: Search, label: int, is_doubtful: bool) -> None:
+def count_frame(search: Search, label: int, rivals: int) -> None:
     """For a row that `label` leads."""
     doubt = search.doubt[0]
     is_new = (label != doubt.label) & (label != search.tables.blank)
     characters = search.tables.labels[label].characters * is_new
     doubt.label = label
-    doubt.frames_since_label = doubt.frames_since_label * (not is_new) + is_doubtful
-    counts = is_doubtful & (doubt.frames_since_label <= _MOST_PER_LABEL)
+    doubt.frames_since_label = doubt.frames_since_label * (not is_new) + (rivals > 0)
+    counts = (rivals > 0) & (rivals <= _MOST_RIVALS) & (doubt.frames_since_label <= _MOST_PER_LABEL)
     doubt.frames += counts
     doubt.recent_frames += counts
     doubt.characters += characters
     doubt.recent_characters += characters
+    doubt.characters_since_update += characters
+    if search.config.hotwords.follows_frames | search.detailed:  # a known text may be scored with hotwords later
+        _count_label(search, is_new, rivals > 0)
 
-    # To hotwords, a noisy pause is as good a place as doubtful labels are.
-    is_noise = is_doubtful & (not counts) & (doubt.frames_since_label % _MOST_PER_LABEL == 0)
-    doubt.characters_since_update += characters + is_noise
+
+@inline
+def _count_label(search: Search, is_new: bool, has_rival: bool) -> None:
+    """A hotword is as cheap to write in a noisy pause as over doubtful labels, so such a pause counts as those."""
+    doubt = search.doubt[0]
+    since_label = doubt.frames_since_label
+    is_noise = has_rival & (since_label > _MOST_PER_LABEL) & (since_label % _MOST_PER_LABEL == 0)
+    is_doubtful = (is_new & has_rival) | is_noise
     doubt.labels += is_new | is_noise
-    doubt.recent_labels += is_new | is_noise
-    doubt.doubtful_labels += (is_new & is_doubtful) | is_noise
-    doubt.recent_doubtful_labels += (is_new & is_doubtful) | is_noise
+    doubt.doubtful_labels += is_doubtful
+    if search.config.hotwords.follows_frames:
+        doubt.recent_labels += is_new | is_noise
+        doubt.recent_doubtful_labels += is_doubtful
+        doubt.characters_since_update += is_noise
 
 
 @inline
@@ -161,7 +172,10 @@ def follow_recent_doubt(search: Search) -> None:
     doubt.characters_since_update = 0
     _forget_the_past(doubt)
     alpha = _alpha_of(search.config, doubt.recent_frames, doubt.recent_characters)
-    _reweigh(search, alpha, _bonus_scale_of(doubt.recent_frames, doubt.recent_labels, doubt.recent_doubtful_labels))
+    bonus_scale = doubt.bonus_scale
+    if search.config.hotwords.follows_frames:
+        bonus_scale = _bonus_scale_of(doubt.recent_frames, doubt.recent_labels, doubt.recent_doubtful_labels)
+    _reweigh(search, alpha, bonus_scale)
 
 
 @inline

@@ -6,12 +6,16 @@ arc that it took last.
 
 import numpy as np
 
-from ctcfusion.jit import Array, Record, Struct, f4, f8, i4, struct
+from ctcfusion.jit import Array, Record, Struct, f4, f8, i4, i8, struct
 from ctcfusion.search.results.wide_floats import WideFloat
 from ctcfusion.search.scan.frames import Token
 
 NO_CELL = -1
 CORRIDOR_STEP = 16  # rows
+
+# What it costs to skip text that has a `skip_cost`. A long stretch is no less likely to be unspoken than a sentence is.
+SKIP_OPENING = 4.0
+DEAREST_SKIP = 20.0
 
 # At the start. One frame can add a visit for each arc, and a short utterance should seldom have to stop for room.
 _VISITS_PER_ARC = 4
@@ -24,6 +28,7 @@ class Arc(Record):
     first_next: i4  # the arcs of the position that it leads to
     end_next: i4
     skip: i4  # the blank of a later position whose arcs may follow as well, or 0
+    skip_cost: f4  # of the text that such a skip passes over
     cost: f4  # of taking it
     rate: f4  # a factor on its label's log probability
 
@@ -42,6 +47,13 @@ class Cell(Record):
     total: WideFloat  # the probability of all the paths here, if `Aligner.sums`
     arc: i4
     visit: i4  # the last on the best path here
+
+
+class Passing(Record):
+    """The best path that has skipped to a position in one frame."""
+
+    step: i8
+    score: f8
 
 
 class Visit(Record):
@@ -88,6 +100,8 @@ class Aligner(Struct):
     count: int
     next_cells: Array[Cell]
     next_count: int
+    passed: Array[Passing]  # by arc, for the blanks that skips lead to
+    steps: int
     cell_of: Array[i4]  # by arc: its place in `next_cells`, if that cell says so too
     visits: Array[Visit]
     visit_count: int
@@ -104,6 +118,7 @@ def new_aligner(label_count: int, blank: int, arcs: np.ndarray) -> Aligner:
         label_tokens=label_tokens,
         cells=Cell.zeros(len(arcs)),
         next_cells=Cell.zeros(len(arcs)),
+        passed=Passing.zeros(len(arcs) if arcs["skip"].any() else 0),
         cell_of=np.zeros(len(arcs), np.int32),
         visits=Visit.zeros(max(_VISITS_PER_ARC * len(arcs), _LEAST_VISITS)),
     )

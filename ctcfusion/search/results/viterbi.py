@@ -5,7 +5,7 @@ import numpy as np
 from ctcfusion.jit import compiled, inline, kernel
 from ctcfusion.search.arithmetic import larger
 from ctcfusion.search.results import wide_floats
-from ctcfusion.search.results.aligner import CORRIDOR_STEP, NO_CELL, Aligner, Arc, Cell
+from ctcfusion.search.results.aligner import CORRIDOR_STEP, DEAREST_SKIP, NO_CELL, SKIP_OPENING, Aligner, Arc, Cell
 from ctcfusion.search.results.backtrace import trace
 from ctcfusion.search.scan.frames import Frame, Frames
 
@@ -62,15 +62,32 @@ def _relax(aligner: Aligner, source: Cell, arc: int, cost: float) -> None:
 
 
 @inline
+def _is_first_to_pass(aligner: Aligner, arc: int, score: float) -> bool:
+    """Unless a better path has skipped this way in this frame. Without that, time would grow with the text squared."""
+    passed = aligner.passed[arc]
+    if passed.step == aligner.steps and passed.score >= score:
+        return False
+    passed.step = aligner.steps
+    passed.score = score
+    return True
+
+
+@inline
 def _relax_following(aligner: Aligner, source: Cell) -> None:
     """The same label again would be the same arc going on, so it must wait for a blank."""
     arc = aligner.arcs[source.arc]
     label = arc.label
+    skipped = 0.0
+    cost = 0.0
     while arc.first_next < aligner.end_arc:
         for following in range(arc.first_next, arc.end_next):
             if aligner.arcs[following].label != label or (label == aligner.blank and following != source.arc):
-                _relax(aligner, source, following, aligner.arcs[following].cost)
+                _relax(aligner, source, following, cost + aligner.arcs[following].cost)
         if not arc.skip:
+            return
+        skipped += arc.skip_cost
+        cost = min(SKIP_OPENING + skipped, DEAREST_SKIP) if skipped else 0.0
+        if cost == DEAREST_SKIP and not _is_first_to_pass(aligner, arc.skip, source.best):
             return
         arc = aligner.arcs[arc.skip]
 
@@ -96,6 +113,7 @@ def _record_visit(aligner: Aligner, cell: Cell, frame: Frame) -> None:
 @inline
 def _step(aligner: Aligner, frame: Frame) -> None:
     aligner.next_count = 0
+    aligner.steps += 1
     for index in range(aligner.count):
         source = aligner.cells[index]
         _relax(aligner, source, source.arc, 0.0)
@@ -159,11 +177,8 @@ def advance(aligner: Aligner, frames: Frames, first: int, end: int) -> int:
 
 @inline
 def _is_final(aligner: Aligner, cell: Cell, first_final_arc: int) -> bool:
-    """Whether its paths are at a position from that arc's on, or can skip to one."""
-    arc = aligner.arcs[cell.arc]
-    while arc.skip:
-        arc = aligner.arcs[arc.skip]
-    return arc.first_next >= first_final_arc
+    """Whether its paths are at a position from that arc's on."""
+    return aligner.arcs[cell.arc].first_next >= first_final_arc
 
 
 @compiled

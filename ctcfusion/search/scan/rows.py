@@ -183,17 +183,15 @@ def scan_block(rows: Rows, floor: float, weighs_all: bool) -> None:
 
 
 @inline
-def has_rival(rows: Rows, row: int, least: float) -> bool:
-    """Whether a second label of a weighed row has at least this relative probability."""
+def count_rivals(rows: Rows, row: int, least: float) -> int:
+    """The labels of a weighed row, beside its best, that have at least this relative probability."""
     if rows.totals[row] < 1 + least:
-        return False
+        return 0
     first = row * rows.padded_columns
     count = 0
     for at in range(first, first + rows.columns, LANES):
         count += count_bits(lanes.not_below(lanes.load(rows.relative, at, at + LANES, 0.0), lanes.splat(least)))
-        if count > 1:
-            return True
-    return False
+    return count - 1
 
 
 @inline
