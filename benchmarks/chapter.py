@@ -23,6 +23,8 @@ from ctcfusion.acoustic.audio import read_audio
 import numpy as np
 samples = np.concatenate(list(read_audio(sys.argv[1], 16_000)))
 recogniser = transformers.pipeline("automatic-speech-recognition", sys.argv[2], dtype=torch.float32)
+if "parakeet" in sys.argv[2]:  # its config does not state this, and the pipeline then drops most of each chunk
+    recogniser.model.config.inputs_to_logits_ratio = 1280
 print(recogniser(samples, chunk_length_s=10)["text"])
 """
 

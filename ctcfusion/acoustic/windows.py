@@ -25,8 +25,8 @@ class Plan(NamedTuple):
     whole: float = 0.0  # audio up to this length is heard in one window
 
 
-# On joined sentences, wav2vec2 makes a third fewer errors in windows of ten seconds than in windows of thirty.
-RECORDED = Plan(before=2.0, step=6.0, after=2.0, whole=30.0)
+# On joined sentences, wav2vec2 makes a third fewer errors in windows of about ten seconds than in windows of thirty.
+RECORDED = Plan(before=1.5, step=8.0, after=1.5, whole=30.0)
 
 
 def live_plan(delay: float) -> Plan:

@@ -23,7 +23,7 @@ from ctcfusion.files.text import read_text
 from ctcfusion.runtime.emissions import Logits, as_matrix
 from ctcfusion.runtime.engine import Engine
 
-_THRESHOLD = 120.0  # a dozen wrong words in a row
+_THRESHOLD = 60.0  # more than it costs to skip any text and to start a gap
 
 _OTHER_FORMATS = {
     "a Praat TextGrid": re.compile(r'\s*File type = "ooTextFile'),

@@ -50,10 +50,11 @@ class Cell(Record):
 
 
 class Passing(Record):
-    """The best path that has skipped to a position in one frame."""
+    """The best of the paths that have skipped to a position in one frame."""
 
     step: i8
-    score: f8
+    score: f8  # before the skip, which decides among those that go on until they pay `DEAREST_SKIP`
+    score_less_cost: f8
 
 
 class Visit(Record):

@@ -62,14 +62,17 @@ def _relax(aligner: Aligner, source: Cell, arc: int, cost: float) -> None:
 
 
 @inline
-def _is_first_to_pass(aligner: Aligner, arc: int, score: float) -> bool:
-    """Unless a better path has skipped this way in this frame. Without that, time would grow with the text squared."""
+def _is_best_to_pass(aligner: Aligner, arc: int, score: float, cost: float) -> bool:
+    """Unless better paths have skipped this way in this frame. Without that, time would grow with the text squared."""
     passed = aligner.passed[arc]
-    if passed.step == aligner.steps and passed.score >= score:
-        return False
-    passed.step = aligner.steps
-    passed.score = score
-    return True
+    if passed.step != aligner.steps:
+        passed.step = aligner.steps
+        passed.score = -np.inf
+        passed.score_less_cost = -np.inf
+    is_best = (score > passed.score) | (score - cost > passed.score_less_cost)
+    passed.score = larger(passed.score, score)
+    passed.score_less_cost = larger(passed.score_less_cost, score - cost)
+    return is_best
 
 
 @inline
@@ -87,7 +90,7 @@ def _relax_following(aligner: Aligner, source: Cell) -> None:
             return
         skipped += arc.skip_cost
         cost = min(SKIP_OPENING + skipped, DEAREST_SKIP) if skipped else 0.0
-        if cost == DEAREST_SKIP and not _is_first_to_pass(aligner, arc.skip, source.best):
+        if skipped and not _is_best_to_pass(aligner, arc.skip, source.best, cost):
             return
         arc = aligner.arcs[arc.skip]
 
