@@ -1,10 +1,11 @@
 """Fits the coefficients of the weights that set themselves: on the whole suite, and without each of its domains.
 
-Every trial is a real default search of every row. The errors are a step function of the coefficients, so the fit is
-an evolution strategy: draw some trials around a centre, and move the centre to the mean of the best third.
+Every trial is a real default search of every row, with coefficients that are drawn at random around a start. The errors
+are a noisy step function of those. So a quadratic is fitted to the trials, and its lowest point among them is taken.
 """
 
 import functools
+import itertools
 import multiprocessing
 
 import numpy as np
@@ -19,9 +20,7 @@ from ctcfusion.text.alphabet import Columns
 
 START = Coefficients(0.6, 0.6, 20.0, 0.15, 0.15, -3.0)
 SPREAD = Coefficients(0.1, 0.2, 6.0, 0.06, 0.1, 0.8)
-TRIALS = 18
-GENERATIONS = 6
-KEPT_SPREAD = 0.85  # from one generation to the next
+TRIALS = 90
 
 _rows = []  # workers are forked, and find them here
 
@@ -45,30 +44,39 @@ def _error_rates(places, coefficients):
     return np.array(rates)
 
 
-def _fit(pool, places):
-    """To the mean of the rows' errors over those of greedy decoding."""
-    random = np.random.default_rng(0)
-    greedy = np.array([_rows[place].greedy for place in places])
-    centre = np.array(START)
-    for generation in range(GENERATIONS):
-        trials = centre + random.normal(size=(TRIALS, len(START))) * SPREAD * KEPT_SPREAD**generation
-        trials = np.copysign(trials, START)
-        rates = pool.map(functools.partial(_error_rates, places), list(map(Coefficients._make, trials)), 1)
-        centre = trials[np.argsort((rates / greedy).mean(axis=1))[: TRIALS // 3]].mean(axis=0)
-    return Coefficients._make(centre.tolist())
+def _terms(points):
+    """Those of a quadratic."""
+    columns = [np.ones(len(points)), *points.T]
+    return np.column_stack([a * b for a, b in itertools.combinations_with_replacement(columns, 2)])
+
+
+def _at(point):
+    return Coefficients._make(np.copysign(START + point * SPREAD, START).tolist())
+
+
+def _fit(points, errors):
+    """Outside the cloud of the trials the quadratic says nothing, so the point is looked for well inside it."""
+    quadratic = np.linalg.lstsq(_terms(points), errors, rcond=None)[0]
+    candidates = np.random.default_rng(1).uniform(-1, 1, (200_000, len(START)))
+    return _at(candidates[np.argmin(_terms(candidates) @ quadratic)])
 
 
 def coefficients(rows):
+    """They are fitted to the mean of the rows' errors over those of greedy decoding."""
     _rows[:] = rows
-    everything = range(len(rows))
-    shipped = _error_rates(everything, Coefficients())
+    everything = np.arange(len(rows))
     greedy = np.array([row.greedy for row in rows])
-    lines = []
+    shipped = _error_rates(everything, Coefficients()) / greedy
+    points = np.random.default_rng(0).uniform(-1.5, 1.5, (TRIALS, len(START)))
     with multiprocessing.get_context("fork").Pool(cores()) as pool:
-        for domain in ["none", *dict.fromkeys(row.data.domain for row in rows)]:
-            fitted = _fit(pool, [place for place in everything if rows[place].data.domain != domain])
-            own = [place for place in everything if rows[place].data.domain == domain or domain == "none"]
-            ratios = [(rates / greedy[own]).mean() for rates in (_error_rates(own, fitted), shipped[own])]
-            lines.append([domain, *(f"{value:.2f}" for value in fitted), *(f"{ratio:.3f}" for ratio in ratios)])
+        trials = pool.map(functools.partial(_error_rates, everything), list(map(_at, points)), 1) / greedy
+
+    lines = []
+    domains = np.array([row.data.domain for row in rows])
+    for domain in ["none", *dict.fromkeys(domains.tolist())]:
+        fitted = _fit(points, trials[:, domains != domain].mean(axis=1))
+        own = everything[(domains == domain) | (domain == "none")]
+        ratios = (_error_rates(own, fitted) / greedy[own]).mean(), shipped[own].mean()
+        lines.append([domain, *(f"{value:.2f}" for value in fitted), *(f"{ratio:.3f}" for ratio in ratios)])
     header = ["Left out", *(f"`{name}`" for name in Coefficients._fields), "Its errors, over greedy", "As shipped"]
     return table(header, lines)

@@ -63,16 +63,14 @@ def _saved(model, path):
 
 
 def _peer_rates(module, row, points):
-    """At each pair of alpha and beta, or at the peer's defaults for None."""
+    """At each pair of alpha and beta, or at the peer's defaults for an empty one."""
     logging.getLogger("pyctcdecode").setLevel(logging.ERROR)
     data = DataSet(row.data.path, row.peer_lm)
     labels, matrices = data.narrowed
     labels = labels[: matrices[0].shape[1]] if data.is_lines else data.labels_in_lm_case
-    decoder = importlib.import_module(module).build_ctcdecoder(labels, str(data.lm), data.words)
     rates = []
     for point in points:
-        if point:
-            decoder.reset_params(*point)
+        decoder = importlib.import_module(module).build_ctcdecoder(labels, str(data.lm), data.words, *point)
         rates.append(data.error_rate([decoder.decode(matrix) for matrix in matrices]))
     return rates
 
@@ -82,7 +80,7 @@ def suite(rows):
     grid = list(itertools.product(PEER_ALPHAS, PEER_BETAS))
     with own_process() as python_peer, own_process() as compiled_peer:
         plain = [Row(row.data, row.model_name, row.peer_lm) for row in rows]  # without their decoders
-        defaults = [python_peer.submit(_peer_rates, "pyctcdecode", row, [None]) for row in plain]
+        defaults = [python_peer.submit(_peer_rates, "pyctcdecode", row, [()]) for row in plain]
         tuned = [compiled_peer.submit(_peer_rates, "ctc_beam_decoder", row, grid) for row in plain]
         results = []
         for row, default, best in zip(rows, defaults, tuned, strict=True):

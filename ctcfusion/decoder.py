@@ -18,7 +18,7 @@ from ctcfusion.runtime.chunks import lazy_chunks
 from ctcfusion.runtime.emissions import Logits
 from ctcfusion.runtime.jobs import Job
 from ctcfusion.runtime.pools import map_all, map_lazily
-from ctcfusion.runtime.workers import Pool, Task, is_in_this_process
+from ctcfusion.runtime.workers import Pool, Task
 from ctcfusion.stream import Stream
 from ctcfusion.support.locks import LOADING
 from ctcfusion.support.progress import progress_bar
@@ -264,8 +264,7 @@ class Decoder(DecoderSettings):
         return list(self._rescored(lists, rescorer, nbest)) if rescorer else lists
 
     def _map_batch(self, task: Task[T], pool: Pool, logits_list: Batch, lengths: Lengths | None) -> list[T]:
-        pool = self._pool(pool)
-        return map_all(task, listed_utterances(logits_list, lengths, stays_here=is_in_this_process(pool)), pool)
+        return map_all(task, listed_utterances(logits_list, lengths), self._pool(pool))
 
     def _beams_many(
         self,

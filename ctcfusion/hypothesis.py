@@ -4,7 +4,7 @@ import copy
 import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -161,6 +161,13 @@ class Hypothesis:
 
     _TUPLE: ClassVar[tuple[str, ...]] = ("text", "last_lm_state", "text_frames", "logit_score", "lm_score")
 
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> Self:
+        """A frozen dataclass's own constructor takes longer than aligning the hypothesis does."""
+        hypothesis = object.__new__(cls)
+        object.__setattr__(hypothesis, "__dict__", fields)
+        return hypothesis
+
     @property
     def words(self) -> list[Word]:
         """The words, each with its frames and confidence."""
@@ -217,7 +224,7 @@ class Hypothesis:
         Example:
             >>> text, text_frames, logit_score, lm_score = decoder.decode_beams(logits)[0].get_mp_safe_beam()
         """
-        return hypothesis_from_fields(BatchHypothesis, vars(self) | {"last_lm_state": None})
+        return BatchHypothesis._from_fields(vars(self) | {"last_lm_state": None})
 
     def __iter__(self) -> Iterator[Any]:
         return (getattr(self, name) for name in self._TUPLE)
@@ -261,15 +268,8 @@ def hypothesis_fields(hypothesis: Hypothesis, duration: float | None) -> dict[st
     }
 
 
-def hypothesis_from_fields(kind: type, fields: dict[str, Any]) -> Any:
-    """A frozen dataclass's own constructor takes longer than aligning the hypothesis does."""
-    hypothesis: Any = object.__new__(kind)
-    object.__setattr__(hypothesis, "__dict__", fields)
-    return hypothesis
-
-
 def changed(hypothesis: Hypothesis, **fields: Any) -> Any:
-    return hypothesis_from_fields(type(hypothesis), vars(hypothesis) | fields)
+    return hypothesis._from_fields(vars(hypothesis) | fields)
 
 
 def later_by(frames: int, records: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from rapidfuzz.distance import Levenshtein
 
-from ctcfusion.text.letters import has_turkic_letters, lower
+from ctcfusion.text.letters import has_turkic_letters, lower, unified
 from ctcfusion.text.orthography import Orthography, without_quotes
 from ctcfusion.text.scripts import APOSTROPHES, is_mark, is_unspaced
 
@@ -36,8 +36,11 @@ def _plain_sign(match: re.Match[str]) -> str:
 
 
 def normalise(text: str, is_turkic: bool = False) -> str:
-    """Lower case, single spaces and no punctuation but apostrophes. In Turkish, the small letter of I has no dot."""
-    text = _without_punctuation(text.replace("ʼ", "'"))
+    """Lower case, one form of each letter, single spaces and no punctuation but apostrophes.
+
+    In Turkish, the small letter of I has no dot.
+    """
+    text = _without_punctuation(unified(text).replace("ʼ", "'"))
     return " ".join(lower(text, is_turkic or has_turkic_letters(text)).replace("i\u0307", "i").split())
 
 
@@ -153,7 +156,7 @@ class Scoring(NamedTuple):
     def _as_printed(self, text: str) -> str:
         written = self.orthography.write(text if self.counts_punctuation else _without_punctuation(text))
         cased = written if self.counts_case else self.orthography.lower(written)
-        return " ".join(cased.translate(_PLAIN_APOSTROPHES).split())
+        return " ".join(unified(cased).translate(_PLAIN_APOSTROPHES).split())
 
     def errors(self, text: str, reference: str) -> ErrorCounts:
         counts = count_pair(*self.words(text, reference))

@@ -12,6 +12,7 @@ from ctcfusion.runtime import configs
 
 
 @pytest.mark.parametrize(("weight", "p"), [(10, 0.005), (1000, 0.005), (20, 1e-7), (1000, 1e-200)])
+@pytest.mark.filterwarnings("ignore:The weight")
 def test_hotword_passes_the_pruning(weight, p):
     logits = frames(LETTERS, "b", "a", {"t": 1 - p, "d": p})
     assert build_decoder(LETTERS).decode(logits, token_min_logp=-5, hotwords=["bad"], hotword_weight=weight) == "bad"
@@ -24,6 +25,7 @@ def test_phrase_of_pieces_passes_the_pruning():
 
 
 @pytest.mark.parametrize("width", [1, 2, 32])
+@pytest.mark.filterwarnings("ignore:The weight")
 def test_abandoned_hotword_leaves_the_right_text(width):
     logits = frames(LETTERS, {"c": 0.9, "b": 0.1}, "a", "t")
     assert build_decoder(LETTERS).decode(logits, width, hotwords=["bad"], hotword_weight=1000) == "cat"

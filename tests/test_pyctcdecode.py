@@ -1,6 +1,9 @@
 """pyctcdecode's interface, against pyctcdecode where it is installed."""
 
+import copy
 import dataclasses
+import json
+import pickle
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -158,4 +161,43 @@ def test_submodules(arpa):
     from ctcfusion.pyctcdecode import alphabet, constants, decoder, language_model
 
     assert language_model.load_unigram_set_from_arpa(str(arpa(knowing("cat")))) >= {"cat"}
-    assert (decoder.OutputBeam, alphabet.BPE_TOKEN, constants.DEFAULT_ALPHA) == (ctcfusion.Hypothesis, "▁", 0.5)
+    assert (decoder.Frames, alphabet.BPE_TOKEN, constants.DEFAULT_ALPHA) == (tuple[int, int], "▁", 0.5)
+
+
+def test_beams_are_tuples_and_hypotheses():
+    labels = ["", " ", "a", "b"]
+    decoder = ctcfusion.build_ctcdecoder(labels).with_options(frame_duration=0.02)
+    logits = said([{"b": 0.6, "a": 0.4}, " ", "a"], labels)
+    beams, (batched,) = decoder.decode_beams(logits, nbest=2), decoder.decode_beams_batch(None, [logits], nbest=2)
+    assert all(isinstance(beam, tuple) and isinstance(beam, ctcfusion.Hypothesis) for beam in beams + batched)
+    assert [beam[0] for beam in sorted(beams)] == [beam.text for beam in sorted(batched)] == ["a a", "b a"]
+    assert json.loads(json.dumps(beams[0]))[:3] == ["b a", None, [["b", [0, 1]], ["a", [4, 5]]]]
+    assert beams[0].get_mp_safe_beam() == batched[0] == ("b a", *beams[0][2:])
+    assert pickle.loads(pickle.dumps(beams))[0].words == copy.deepcopy(batched)[0].words == beams[0].words
+    assert dataclasses.replace(beams[0], text="c")[:2] == ("c", None)
+    assert ctcfusion.format_transcript(decoder, beams, "text", rewrite=str.upper) == "utterance\tB A\n"
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["", "HH", "AH", "L", "OW"],
+        ["", "he@@", "llo", "the@@", "re"],
+        ["", "Ġhe", "llo", "Ġthe", "re"],
+        ["", "_he", "llo", "_the", "re"],
+        ["", "#", "|", "@", "a"],
+        ["", "he", "##llo", "the", "##re"],
+        ["", "a", "▁", "b", "c"],
+    ],
+)
+def test_list_of_labels_is_read_as_pyctcdecode_reads_it(labels):
+    peer = pytest.importorskip("pyctcdecode").build_ctcdecoder(labels)
+    decoder, logits = ctcfusion.build_ctcdecoder(labels), np.log(np.eye(5)[1:] * 0.9999 + 0.00002)
+    assert (decoder._alphabet.labels, decoder.decode(logits)) == (peer._alphabet.labels, peer.decode(logits))
+
+
+def test_name_of_a_space_stays_among_the_labels_and_prints_a_space():
+    labels = ["[PAD]", "[SPACE]", "a", "|"]
+    decoder = ctcfusion.build_ctcdecoder(labels)
+    assert decoder._alphabet.labels == ["", "[SPACE]", "a", " "]
+    assert decoder.decode(np.eye(4)[[2, 1, 2, 3, 2]]) == "a a a"

@@ -116,9 +116,20 @@ def test_texts_that_meet_again_share_their_nodes():
     assert (len(TokenTree([0], texts, None)), len(TokenTree([0], texts, 2))) == (25, 13)
 
 
-@pytest.fixture(params=["gpt2", "llama", "bloom"])
+TINY_MODELS = {
+    "gpt2": {"n_positions": 64},
+    "llama": {"max_position_embeddings": 64},
+    "bloom": {},
+    "mpt": {"max_seq_len": 64},
+    "gpt_neo": {"max_position_embeddings": 64, "window_size": 24, "attention_types": [[["global", "local"], 1]]},
+    "mistral": {"max_position_embeddings": 64, "sliding_window": 24, "num_key_value_heads": 2},
+    "gemma2": {"max_position_embeddings": 64, "sliding_window": 24, "num_key_value_heads": 2, "head_dim": 16},
+}
+
+
+@pytest.fixture(params=TINY_MODELS)
 def tiny(request):
-    """Bloom takes positions from the mask, and so cannot be given trees."""
+    """Bloom and MPT take positions from the mask, and so cannot be given trees."""
     transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
     from tokenizers import Tokenizer, models
 
@@ -127,20 +138,40 @@ def tiny(request):
         tokenizer_object=Tokenizer(models.BPE(vocabulary, [])), eos_token="<e>"
     )
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "initializer_range": 0.3}
+    sizes |= TINY_MODELS[request.param]
     config = transformers.AutoConfig.for_model(request.param, vocab_size=len(vocabulary), intermediate_size=32, **sizes)
     torch.manual_seed(0)
     return transformers.AutoModelForCausalLM.from_config(config).eval(), tokenizer
 
 
-def test_shared_prefixes_give_the_models_own_scores(tiny):
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["A cat sat", "A cat", "A cot sat on", "I", "A cat sat"],
+        ["A cat sat on the mat, and then it ran off to the barn", "A cat sat on the mat, and then it ran on"],
+        [f"A {letter}at sat on it" for letter in "bcfhmprv"],
+    ],
+    ids=["short", "past the window", "a tree past the context"],
+)
+def test_shared_prefixes_give_the_models_own_scores(tiny, texts):
     model, tokenizer = tiny
-    texts, expected = ["A cat sat", "A cat", "A cot sat on it", "I", "A cat sat"], []
+    expected = []
     for text in texts:
         ids = tokenizer(f"<e>{text}", return_tensors="pt")["input_ids"]
         expected.append(-model(ids, labels=ids).loss.item() * (ids.shape[1] - 1))
     rescorer = Rescorer(model, tokenizer=tokenizer)
     assert rescorer.score(texts) == pytest.approx(expected, abs=1e-3)
-    assert rescorer._model._causal._takes_trees == (model.config.model_type != "bloom")
+    assert rescorer._model._causal._takes_trees == (model.config.model_type not in ("bloom", "mpt"))
+
+
+def test_what_is_longer_than_the_context_is_named(tiny):
+    model, tokenizer = tiny
+    if model.config.model_type == "bloom":
+        pytest.skip("It has no limit")
+    with pytest.raises(ValueError, match=r"prompt has 71 tokens.*takes 64"):
+        Rescorer(model, tokenizer=tokenizer, prompt="a cat " * 11 + "a cat").score(["A cat", "A cot"])
+    with pytest.raises(ValueError, match="longer than the neural model's 64 tokens"):
+        Rescorer(model, tokenizer=tokenizer).score(["a cat " * 12])
 
 
 def test_utterances_in_one_row_do_not_see_each_other(tiny):

@@ -1,7 +1,6 @@
 """`Decoder.align_transcript`: the times of a transcript as people write it, with its flaws."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -19,25 +18,18 @@ from ctcfusion.alignment.transcript_graph import (
     wildcard_prices,
     written_words,
 )
+from ctcfusion.files.tables import SUBTITLES, format_named
 from ctcfusion.files.text import read_text
 from ctcfusion.runtime.emissions import Logits, as_matrix
 from ctcfusion.runtime.engine import Engine
 
 _THRESHOLD = 60.0  # more than it costs to skip any text and to start a gap
 
-_OTHER_FORMATS = {
-    "a Praat TextGrid": re.compile(r'\s*File type = "ooTextFile'),
-    "JSON": re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*"'),
-    "SubStation Alpha subtitles": re.compile(r"\s*\[Script Info\]"),
-    "XML": re.compile(r"\s*<(\?xml|tt\b)"),
-}
-
 
 def read_transcript(path: os.PathLike[str]) -> str:
     text = read_text(path)
-    for name, start in _OTHER_FORMATS.items():
-        if start.match(text):
-            raise ValueError(f"{Path(path)} is {name}. The text to align must be plain text, SRT or WebVTT")
+    if (name := format_named(text)) not in (None, SUBTITLES):
+        raise ValueError(f"{Path(path)} is {name}. The text to align must be plain text, SRT or WebVTT")
     return text
 
 

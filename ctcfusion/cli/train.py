@@ -1,7 +1,6 @@
 """`ctcfusion train`."""
 
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +29,8 @@ def _counts(text: str) -> list[int]:
     return [int(count) for count in text.replace(",", " ").split()]
 
 
-def _sources(paths: tuple[Path, ...]) -> Iterator[Any]:
-    """The paths, with the sentences of the standard input in place of its name."""
-    for path in paths:
-        if path == _STANDARD_INPUT:
-            yield from sys.stdin
-        else:
-            yield path
+def _column(text: str) -> str | int:
+    return int(text) if text.isdecimal() else text
 
 
 @click.command(cls=_TrainCommand)
@@ -46,6 +40,7 @@ def _sources(paths: tuple[Path, ...]) -> Iterator[Any]:
 @click.option("--prune", type=_counts, metavar="COUNTS", help="For each order, the highest count left out: 0 0 1.")
 @click.option("--labels", type=PATH, help="The CTC model's labels. Raw text is then written as they would write it.")
 @reading_options
+@click.option("--column", type=_column, metavar="NAME", help="Of a table or JSON, the one with the text.")
 @click.option("--unit", type=click.Choice(["word", "token"]), default="word", help="Token: characters or word pieces.")
 @click.option("--memory", help="For the work, beside the finished model, such as 2G. By default 500M.")
 @workers_option
@@ -67,11 +62,11 @@ def train(text: tuple[Path, ...], output: Path, order: int, labels: Path | None,
         if path != _STANDARD_INPUT:
             path.stat()
     model = train_language_model(
-        _sources(text),
+        [sys.stdin.buffer if path == _STANDARD_INPUT else path for path in text],  # type: ignore[arg-type]
         order,
         labels=labels and Alphabet.build_alphabet(labels, **reading),
         pool=options["workers"],
-        **given(options, "prune", "unit", "memory"),
+        **given(options, "prune", "column", "unit", "memory"),
     )
     if names_arpa(output):
         model.save_arpa(output)

@@ -11,6 +11,17 @@ from typing import BinaryIO
 _OWN_STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 
+def replace(source: Path, target: Path) -> None:
+    try:
+        os.replace(source, target)
+    except PermissionError as error:
+        error.strerror = (
+            f"{error.strerror}. Windows cannot replace a file that is open, as a language model is while any decoder "
+            "uses it. If so, save under another name"
+        )
+        raise
+
+
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path`, and its permissions, once the block has ended without an error."""
@@ -30,6 +41,6 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             with open(file.fileno(), "wb", closefd=False) as stream:  # the caller may close it
                 yield stream
             os.fsync(file.fileno())
-        os.replace(draft, target)
+        replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)

@@ -13,7 +13,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from ctcfusion.files.atomic import atomic_write
+from ctcfusion.files.atomic import atomic_write, replace
 
 Files = dict[str, Path]
 """Paths by their names relative to the folder."""
@@ -79,7 +79,7 @@ def replace_files(folder: Path, writers: Writers, obsolete: Iterable[str]) -> No
         staging.rename(undo)
         for name, existed in journal.items():
             if existed:
-                os.replace(folder / name, undo / "old" / name)
+                replace(folder / name, undo / "old" / name)
             if name in writers:
                 (folder / name).parent.mkdir(exist_ok=True)
                 os.replace(undo / "new" / name, folder / name)

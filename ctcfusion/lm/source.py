@@ -8,7 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from ctcfusion.files.rows import read_list
+from ctcfusion.files.tables import read_list
 from ctcfusion.lm.adapters import adapt_kenlm_model
 from ctcfusion.lm.kenlm.lookup import LOWEST_LOG10, UNKNOWN_WORD
 from ctcfusion.lm.kenlm.model import NgramModel

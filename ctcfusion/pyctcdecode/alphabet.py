@@ -1,4 +1,4 @@
-"""pyctcdecode's alphabet, which finds the blank by rules of its own."""
+"""pyctcdecode's alphabet, which reads a list of labels by rules of its own."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 
 from ctcfusion.text import alphabet
 from ctcfusion.text.label_sources import LabelSource, read_labels
-from ctcfusion.text.label_styles import WORD_START, Style
+from ctcfusion.text.label_styles import SURE_SPACE_NAMES, WORD_START, Style
 from ctcfusion.text.scripts import UNKNOWN
 
 BPE_TOKEN = WORD_START
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 class Alphabet(alphabet.Alphabet):
-    """A `ctcfusion.Alphabet` whose blank is the one that pyctcdecode would take."""
+    """A `ctcfusion.Alphabet` that is read as pyctcdecode would read it."""
 
     @classmethod
     def build_alphabet(
@@ -37,18 +37,42 @@ class Alphabet(alphabet.Alphabet):
     ) -> alphabet.Alphabet:
         """Read labels, with the arguments and the result of `ctcfusion.Alphabet.build_alphabet`.
 
-        The blank is "" or a padding label; failing those, "_" among characters; and else one more column.
+        The blank is "" or a padding label; failing those, "_" among characters; and else one more column. A list is
+        one of word pieces only if a label starts with ▁ or ##. Among characters, "|" is the space unless " " is there.
 
         Example:
             >>> Alphabet.build_alphabet(["-", "a"]).labels
             ['-', 'a', '']
         """
-        if blank is None and not isinstance(labels, alphabet.Alphabet):
-            if isinstance(labels, Iterator):  # they are read twice
-                labels = list(labels)
-            stated = read_labels(labels, language)
-            blank = _blank_of(stated.names, space) if stated.blank is None else stated.blank
-        return super().build_alphabet(labels, blank, space, style=style, language=language)
+        if isinstance(labels, alphabet.Alphabet):
+            return super().build_alphabet(labels, blank, space, style=style, language=language)
+        if isinstance(labels, Iterator):  # they are read twice
+            labels = list(labels)
+        stated = read_labels(labels, language)
+        names = stated.names
+        if blank is None:
+            blank = _blank_of(names, space) if stated.blank is None else stated.blank
+        if isinstance(labels, list | tuple):  # pyctcdecode takes no other source
+            style = style or _style_of(names)
+            if space is None and style == "characters" and "|" in names and " " not in names:
+                space = "|"
+        built = super().build_alphabet(labels, blank, space, style=style, language=language)
+        _keep_names_of_spaces(built)
+        return built
+
+
+def _style_of(names: list[str]) -> Style:
+    if any(name.startswith("##") for name in names):
+        return "wordpiece"
+    return "sentencepiece" if " " not in names and any(name.startswith(BPE_TOKEN) for name in names) else "characters"
+
+
+def _keep_names_of_spaces(built: alphabet.Alphabet) -> None:
+    """Hugging Face's processor looks for each token of its tokenizer among the labels, and for one " "."""
+    spaces = [column for column, label in enumerate(built._labels) if label == " "]
+    for column in sorted(spaces, key=lambda column: built.names[column] in SURE_SPACE_NAMES)[1:]:
+        if built.names[column] in SURE_SPACE_NAMES:
+            built._labels[column] = built.names[column]
 
 
 def _blank_of(names: list[str], space: int | str | None) -> int | str:

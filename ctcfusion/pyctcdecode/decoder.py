@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import multiprocessing.pool
 import os
 import weakref
@@ -11,10 +12,10 @@ from typing import Any, ClassVar
 
 from ctcfusion.building import open_model
 from ctcfusion.decoder import Decoder
-from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
 from ctcfusion.lm.language_model import ModelSource, Unigrams, as_given
 from ctcfusion.options import SearchOptions
 from ctcfusion.pyctcdecode.alphabet import Alphabet
+from ctcfusion.pyctcdecode.beams import OutputBeam, OutputBeamMPSafe
 from ctcfusion.pyctcdecode.constants import DEFAULT_ALPHA, DEFAULT_BETA, Unchosen
 from ctcfusion.pyctcdecode.language_model import HotwordScorer, LanguageModel
 from ctcfusion.pyctcdecode.partial import (
@@ -51,8 +52,6 @@ __all__ = [
     "build_ctcdecoder",
 ]
 
-OutputBeam = Hypothesis
-OutputBeamMPSafe = BatchHypothesis
 WordFrames = tuple[str, Frames]
 LMState = object
 LMScoreCacheKey = tuple[str, bool]
@@ -115,6 +114,15 @@ class BeamSearchDecoderCTC(Decoder):
         if type(pool) is multiprocessing.pool.Pool and self._engine.gains_from_threads:
             return pool._processes  # type: ignore[attr-defined]
         return super()._pool(pool)
+
+    @functools.wraps(Decoder.decode_beams)
+    def decode_beams(self, *arguments: Any, **keywords: Any) -> Any:
+        return [OutputBeam._from_fields(vars(own)) for own in super().decode_beams(*arguments, **keywords)]
+
+    @functools.wraps(Decoder.decode_beams_batch)
+    def decode_beams_batch(self, *arguments: Any, **keywords: Any) -> Any:
+        lists = super().decode_beams_batch(*arguments, **keywords)
+        return [[OutputBeamMPSafe._from_fields(vars(own)) for own in found] for found in lists]
 
     def cleanup(self) -> None:
         """Leave `model_container`. The language model is freed when the decoder is dropped."""
@@ -206,7 +214,7 @@ def build_ctcdecoder(
     blank: int | str | None = None,
     space: int | str | None = None,
 ) -> BeamSearchDecoderCTC:
-    """`build_decoder` with pyctcdecode's arguments, and its way of finding the blank.
+    """`build_decoder` with pyctcdecode's arguments, and its way of reading a list of labels.
 
     Args:
         labels, unigrams, alpha, beta, unk_score_offset, lm_score_boundary, blank, space: as for `build_decoder`.

@@ -1,7 +1,8 @@
 """Scoring token trees with a Hugging Face causal language model.
 
 Several trees lie end to end in one row, without padding. The attention mask lets a token see only its ancestors,
-and its position is its depth.
+and its position is its depth. A model with local attention applies its window by places in the row, or else not at all
+under our mask. So no row is longer than the window, and the texts of a larger tree are scored one by one.
 """
 
 import itertools
@@ -26,6 +27,19 @@ _LEAST_ENDING = 1e-12  # the probability that a text ends
 _LOGIT_ROWS = 128  # at a time, since each is as long as the vocabulary
 _AGREEMENT = 0.05  # nats, between a tree and its texts alone
 
+# What configs call the most tokens that a model takes, and the most that some of its layers look back on or treat alike
+_CONTEXT_NAMES = ("max_position_embeddings", "n_positions", "max_seq_len", "max_target_positions", "context_length")
+_WINDOW_NAMES = (
+    *("sliding_window", "sliding_window_size", "window_size", "attention_window_size", "attention_chunk_size"),
+    "original_max_position_embeddings",
+)
+
+
+def _least_of(config: Any, names: Sequence[str]) -> int:
+    config = config.get_text_config() if hasattr(config, "get_text_config") else config
+    stated = (getattr(config, name, None) for name in names)
+    return min((own for own in stated if isinstance(own, int) and own > 0), default=_UNLIMITED)
+
 
 def open_model(model: Any, tokenizer: Any, device: str | None) -> tuple[Any, Any]:
     """Weights are read only from safetensors, and no code that comes with a model is run."""
@@ -48,14 +62,17 @@ class CausalModel:
         self._tokenizer = tokenizer
         starts = tokenizer.bos_token_id, tokenizer.eos_token_id, 0
         self._start = next(token for token in starts if token is not None)
-        self._longest = getattr(model.config, "max_position_embeddings", None) or _UNLIMITED
+        self._context = _least_of(model.config, _CONTEXT_NAMES)
+        self._longest_row = min(self._context, _least_of(model.config, _WINDOW_NAMES))
         self._texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
         self._marks: dict[frozenset[str], Any] = {}
         self._takes_trees = self._agrees_on_a_tree()
 
     def _agrees_on_a_tree(self) -> bool:
         """Recurrent models, and those that take positions from the mask, must be given each text by itself."""
-        texts = [[1, 2, 3], [4, 2, 5]]
+        texts = [[1, 2, 3, 4, 5, 3, 2, 1, 4, 4, 2, 5][: self._longest_row - 4], [4, 2, 5]]
+        if self._longest_row < 5 or getattr(self._model.config, "alibi", False):
+            return False
         try:
             together = self._score_trees([TokenTree([self._start], texts, None)], None)[0]
         except (RuntimeError, ValueError, TypeError, IndexError):
@@ -72,19 +89,28 @@ class CausalModel:
         """
         marks = None if written is None else self._free_marks(written)
         encoded = [self._encode(prompt, texts) for prompt, texts in groups]
-        if not self._takes_trees:
-            return [[self._score_alone(prompt, text, marks) for text in texts] for prompt, texts in encoded]
         trees = [TokenTree(prompt, texts, memory) for prompt, texts in encoded]
-        return [scores for row in self._rows(trees) for scores in self._score_trees(row, marks)]
+        fits = [self._takes_trees and len(tree) <= self._longest_row for tree in trees]
+        rows = self._rows(list(itertools.compress(trees, fits)))
+        of_trees = (scores for row in rows for scores in self._score_trees(row, marks))
+        return [
+            next(of_trees) if is_in_row else [self._score_alone(prompt, text, marks) for text in texts]
+            for (prompt, texts), is_in_row in zip(encoded, fits, strict=True)
+        ]
+
+    def check_prompt(self, prompt: str) -> None:
+        """The text before an utterance may be cut short, but what the user wrote may not."""
+        if (count := len(self._tokenizer(prompt, add_special_tokens=False)["input_ids"])) >= self._context - 1:
+            raise ValueError(f"The prompt has {count} tokens, and the neural model takes {self._context} with the text")
 
     def _encode(self, prompt: str, texts: Sequence[str]) -> tuple[list[int], list[list[int]]]:
         """Texts are tokenised together with the prompt, since a tokenizer may treat the start of a text apart."""
         joined = [f"{prompt} {text}".strip() for text in texts]
         own, *whole = self._tokenizer([prompt, *joined], add_special_tokens=False)["input_ids"]
         shared = min(Prefix.similarity(own, ids) for ids in whole)
-        room = self._longest - 1 - (max(map(len, whole)) - shared)
+        room = self._context - 1 - (max(map(len, whole)) - shared)
         if room < 0:
-            raise ValueError(f"A text is longer than the neural model's {self._longest} tokens; decode shorter parts")
+            raise ValueError(f"A text is longer than the neural model's {self._context} tokens; decode shorter parts")
         return [self._start, *own[max(shared - room, 0) : shared]], [ids[shared:] for ids in whole]
 
     def _free_marks(self, written: frozenset[str]) -> Any:
@@ -100,7 +126,7 @@ class CausalModel:
         most = _CPU_TOKENS if self._model.device.type == "cpu" else _GPU_TOKENS
         row: list[TokenTree] = []
         for tree in trees:
-            if row and sum(map(len, row)) + len(tree) > min(most, self._longest):
+            if row and sum(map(len, row)) + len(tree) > min(most, self._longest_row):
                 yield row
                 row = []
             row.append(tree)

@@ -10,11 +10,11 @@ from ctcfusion.support import checks
 class NeuralModel:
     """A named model is loaded when it is first needed, so that opening a saved decoder downloads nothing."""
 
-    def __init__(self, source: Any, tokenizer: object, device: str | None) -> None:
+    def __init__(self, source: Any, tokenizer: object, device: str | None, prompt: str) -> None:
         self.source = source
         self.name: str = source if isinstance(source, str) else getattr(source, "name_or_path", "")
         self.is_named = isinstance(source, str) and tokenizer is None  # its name says all about it
-        self._arguments = source, tokenizer, device
+        self._arguments = source, tokenizer, device, prompt
         self._causal: Any = None
         self._lock = threading.Lock()
 
@@ -30,7 +30,10 @@ class NeuralModel:
             if self._causal is None:
                 from ctcfusion.rescoring.causal_model import CausalModel, open_model
 
-                self._causal = CausalModel(*open_model(*self._arguments))
+                source, tokenizer, device, prompt = self._arguments
+                causal = CausalModel(*open_model(source, tokenizer, device))
+                causal.check_prompt(prompt)
+                self._causal = causal
             return self._causal.score(groups, written, memory)
 
     def _call(self, groups: list[tuple[str, list[str]]]) -> list[list[float]]:

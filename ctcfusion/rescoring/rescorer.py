@@ -66,7 +66,7 @@ class Rescorer:
             raise TypeError(f"model must be a name, a Hugging Face model or a function, not {type(model).__name__}")
         if not isinstance(prompt, str):
             raise TypeError(f"prompt must be a string, not {type(prompt).__name__}")
-        self._model = NeuralModel(model if callable(model) else _lasting_name(model), tokenizer, device)
+        self._model = NeuralModel(model if callable(model) else _lasting_name(model), tokenizer, device, prompt)
         self._given = _checked_weights(weight, ngram_share, word_bonus)
         self.prompt = prompt.strip()
         self.follows_on = bool(follows_on)

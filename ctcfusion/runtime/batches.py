@@ -16,19 +16,13 @@ Lengths: TypeAlias = ArrayLike | Tensor
 _HOLDS_ITS_ITEMS: tuple[type, ...] = (list, tuple, type({}.values()))
 
 
-def utterances_of(batch: Any, lengths: Lengths | None = None, stays_here: bool = False) -> Iterable[Any]:
-    """Without `lengths`, a generator or another lazy source is left unread.
-
-    If the work `stays_here`, in this process, a large tensor on a GPU is left there. Each thread then copies its own
-    utterances, without their padding, while the others search.
-    """
+def utterances_of(batch: Any, lengths: Lengths | None = None) -> Iterable[Any]:
+    """Without `lengths`, a generator or another lazy source is left unread."""
     if not hasattr(batch, "__iter__"):
         raise TypeError(f"A batch must be a list or array, not {batch!r}; it comes after the pool, or None")
     if is_top_k(batch) and batch[0].ndim == 3:
         values, indices = map(to_numpy, batch)
         batch = list(zip(values, indices, strict=True))
-    elif stays_here and getattr(batch, "is_cuda", False) and batch.ndim == 3:
-        to_numpy(batch[:1, :1])  # waits for the caller's stream to have computed it
     elif hasattr(batch, "shape"):
         batch = to_numpy(batch)
         if batch.ndim != 3 and batch.dtype != object and batch.size:
@@ -40,15 +34,24 @@ def utterances_of(batch: Any, lengths: Lengths | None = None, stays_here: bool =
     return [_cut(padded[index], count, index) for index, count in enumerate(counts)]
 
 
-def listed_utterances(batch: Any, lengths: Lengths | None = None, stays_here: bool = False) -> list[Any]:
-    return list(snapshots(utterances_of(batch, lengths, stays_here)))
+def listed_utterances(batch: Any, lengths: Lengths | None = None) -> list[Any]:
+    return list(snapshots(utterances_of(batch, lengths)))
 
 
 def snapshots(source: Iterable[Any]) -> Iterable[Any]:
     """The items as they were when the source gave them. A lazy source may fill the same array with the next one."""
     if type(source) in _HOLDS_ITS_ITEMS or hasattr(source, "shape"):
-        return source
+        return map(_off_the_gpu, source)
     return map(_copied, source)
+
+
+def _off_the_gpu(logits: Any) -> Any:
+    """The caller's thread must copy a tensor, since only its own CUDA stream waits until that has been computed."""
+    if type(logits) is np.ndarray:
+        return logits
+    if is_top_k(logits):
+        return tuple(map(_off_the_gpu, logits))
+    return to_numpy(logits) if getattr(logits, "is_cuda", False) or getattr(logits, "is_mps", False) else logits
 
 
 def _copied(logits: Any) -> Any:

@@ -1,6 +1,7 @@
 """A model's output, whatever holds it, as a NumPy matrix of shape (frames, labels)."""
 
 import math
+import sys
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -56,6 +57,13 @@ def to_numpy(values: Any) -> np.ndarray:
     if hasattr(values, "__cuda_array_interface__") and hasattr(values, "get"):  # CuPy
         return values.get()
     return np.asarray(values)
+
+
+def holds_tensors(value: object) -> bool:
+    """Lists, and the pairs of a top k, go by their first item."""
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
 def shape_of(logits: Any) -> tuple[int, ...]:

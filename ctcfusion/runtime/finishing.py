@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from ctcfusion.hypothesis import WORD_SPAN, Group, Groups, Hypothesis, TimedLabels, hypothesis_from_fields
+from ctcfusion.hypothesis import WORD_SPAN, Group, Groups, Hypothesis, TimedLabels
 from ctcfusion.runtime.nbest_reader import Scores
 from ctcfusion.runtime.word_runs import WordRun
 from ctcfusion.search.inputs import SearchConfig
@@ -55,7 +55,7 @@ class HypothesisMaker:
             "_labels": labels,
             "_prescribed": self._prescribed(labels) if self._nfa else None,
         }
-        return hypothesis_from_fields(Hypothesis, fields)
+        return Hypothesis._from_fields(fields)
 
     def _prescribed(self, labels: TimedLabels) -> np.ndarray:
         columns = np.array(labels.field("label"))

@@ -48,10 +48,6 @@ def usual_chunk_count() -> int:
     return _CHUNKS_PER_WORKER * cores()
 
 
-def is_in_this_process(pool: Pool) -> bool:
-    return pool is None or isinstance(pool, int)
-
-
 def run_chunk(task: Task[T], first: int, items: Sequence[Any], stop: threading.Event | None = None) -> list[T]:
     results: list[T] = []
     try:

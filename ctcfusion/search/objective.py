@@ -1,4 +1,4 @@
-"""Where Flashlight's objective differs from ours. The search reads an `Objective` only through these functions."""
+"""Where the objectives of Flashlight and ctcdecode differ from ours. The search reads an `Objective` only through these functions."""
 
 import math
 
@@ -20,6 +20,9 @@ class Objective(FrozenStruct):
     opens_with_silence: int  # as an extra frame that no model scores
     silence_bonus: float  # for each of its frames
     unlisted_bonus: float  # for a pronunciation that stops short of a word
+    counts_separators: (
+        int  # one may come only at the end of a pronunciation, and a last word without it is another text
+    )
 
 
 @inline
@@ -30,6 +33,11 @@ def add_paths(objective: Objective, a: float, b: float) -> float:
 @inline
 def normalises(objective: Objective) -> bool:
     return not objective.unnormalised
+
+
+@inline
+def counts_separators(objective: Objective) -> bool:
+    return objective.counts_separators != 0
 
 
 @inline

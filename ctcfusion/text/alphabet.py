@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import operator
+import warnings
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,8 @@ from ctcfusion.text import label_guesses, label_styles
 from ctcfusion.text.label_sources import LabelSource, in_column_order, read_labels
 from ctcfusion.text.label_styles import Style
 from ctcfusion.text.orthography import Orthography
+
+_PRIVATE_USE = 0xF0000
 
 Unlisted = Literal["first", "last"]
 """Where a blank that the labels did not list has been put, if only the width of a matrix can confirm that."""
@@ -212,6 +215,21 @@ class Alphabet:
         if column == self.blank:  # then it was a guess, and another control label is the blank
             return not self.names[column]
         return not self.pieces[column] or label_styles.is_unknown_name(self.names[column])
+
+
+class Symbols(Alphabet):
+    """Labels that mean nothing by their names, as in Flashlight and ctcdecode. Each prints a character of its own."""
+
+    _names_are_tokens = True
+
+    def _report_misfit(self, message: str) -> None:
+        """Those decoders take any model, and score what it lacks as unknown."""
+        warnings.warn(message, stacklevel=2)
+
+    @classmethod
+    def from_names(cls, names: Sequence[str], blank: int, separator: int | None) -> Symbols:
+        special = {separator: " ", blank: ""}
+        return cls([special.get(index, chr(_PRIVATE_USE + index)) for index in range(len(names))], False, names)
 
 
 def _column(argument: str, given: int | str | None, names: list[str], last: int) -> int | None:

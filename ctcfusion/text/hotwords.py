@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple, TypeAlias
@@ -13,6 +14,8 @@ from ctcfusion.text.orthography import Orthography
 from ctcfusion.text.scripts import PARTICLES
 
 MAX_HOTWORDS = 1_000_000
+OVERWRITING_WEIGHT = 20.0
+"""From here on, a word is written over frames that are sure of another."""
 
 # In phrases that are each ended by a zero character
 _FIRST_LETTER = re.compile(r"(?<![^\0])\w")
@@ -83,6 +86,12 @@ def list_phrases(hotwords: list[str | Hotword] | dict[str, float], default_weigh
         weights[place] = default if hotword.weight is None else hotword.weight
         if hotword.sounds_like:  # all its spellings earn the same
             word_counts[place] = len(hotword.text.split())
+    if (weights >= OVERWRITING_WEIGHT).any():
+        heaviest = int(np.nanargmax(weights))
+        message = f"The weight {weights[heaviest]:g} can write the hotword {texts[heaviest]!r} over certain speech"
+        warnings.warn(
+            f"{message}. Weights are in nats, and one that is left out suits itself to the frames", stacklevel=2
+        )
     return Phrases(texts, weights, word_counts, owners)
 
 

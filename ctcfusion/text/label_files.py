@@ -23,6 +23,10 @@ def read_label_lines(path: Path) -> list[str] | None:
     """The labels in column order, or None if the file is JSON."""
     if path.suffix == ".model":
         raise ValueError(f"{path} is a SentencePiece model; give its .vocab file, or the list of its pieces")
+    if path.suffix == ".nemo":
+        raise ValueError(f"{path} is a NeMo archive; load it there, and give list(model.decoder.vocabulary)")
+    if path.suffix in (".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".mlmodel"):
+        raise ValueError(f"{path} holds a model's weights; give the file or the list of its labels")
     if path.suffix == ".onnx":
         raise ValueError(f"{path} is an ONNX model; give its onnxruntime.InferenceSession, or its dictionary")
     text = read_text(path)

@@ -73,7 +73,7 @@ def printed(label: str) -> str:
     if _BYTE.search(label):
         label = to_text(to_bytes(_BYTE.sub(lambda byte: to_text(bytes.fromhex(byte[1])), label)))
     elif CONTROL.fullmatch(label):
-        return ""
+        return " " if label in SURE_SPACE_NAMES else ""
     return re.sub(rf"[\s{WORD_START}]+", " ", label).replace("\0", "")
 
 

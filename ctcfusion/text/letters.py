@@ -11,7 +11,20 @@ SEPARATORS = " \n\0"
 """They pass unchanged, so that many words or lines can be written in one call."""
 SPOKEN_SIGNS = "&%#@§‰"  # Unicode calls them punctuation, but leaving one out would leave out a word
 
-_LOOK_ALIKES = (APOSTROPHES, "-‐‑", '"“”„«»', "σς", "şș", "ţț", "ŞȘ", "ŢȚ")
+# Unicode's tables give normal forms, case, digits and invisible characters. These further facts are only in the text of
+# its standard, in the chapters on each script. Its list of confusable characters would join letters that differ.
+_ONE_LETTER = ("كکڪ", "يی", "şș", "ţț", "ŞȘ", "ŢȚ")  # as two keyboards type it; no language has both
+_NEARLY_ONE_LETTER = ("يیى", "هہەھ", "ةۃ", "ۀۂ", "σς")
+_LOOK_ALIKES = (APOSTROPHES + "ʻ׳", "-‐‑־", '"“”„«»״', ",،", "?؟", ";؛", *_ONE_LETTER, *_NEARLY_ONE_LETTER)
+_STRETCHERS = "\u0640\u07fa"  # of Arabic and N'Ko, which only make a word longer
+ALSO_TYPED_AS = {
+    **{chillu: f"{letter}\u0d4d\u200d" for chillu, letter in zip("ൺൻർൽൾൿ", "ണനരലളക", strict=True)},
+    "ৎ": "ত\u09cd\u200d",
+    "ำ": "\u0e4d\u0e32",
+    "ຳ": "\u0ecd\u0eb2",
+}
+"""Letters of Malayalam, Bengali, Thai and Lao, with the sequences that older text has for them."""
+
 # Letters that Unicode does not take apart into a plain letter and an accent
 _PLAIN = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ħ": "h", "ı": "i"}
 _CHANGES_SOUND = (8, 9)  # combining classes that are more than accents: kana's voicing marks, and viramas
@@ -36,6 +49,31 @@ def lower(text: str, is_turkic: bool) -> str:
     return text.replace("İ", "i").lower().replace("ς", "σ")
 
 
+def _is_silent(character: str) -> bool:
+    """Such as a joiner, a soft hyphen or a mark of direction."""
+    return unicodedata.category(character) == "Cf" or character in _STRETCHERS
+
+
+def _unified(character: str) -> str:
+    if _is_silent(character):
+        return ""
+    if character in ALSO_TYPED_AS:
+        return ALSO_TYPED_AS[character].translate(_UNIFIED)
+    if character.isdecimal():
+        return str(int(character))
+    if character.isalpha() and (plain := unicodedata.normalize("NFKC", character)) != character:
+        return plain.translate(_UNIFIED)
+    return next((group[0] for group in _ONE_LETTER if character in group), character)
+
+
+_UNIFIED = CharacterMap(_unified)
+
+
+def unified(text: str) -> str:
+    """With one form for each letter and digit, however it was typed. It is for comparing texts."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text.translate(_UNIFIED))
+
+
 def has_turkic_letters(text: Iterable[str]) -> bool:
     return "ı" in text or "İ" in text
 
@@ -50,6 +88,7 @@ class Letters:
         self.case = self._usual_case(cased)
         # Such as full-width ones
         self._variants = {unicodedata.normalize("NFKC", character): character for character in sorted(characters)}
+        self._digits = {int(character): character for character in sorted(characters)[::-1] if character.isdecimal()}
         self._bytes = set(to_bytes("".join(filter(is_lone_byte, characters))))
 
     def _usual_case(self, cased: list[str]) -> Literal["upper", "lower", "mixed", "none"]:
@@ -81,13 +120,13 @@ class Letters:
 
     def _find(self, character: str) -> str | None:
         """The character or one that looks like it, in any case."""
-        look_alikes = next((group for group in _LOOK_ALIKES if character in group), "")
+        look_alikes = "".join(group for group in _LOOK_ALIKES if character in group)
         for form in character + look_alikes:
             for cased in self._in_each_case(form):
                 for written in (cased, self._variants.get(cased, cased)):
                     if self.has(written):
                         return written
-        return None
+        return self._digits.get(int(character)) if character.isdecimal() else None
 
     def nearest(self, character: str) -> str:
         """What cannot be written at all comes back as it is."""
@@ -98,7 +137,7 @@ class Letters:
         if (found := self._find(character)) is not None:
             return found
         is_accent = unicodedata.combining(character) not in (0, *_CHANGES_SOUND)
-        if is_accent or character in APOSTROPHES or unicodedata.category(character) == "Cf":
+        if is_accent or character in APOSTROPHES or _is_silent(character):
             return ""
         if is_mark(character) and character not in SPOKEN_SIGNS:
             return " "
@@ -108,6 +147,8 @@ class Letters:
 
     def _taken_apart(self, character: str) -> str:
         """A letter and its accents. One accent stays on the letter, if there is such a label."""
+        if character in ALSO_TYPED_AS:
+            return ALSO_TYPED_AS[character]
         if plain := _PLAIN.get(character.lower()):
             return plain if character.islower() else plain.upper()
         base, *accents = list(unicodedata.normalize("NFKD", character))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from ctcfusion.files.rows import read_list
+from ctcfusion.files.tables import read_list
 from ctcfusion.support.locks import cached_property
 from ctcfusion.support.messages import quoted
 from ctcfusion.text.patterns import pattern_text

@@ -10,17 +10,18 @@ import unicodedata
 from collections.abc import Iterable
 
 from ctcfusion.support.locks import cached_property
-from ctcfusion.text.letters import SEPARATORS, CharacterMap, Letters
+from ctcfusion.text.letters import ALSO_TYPED_AS, SEPARATORS, CharacterMap, Letters
 from ctcfusion.text.scripts import APOSTROPHES
 from ctcfusion.text.word_list import to_bytes
 
 _FINAL_SIGMA = re.compile(rf"(?<=\w)σ(?![\w{APOSTROPHES}])")
 _QUOTED = re.compile(rf"(?<![\w{APOSTROPHES}])['‘]([^{APOSTROPHES}\s].*?)['’](?![\w{APOSTROPHES}])")
+_LONE_QUOTE = re.compile(r"(?m)‘(?<![^\n]‘)|['’](?<=[,.!?;:].)(?!\w)")
 
 
 def without_quotes(text: str) -> str:
-    """Single quotation marks look like apostrophes, and are told from them by coming in pairs around words."""
-    return _QUOTED.sub(r"\1", text)
+    """Single quotation marks look like apostrophes. They come in pairs, open a line, or follow punctuation."""
+    return _LONE_QUOTE.sub("", _QUOTED.sub(r"\1", text))
 
 
 def _if_unwritable(letters: Letters, character: str) -> str | None:
@@ -43,6 +44,7 @@ class Orthography:
         self._unwritable = CharacterMap(functools.partial(_if_unwritable, letters))
         # Normal form C takes some characters apart, such as Devanagari's letters with a dot.
         normal_forms = {unicodedata.normalize("NFC", character): character for character in self.characters}
+        normal_forms |= {apart: whole for whole, apart in ALSO_TYPED_AS.items() if whole in self.characters}
         self._wholes = {apart: whole for apart, whole in normal_forms.items() if len(apart) > 1}
 
     def write(self, text: str) -> str:

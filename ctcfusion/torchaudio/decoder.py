@@ -13,7 +13,7 @@ import numpy as np
 from ctcfusion.hypothesis import Hypothesis
 from ctcfusion.options import NO_OPTIONS
 from ctcfusion.runtime.batches import Batch, Lengths, listed_utterances
-from ctcfusion.runtime.emissions import Logits, as_matrix, shape_of, to_numpy
+from ctcfusion.runtime.emissions import Logits, as_matrix, holds_tensors, shape_of, to_numpy
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.runtime.jobs import Job
 from ctcfusion.runtime.pools import map_all
@@ -85,7 +85,7 @@ class CTCDecoder:
             The best hypotheses for each utterance.
         """
         utterances = listed_utterances(emissions, lengths)
-        task = functools.partial(self._search, _holds_tensors(emissions))
+        task = functools.partial(self._search, holds_tensors(emissions))
         return map_all(task, utterances, self._setup.engine().default_pool(None))
 
     def _search(
@@ -120,7 +120,7 @@ class CTCDecoder:
         stream = self._open_stream(self._engine_for(emissions))
         stream.feed(emissions)
         self._frames = stream._frames
-        self._as_tensors = _holds_tensors(emissions)
+        self._as_tensors = holds_tensors(emissions)
 
     def decode_end(self) -> None:
         """End the utterance."""
@@ -150,10 +150,3 @@ class CTCDecoder:
         wrap = sys.modules["torch"].from_numpy if as_tensors else np.asarray
         words = hypothesis.text.split(" ") if self._setup.lexicon and hypothesis.text else []
         return CTCHypothesis(wrap(tokens), words, hypothesis.lm_score, wrap(starts))
-
-
-def _holds_tensors(value: object) -> bool:
-    """Lists, and the pairs of a top k, go by their first item."""
-    while isinstance(value, list | tuple) and value:
-        value = value[0]
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)

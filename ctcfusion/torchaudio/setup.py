@@ -1,7 +1,5 @@
 """torchaudio's tokens, weights and limits, as an engine and a config."""
 
-import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,26 +10,9 @@ from ctcfusion.runtime.configs import ConfigCache
 from ctcfusion.runtime.engine import Engine
 from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.search.objective import Objective
-from ctcfusion.text.alphabet import Alphabet
+from ctcfusion.text.alphabet import Symbols
 from ctcfusion.text.lexicon import Lexicon
 from ctcfusion.torchaudio.dictionary import UNNAMED
-
-_PRIVATE_USE = 0xF0000
-
-
-class _Tokens(Alphabet):
-    """Here a token means nothing by its name, so each prints a character of its own."""
-
-    _names_are_tokens = True
-
-    def _report_misfit(self, message: str) -> None:
-        """Flashlight takes any model, and scores what it lacks as unknown."""
-        warnings.warn(message, stacklevel=2)
-
-    @classmethod
-    def from_names(cls, names: Sequence[str], blank: int, separator: int | None) -> "_Tokens":
-        special = {separator: " ", blank: ""}
-        return cls([special.get(index, chr(_PRIVATE_USE + index)) for index in range(len(names))], False, names)
 
 
 @dataclass
@@ -60,7 +41,7 @@ class Setup:
         columns = max(columns, len(self.tokens))
         if columns not in self._engines:
             names = [*self.tokens, *(f"{UNNAMED}{at}" for at in range(len(self.tokens), columns))]
-            alphabet = _Tokens.from_names(names, self.blank, self.silence if self.lexicon else None)
+            alphabet = Symbols.from_names(names, self.blank, self.silence if self.lexicon else None)
             self._engines[columns] = Engine(alphabet, self.sources, self.lexicon, "word" if self.lexicon else "token")
         return self._engines[columns]
 

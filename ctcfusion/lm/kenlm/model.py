@@ -19,6 +19,14 @@ from ctcfusion.support.locks import LOADING, cached_property
 from ctcfusion.text.word_list import WordList
 
 _COMPRESSIONS = {".gz": "gz", ".bz2": "bz2", ".xz": "xz"}
+# The usual ones, HTK's, and those of tools that change the case of all words
+_SENTENCE_MARKS = (
+    ("<s>", "</s>"),
+    ("!ENTER", "!EXIT"),
+    ("SENT-START", "SENT-END"),
+    ("<S>", "</S>"),
+    ("!enter", "!exit"),
+)
 
 
 class NgramState(bytes):
@@ -36,7 +44,7 @@ class NgramModel:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().resolve()
         with open(Path(path).expanduser(), "rb") as file:
-            self._stamp = _stamp(os.fstat(file.fileno()))
+            self._stamp = _stamp(os.stat(file.name))  # on Windows, fstat gives another ctime
             try:
                 self._open(file.fileno(), is_binary=file.read(len(MAGIC)) == MAGIC)
             except ValueError as error:
@@ -70,7 +78,8 @@ class NgramModel:
                 raise ValueError("its header's counts do not match its body")
         if np.isnan(self._unigram_weights()).any():
             raise ValueError("some of its weights are NaN")
-        self.sentence_start, self.sentence_end = self.find(WordList.from_strings(["<s>", "</s>"])).tolist()
+        self.sentence_marks = next((own for own in _SENTENCE_MARKS if own[0] in self), _SENTENCE_MARKS[0])
+        self.sentence_start, self.sentence_end = self.find(WordList.from_strings(self.sentence_marks)).tolist()
         self.unknown_score = max(-abs(float(self._unigram_weights()[UNKNOWN_WORD, 0])), LOWEST_LOG10)
 
     def _unigram_weights(self) -> np.ndarray:
@@ -116,7 +125,7 @@ class NgramModel:
 
     def finish(self, state: NgramState) -> float:
         """The score of `</s>`, or 0 in a model that has none."""
-        return self.score(state, "</s>")[0] if self.sentence_end else 0.0
+        return self.score(state, self.sentence_marks[1])[0] if self.sentence_end else 0.0
 
     def history(self, state: object) -> np.ndarray:
         if not isinstance(state, NgramState) or len(state) > self.history_size * Context.dtype.itemsize:
@@ -128,6 +137,9 @@ class NgramModel:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a KenLM binary: a copy of a binary, or the probing layout of an ARPA file."""
+        target = Path(path).expanduser()
+        if target.exists() and self.is_unchanged_at(target) and self._is_binary:
+            return
         with atomic_write(path) as file:
             file.write(self._table_bytes.data)
             file.write(self.words.terminated() if self.words else b"")

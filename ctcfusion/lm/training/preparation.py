@@ -16,6 +16,7 @@ Unit: TypeAlias = Literal["word", "token"]
 
 
 _LONGEST_USUAL_WORD = 4  # characters; where runs are longer on average, text without spaces has not been segmented
+_LEAST_SPACED = 0.25  # nor has it where fewer of them are followed by a space and another
 
 _REMEMBERED_WORDS = 1 << 17  # with their pieces
 _MARKER = re.compile(r"(</?s>|<unk>)")
@@ -45,7 +46,8 @@ class TextPreparer:
 
     def _prepare_plain(self, text: str) -> str:
         if self._alphabet:
-            text = without_quotes(re.sub(_SENTENCE_END, r"\1\2\n", text))
+            text = re.sub(_SENTENCE_END, r"\1\2\n", without_quotes(text))
+            self._note_segmentation(text)
             text = self._alphabet._orthography.write(text)
         if self._unit == "word":
             return self._segmented(self._without_outer_marks(text))
@@ -67,10 +69,15 @@ class TextPreparer:
             start = marks.end()
         return "".join([*kept, text[start:]])
 
+    def _note_segmentation(self, text: str) -> None:
+        """The first text in a script without spaces decides, before its punctuation becomes spaces."""
+        if self._splits_characters is None and not text.isascii() and (runs := re.findall(f"[{UNSPACED}]+", text)):
+            are_short = sum(map(len, runs)) <= _LONGEST_USUAL_WORD * len(runs)
+            spaces = len(re.findall(f"(?<=[{UNSPACED}]) (?=[{UNSPACED}])", text))
+            self._splits_characters = not are_short or spaces < _LEAST_SPACED * len(runs)
+
     def _segmented(self, text: str) -> str:
         """In a script without spaces each character is a word, unless the text has been divided into words."""
-        if self._splits_characters is None and not text.isascii() and (runs := re.findall(f"[{UNSPACED}]+", text)):
-            self._splits_characters = sum(map(len, runs)) > _LONGEST_USUAL_WORD * len(runs)
         return self._without_outer_marks(re.sub(f"([{UNSPACED}])", r" \1 ", text)) if self._splits_characters else text
 
     def _find_pieces(self, word: str) -> str:

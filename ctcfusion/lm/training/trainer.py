@@ -10,7 +10,7 @@ from typing import Any, get_args
 import numpy as np
 from tqdm import tqdm
 
-from ctcfusion.files.running_text import Text, read_blocks
+from ctcfusion.files.running_text import Column, Text, read_blocks
 from ctcfusion.lm.kenlm.layout import MAX_ORDER
 from ctcfusion.lm.language_model import LanguageModel
 from ctcfusion.lm.training.corpus import END, START, Corpus
@@ -40,6 +40,7 @@ def train_language_model(
     *,
     prune: Sequence[int] | None = None,
     labels: LabelSource | Alphabet | None = None,
+    column: Column = None,
     unit: Unit = "word",
     memory: int | str | None = None,
     pool: Pool = None,
@@ -49,11 +50,12 @@ def train_language_model(
 
     Args:
         text: the path of a file, compressed or not, a list of `Path` objects, or an iterable of sentences.
-            Each line is a sentence.
+            Each line is a sentence. A file may also be a table or JSON, such as a manifest.
         order: the length of the longest n-grams.
         prune: for each order, the highest count that is left out, such as `[0, 0, 1]`. The last holds for the rest.
         labels: as for `build_decoder`. With them, the text may be raw: it is divided into sentences and written as
             they would write it, and a warning names what they cannot spell.
+        column: the name of a table's text, or its place from 0. Usual names, such as "text", need not be given.
         unit: "word", or "token" for a model of characters or of the labels' word pieces.
         memory: for the work, beside the finished model: bytes, or a string such as "2G". 500 MB by default.
         pool: where the counting runs, as for `Decoder.decode_batch`.
@@ -74,7 +76,7 @@ def train_language_model(
     alphabet = None if labels is None else Alphabet.build_alphabet(labels)
     preparer = TextPreparer(alphabet, unit, getattr(labels, "tokenizer", labels))
     with progress_bar(progress, desc="Reading", unit="B", unit_scale=True) as bar:
-        corpus = Corpus(map(preparer.prepare, _counted(read_blocks(text), bar)))
+        corpus = Corpus(map(preparer.prepare, _counted(read_blocks(text, column, unwraps=alphabet is not None), bar)))
         if not corpus.size:
             raise ValueError("The text has no words to train on")
         if alphabet:

@@ -11,7 +11,7 @@ from ctcfusion.search.beam.hotwords import advance_hotwords, end_hot_word, has_p
 from ctcfusion.search.beam.spelling import finish_entry
 from ctcfusion.search.beam.state import Prefix, Search
 from ctcfusion.search.inputs import SPACE, UNIT
-from ctcfusion.search.objective import entry_bonus
+from ctcfusion.search.objective import counts_separators, entry_bonus
 from ctcfusion.search.scan.frames import ANY_ENTRY
 from ctcfusion.search.status import CANDIDATES_FULL
 from ctcfusion.search.trie import OUTSIDE, ROOT, child
@@ -61,6 +61,16 @@ def _is_wanted(search: Search, entry: int) -> bool:
     return words[entry] == words[abs(required)] if entry else required < 0
 
 
+@inline
+def _offer_separator(search: Search, prefix: Prefix, label: int) -> None:
+    """Between words, any number of them may come."""
+    if counts_separators(search.config.objective):
+        if label < search.tables.closing_label:
+            return
+        prefix.text = mix(prefix.text, SPACE)
+    offer(search, prefix)
+
+
 @compiled
 def offer_pronounced(search: Search, label: int) -> None:
     """Take the next free candidate through the label. Each word that ends with it forks off; the rest go on."""
@@ -68,8 +78,8 @@ def offer_pronounced(search: Search, label: int) -> None:
     candidates = search.candidates
     spare = len(candidates) - 1
     candidates[spare] = candidates[search.count]
-    if candidates[spare].node == ROOT and tables.labels[label].is_separator:  # it is always allowed between words
-        offer(search, candidates[search.count])
+    if candidates[spare].node == ROOT and tables.labels[label].is_separator:
+        _offer_separator(search, candidates[search.count], label)
         if label >= tables.closing_label:
             return
     if not _follow_pronunciation(search, candidates[spare], label):
