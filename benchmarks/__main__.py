@@ -10,6 +10,7 @@ from benchmarks import (
     chapter,
     coefficients,
     confidence,
+    ctcdecode,
     curve,
     features,
     hotwords,
@@ -44,6 +45,7 @@ FULL_DATA = (
     "live-audio",
     "day",
     "processor",
+    "ctcdecode",
     "training",
     "rescoring",
 )
@@ -116,6 +118,7 @@ def main(folder, lm, arpa, layout, kenlm, only, chart, page):
             "live-audio": lambda: live.live_audio(folder / "chapter", coffee.lm),
             "day": lambda: live.day(first),
             "processor": lambda: hugging_face.processor(first),
+            "ctcdecode": lambda: ctcdecode.ctcdecode(first),
             "training": lambda: training.training(folder / "books-text.txt.xz", kenlm),
             "rescoring": rescore,
         }

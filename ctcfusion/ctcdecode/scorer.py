@@ -23,8 +23,8 @@ from ctcfusion.text.lexicon import Lexicon
 
 _UNKNOWN = -1000 / math.log(10)  # the log10 probability that ctcdecode gives a label which the model lacks
 # ctcdecode has no limits but its beam. These leave out only what is far too unlikely to be read.
-_THRESHOLD = -14.0
-_FLOOR = -10.0
+_THRESHOLD = -20.0
+_FLOOR = -12.0
 
 
 class Scorer:
