@@ -13,6 +13,7 @@ from benchmarks import (
     ctcdecode,
     curve,
     features,
+    heuristics,
     hotwords,
     hugging_face,
     live,
@@ -34,6 +35,7 @@ FULL_DATA = (
     "suite",
     "coefficients",
     "search-errors",
+    "heuristics",
     "small-models",
     "orders",
     "hotwords",
@@ -86,6 +88,8 @@ def main(folder, lm, arpa, layout, kenlm, only, chart, page):
             )
         )
 
+        kinds = functools.cache(lambda: search_errors.kinds_of_search(*one_of_each_kind, accent, coffee, small))
+
         def draw_curve():
             curve.draw(rows(first), f"{first.name} with {first.lm.name}", chart)
             return curve.curve_table(rows(first))
@@ -106,7 +110,8 @@ def main(folder, lm, arpa, layout, kenlm, only, chart, page):
             "tuning": lambda: tuning.tuning(first),
             "start": lambda: starting.first_transcript(first),
             "arpa": lambda: starting.arpa_loading(arpa or SMALL_LM),
-            "search-errors": lambda: search_errors.search_errors(*one_of_each_kind, accent, coffee, small),
+            "search-errors": lambda: search_errors.search_errors(kinds()),
+            "heuristics": lambda: heuristics.heuristics(suite_rows(), kinds()),
             "small-models": lambda: search_errors.small_models(first),
             "orders": lambda: orders.orders(coffee, first),
             "hotwords": lambda: hotwords.biasing(one_of_each_kind),

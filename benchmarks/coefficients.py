@@ -14,7 +14,7 @@ from benchmarks.timing import table
 from ctcfusion import build_decoder
 from ctcfusion.lm.weights import Coefficients
 from ctcfusion.options import NO_OPTIONS
-from ctcfusion.runtime.workers import cores
+from ctcfusion.support.pools import cores
 from ctcfusion.tables.config import build_config
 from ctcfusion.text.alphabet import Columns
 

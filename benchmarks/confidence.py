@@ -11,7 +11,7 @@ from benchmarks.orders import Orders
 from benchmarks.sets import DataSet
 from benchmarks.timing import table
 from ctcfusion import build_decoder
-from ctcfusion.runtime.word_runs import read_words
+from ctcfusion.runtime.hypotheses import read_words
 from ctcfusion.search.results import confidence as model
 
 SERIAL = r"[A-Z]{3}-[0-9]{5}-[A-Z]{2}"

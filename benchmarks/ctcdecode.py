@@ -26,5 +26,7 @@ def ctcdecode(data):
     rows = []
     for name, model in (("None", None), (data.lm.name.partition(".")[0], str(data.lm))):
         (theirs, their_wer), (ours, our_wer) = (run(module, model) for module in ("ctcdecode", "ctcfusion.ctcdecode"))
-        rows.append([name, f"{their_wer:.2f}", f"{our_wer:.2f}", figure(1000 * ours / UTTERANCES), figure(theirs / ours)])
+        rows.append(
+            [name, f"{their_wer:.2f}", f"{our_wer:.2f}", figure(1000 * ours / UTTERANCES), figure(theirs / ours)]
+        )
     return table(["Model", "ctcdecode, WER %", "Ours, WER %", "Ours, ms an utterance", "Times as fast"], rows)

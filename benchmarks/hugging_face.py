@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.contenders import peer_decoder
 from benchmarks.timing import figure, own_process, race, table
-from ctcfusion.runtime.workers import cores
+from ctcfusion.support.pools import cores
 
 
 def _measure(data, is_ours):

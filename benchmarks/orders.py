@@ -55,6 +55,9 @@ class Orders(DataSet):
             right.append(sorted(found) == slots[name])
         return np.array(right)
 
+    def error_rate(self, texts):
+        return 100 * (1 - self.are_right(texts).mean())
+
     def quality(self, texts):
         return f"{100 * self.are_right(texts).mean():.1f}% right"
 

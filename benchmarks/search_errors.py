@@ -11,11 +11,13 @@ WIDE = {"beam_width": 100, "beam_prune_logp": -30, "token_min_logp": -25}
 MARGIN = 3  # by which the wide search's text must score better
 
 
-def search_errors(characters, pieces, accent, orders, small_lm):
+def kinds_of_search(characters, pieces, accent, orders, small_lm):
+    """Each is a set, a name and a decoder."""
     common = {"kenlm_path": small_lm, "lexicon": characters.words[:5000]}
     cases = [
         (characters, "large model", {"kenlm_path": characters.lm}),
         (characters, "large model, alpha 2", {"kenlm_path": characters.lm, "alpha": 2}),
+        (characters, "large model and its words", {"kenlm_path": characters.lm, "lexicon": characters.words}),
         (characters, "small model, 5,000 words", common),
         (pieces, "small model, 5,000 words", common),
         (accent, "large model", {"kenlm_path": characters.lm}),
@@ -23,7 +25,12 @@ def search_errors(characters, pieces, accent, orders, small_lm):
         (orders, "lexicon", {"lexicon": orders.vocabulary}),
         (orders, "lexicon and trained model", {"kenlm_path": orders.model, "lexicon": orders.vocabulary}),
     ]
-    rows = [[data.name, name, *_compare(data, build_decoder(data.labels, **own))] for data, name, own in cases]
+    kinds = [(data, name, build_decoder(data.labels, **own)) for data, name, own in cases]
+    return [*kinds, (orders, "grammar", build_decoder(orders.labels).with_options(pattern=orders.pattern))]
+
+
+def search_errors(kinds):
+    rows = [[data.name, name, *_compare(data, decoder)] for data, name, decoder in kinds]
     return table(["Set", "Decoder", "Search errors %", "Default", "Wide", "Times faster than wide"], rows)
 
 

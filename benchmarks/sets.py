@@ -11,7 +11,7 @@ from ctcfusion import Alphabet, LanguageModel, build_decoder, error_counts
 from ctcfusion.formats.emissions import EmissionFiles
 from ctcfusion.formats.references import read_references
 from ctcfusion.metrics import normalise
-from ctcfusion.runtime.emissions import as_matrix
+from ctcfusion.runtime.logits import as_matrix
 
 NEGLIGIBLE = -12  # a log-probability that no default search reaches
 

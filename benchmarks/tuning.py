@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.contenders import peer_decoder
 from benchmarks.timing import figure, race, table
 from ctcfusion import tune
-from ctcfusion.runtime.workers import cores
+from ctcfusion.support.pools import cores
 
 ALPHAS = np.linspace(0.1, 1.15, 8).round(2).tolist()
 BETAS = np.linspace(-1, 2.5, 8).tolist()

@@ -27,18 +27,19 @@ _NAMES = {
     "lm.source": ["WordScorer"],
     "metrics": ["ErrorCounts", "error_counts"],
     "options": ["SearchOptions"],
-    "partial": ["Partial"],
+    "streaming.partial": ["Partial"],
     "pyctcdecode": ["BeamSearchDecoderCTC", "HotwordScorer", "build_ctcdecoder"],
     "rescoring.rescorer": ["Rescorer"],
     "runtime.batches": ["Batch"],
-    "runtime.emissions": ["Logits"],
-    "runtime.precompile": ["precompile"],
-    "runtime.workers": ["Pool"],
-    "stream": ["Stream"],
+    "runtime.logits": ["Logits"],
+    "precompiling": ["precompile"],
+    "support.pools": ["Pool"],
+    "streaming.stream": ["Stream"],
     "text.alphabet": ["Alphabet"],
     "text.hotwords": ["Hotword", "HotwordList"],
     "tuning.rescoring": ["RescoringResult"],
-    "tuning.result": ["GridRow", "TuningResult"],
+    "tuning.outcomes": ["GridRow"],
+    "tuning.result": ["TuningResult"],
     "tuning.tuner": ["tune"],
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
@@ -68,21 +69,21 @@ if TYPE_CHECKING:  # the same names, for editors
     from ctcfusion.metrics import ErrorCounts as ErrorCounts
     from ctcfusion.metrics import error_counts as error_counts
     from ctcfusion.options import SearchOptions as SearchOptions
-    from ctcfusion.partial import Partial as Partial
+    from ctcfusion.precompiling import precompile as precompile
     from ctcfusion.pyctcdecode import BeamSearchDecoderCTC as BeamSearchDecoderCTC
     from ctcfusion.pyctcdecode import HotwordScorer as HotwordScorer
     from ctcfusion.pyctcdecode import build_ctcdecoder as build_ctcdecoder
     from ctcfusion.rescoring.rescorer import Rescorer as Rescorer
     from ctcfusion.runtime.batches import Batch as Batch
-    from ctcfusion.runtime.emissions import Logits as Logits
-    from ctcfusion.runtime.precompile import precompile as precompile
-    from ctcfusion.runtime.workers import Pool as Pool
-    from ctcfusion.stream import Stream as Stream
+    from ctcfusion.runtime.logits import Logits as Logits
+    from ctcfusion.streaming.partial import Partial as Partial
+    from ctcfusion.streaming.stream import Stream as Stream
+    from ctcfusion.support.pools import Pool as Pool
     from ctcfusion.text.alphabet import Alphabet as Alphabet
     from ctcfusion.text.hotwords import Hotword as Hotword
     from ctcfusion.text.hotwords import HotwordList as HotwordList
+    from ctcfusion.tuning.outcomes import GridRow as GridRow
     from ctcfusion.tuning.rescoring import RescoringResult as RescoringResult
-    from ctcfusion.tuning.result import GridRow as GridRow
     from ctcfusion.tuning.result import TuningResult as TuningResult
     from ctcfusion.tuning.tuner import tune as tune
 

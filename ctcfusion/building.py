@@ -10,7 +10,7 @@ from ctcfusion.acoustic.model import AcousticModel
 from ctcfusion.decoder import Decoder
 from ctcfusion.lm.language_model import LanguageModel, ModelSource, Unigrams
 from ctcfusion.lm.mixtures import MultiLanguageModel
-from ctcfusion.saving.decoder_folder import holds_decoder, load_decoder
+from ctcfusion.saving import holds_decoder, load_decoder
 from ctcfusion.tables.units import LMUnit
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.label_sources import LabelSource

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from ctcfusion.alignment.blame import is_search_error
+from ctcfusion.alignment.known_text import is_search_error
 from ctcfusion.decoder import Decoder
 from ctcfusion.lm.language_model import LanguageModel
 from ctcfusion.lm.mixtures import LinearMixture
@@ -26,7 +26,7 @@ from ctcfusion.metrics import (
 )
 from ctcfusion.options import NO_OPTIONS
 from ctcfusion.runtime.batches import Batch, snapshots, utterances_of
-from ctcfusion.runtime.workers import Pool
+from ctcfusion.support.pools import Pool
 
 _SHOWN = 10
 _WORST_SHOWN = 5

@@ -13,8 +13,6 @@ from ctcfusion.search.results.confidence import TEXT_COEFFICIENTS, logistic, tex
 
 SCORES = "lm_score", "logit_score", "lm_part", "word_bonus", "hotword_bonus", "neural_part"
 """The total of a hypothesis, and its parts."""
-WORD_SPAN = np.dtype([("start", np.int32), ("stop", np.int32), ("confidence", np.float64)])
-"""What a result keeps of a `TimedWord`."""
 KEPT_LABEL = np.dtype(
     [(name, TimedLabel.dtype[name]) for name in ("label", "start", "stop", "margin", "cost", "blank_cost")]
 )
@@ -37,6 +35,12 @@ class Word(NamedTuple):
     start: int
     end: int
     confidence: float
+
+
+WORD_MEASURES = Word._fields[3:]
+"""These are what a word has beside its text and its frames. Each is a field of `TimedWord` too."""
+WORD_SPAN = np.dtype([("start", np.int32), ("stop", np.int32), *((name, np.float64) for name in WORD_MEASURES)])
+"""A result keeps its words in an array of these, each a `Word` without its text, and makes `Word`s on request."""
 
 
 class Group(str):
@@ -81,9 +85,8 @@ class Groups(dict[str, Group]):
 
 
 def timed_words(text: str, spans: np.ndarray) -> list[Word]:
-    pairs = zip(text.split(" "), spans.tolist(), strict=False)  # an empty text splits into one word
-    # This takes half the time of Word's own constructor.
-    return [tuple.__new__(Word, (word, start, end, confidence)) for word, (start, end, confidence) in pairs]
+    fields = zip(text.split(" "), *(spans[name].tolist() for name in WORD_SPAN.names or ()), strict=False)
+    return [tuple.__new__(Word, own) for own in fields]  # This takes half the time of Word's own constructor.
 
 
 class TimedLabels(NamedTuple):
@@ -253,8 +256,10 @@ def time_fields(start: int | None, end: int | None, duration: float | None) -> d
 
 def word_fields(words: list[Word], duration: float | None) -> list[dict[str, object]]:
     return [
-        {"text": text, **time_fields(start, end, duration), "confidence": round(confidence, DECIMALS)}
-        for text, start, end, confidence in words
+        {"text": word.text}
+        | time_fields(word.start, word.end, duration)
+        | {name: round(getattr(word, name), DECIMALS) for name in WORD_MEASURES}
+        for word in words
     ]
 
 

@@ -9,10 +9,12 @@ import sys
 import numpy as np
 import pytest
 from conftest import DATA
-from oracle import LETTERS, doubtful
+from oracle import LETTERS, doubtful, knowing, said
 
 import ctcfusion
 from ctcfusion import LanguageModel, build_decoder
+from ctcfusion.options import OPTIONS
+from ctcfusion.runtime import engine
 
 
 @pytest.mark.parametrize(
@@ -128,3 +130,48 @@ def test_options_of_a_call_come_before_the_decoders():
 def test_help_shows_types_by_name(call):
     annotations = [str(each.annotation) for each in inspect.signature(call).parameters.values()]
     assert max(map(len, annotations), default=0) < 80
+
+
+VALUES = {
+    "beam_width": 7,
+    "beam_prune_logp": -4.5,
+    "token_min_logp": -3.5,
+    "hotwords": ["a"],
+    "hotword_weight": 2.5,
+    "lm_start_state": "start",
+    "pattern": "[a-z ]*",
+}
+CALLS = {
+    "decode": lambda decoder, x, **option: decoder.decode(x, **option),
+    "decode_beams": lambda decoder, x, **option: decoder.decode_beams(x, **option),
+    "decode_batch": lambda decoder, x, **option: decoder.decode_batch(None, [x], **option),
+    "decode_beams_batch": lambda decoder, x, **option: decoder.decode_beams_batch(None, [x], **option),
+    "decode_many": lambda decoder, x, **option: list(decoder.decode_many([x], **option)),
+    "stream": lambda decoder, x, **option: decoder.stream(**option),
+    "align": lambda decoder, x, **option: decoder.align(x, "a", **option),
+    "with_options": lambda decoder, x, **option: decoder.with_options(**option).decode(x),
+    "tune": lambda decoder, x, **option: ctcfusion.tune(decoder, [x], ["a"], [0.5], [1], **option),
+}
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+@pytest.mark.parametrize("call", CALLS)
+def test_every_option_is_named_by_every_call_and_reaches_the_search(arpa, monkeypatch, call, name):
+    def build_config(assembly, weights, options, *rest, real=engine.build_config):
+        received.append(getattr(options, name))
+        return real(assembly, weights, options._replace(lm_start_state=None), *rest)
+
+    received = []
+    monkeypatch.setattr(engine, "build_config", build_config)
+    decoder = build_decoder(LETTERS, arpa(knowing("a")))
+    assert name in inspect.signature(getattr(decoder, call, ctcfusion.tune)).parameters
+    CALLS[call](decoder, said("a"), **{name: VALUES[name]})
+    assert VALUES[name] in received
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+def test_every_option_is_described_and_saved(tmp_path, name):
+    assert f"{name}: {OPTIONS[name].help}" in ctcfusion.Decoder.decode.__doc__
+    if name != "lm_start_state":
+        build_decoder(LETTERS).with_options(**{name: VALUES[name]}).save_to_dir(tmp_path)
+        assert getattr(ctcfusion.Decoder.load_from_dir(tmp_path).options, name) == VALUES[name]

@@ -10,6 +10,8 @@ import sys
 import pytest
 from conftest import DATA, ROOT
 
+import ctcfusion
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEEDS = {
     "dask_cluster": ["distributed"],
@@ -66,3 +68,8 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", path.read_text("utf-8"))
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], anchor
+
+
+def test_api_page_has_every_public_name_and_option():
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert [name for name in (*ctcfusion.__all__, *ctcfusion.SearchOptions._fields) if f"`{name}" not in page] == []

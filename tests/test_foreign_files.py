@@ -13,7 +13,7 @@ from oracle import LETTERS, Backoff, said
 
 from ctcfusion import Decoder, Hotword, LanguageModel, build_decoder, error_counts, train_language_model
 from ctcfusion.cli import main
-from ctcfusion.formats.hotwords import read_hotwords
+from ctcfusion.formats.hotword_files import read_hotwords
 from ctcfusion.formats.references import read_references
 
 

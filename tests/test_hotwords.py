@@ -7,8 +7,8 @@ import pytest
 from oracle import LETTERS, NO_PRUNING, doubtful, frames, hotword_bonus, knowing, random_logits, said, text_scores
 
 from ctcfusion import Hotword, build_decoder
-from ctcfusion.formats.hotwords import read_hotwords
-from ctcfusion.runtime import configs
+from ctcfusion.formats.hotword_files import read_hotwords
+from ctcfusion.runtime import engine
 
 
 @pytest.mark.parametrize(("weight", "p"), [(10, 0.005), (1000, 0.005), (20, 1e-7), (1000, 1e-200)])
@@ -49,8 +49,8 @@ def test_hotword_that_starts_a_longer_one():
 
 
 def test_hotword_lists_are_compiled_once_and_changes_noticed(decoder, speech, monkeypatch):
-    compiled, compile_hotwords = [], configs.compile_hotwords
-    monkeypatch.setattr(configs, "compile_hotwords", lambda *args: compiled.append(1) or compile_hotwords(*args))
+    compiled, compile_hotwords = [], engine.compile_hotwords
+    monkeypatch.setattr(engine, "compile_hotwords", lambda *args: compiled.append(1) or compile_hotwords(*args))
     hotwords = ["garden"]
     bonuses = [
         decoder.decode_beams(speech.logits[0], hotwords=same)[0].hotword_bonus

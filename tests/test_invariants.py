@@ -10,7 +10,7 @@ from test_brute_force import PythonModel
 
 from ctcfusion import build_decoder
 from ctcfusion.runtime import engine
-from ctcfusion.runtime.search_memory import Sizes
+from ctcfusion.runtime.workspace import Sizes
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
 WORDS = ["a", "b", "ab", "ba", "aab", "c", "cab"]

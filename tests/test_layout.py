@@ -11,9 +11,8 @@ ROOT = Path(ctcfusion.__file__).parent.parent
 
 # A part may import only those before it.
 PARTS = """
-    support files jit text options lm search tables hypothesis runtime partial lm.training alignment rescoring saving
-    acoustic stream decoder_settings decoder building metrics evaluation tuning formats pyctcdecode torchaudio
-    ctcdecode cli
+    support files jit text options lm search tables hypothesis runtime alignment rescoring saving acoustic streaming
+    decoder building metrics evaluation tuning formats pyctcdecode torchaudio ctcdecode cli
 """.split()  # noqa: SIM905
 
 

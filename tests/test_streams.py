@@ -11,7 +11,7 @@ import pytest
 from oracle import LETTERS, doubtful, frames, knowing, said
 
 from ctcfusion import Hotword, build_decoder
-from ctcfusion.search.beam.settling import SETTLING_ROWS
+from ctcfusion.search.settling import SETTLING_ROWS
 
 
 @pytest.mark.parametrize("cut", range(9))

@@ -156,3 +156,11 @@ def test_failure_leaves_no_files(tmp_path, monkeypatch):
 def test_bad_arguments(arguments, error, cause):
     with pytest.raises(error, match=cause):
         train_language_model(**{"text": ["a b"]} | arguments)
+
+
+def test_training_on_dask(tmp_path, speech):
+    distributed = pytest.importorskip("distributed")
+    with distributed.Client(n_workers=1, threads_per_worker=2, processes=False, dashboard_address=None) as client:
+        train_language_model(speech.references, 3, pool=client).save_binary(tmp_path / "dask.bin")
+    train_language_model(speech.references, 3).save_binary(tmp_path / "here.bin")
+    assert (tmp_path / "dask.bin").read_bytes() == (tmp_path / "here.bin").read_bytes()

@@ -10,7 +10,7 @@ from oracle import LETTERS, said
 
 from ctcfusion import Decoder, build_decoder, error_counts, evaluate, tune
 from ctcfusion.metrics import confusions, normalise
-from ctcfusion.tuning import grid, statistics
+from ctcfusion.tuning import grid, outcomes
 
 
 def test_error_counts():
@@ -99,7 +99,7 @@ def test_search_moves_outward(target):
 
 def test_bootstrap_interval_matches_the_normal_one():
     differences = np.random.default_rng(0).integers(-2, 4, 400)
-    low, high = statistics.gain_intervals(differences[None] + 5, np.full(400, 5), np.full(400, 10), 0)[0]
+    low, high = outcomes.gain_intervals(differences[None] + 5, np.full(400, 5), np.full(400, 10), 0)[0]
     spread = 1.96 * differences.std() / 20
     assert (low * 10, high * 10) == pytest.approx((differences.mean() - spread, differences.mean() + spread), abs=0.03)
 
@@ -121,7 +121,7 @@ def test_faults(decoder, speech):
 def test_cross_validation_never_lets_an_utterance_choose_its_own_point():
     """Each point is perfect for one utterance and the worst for the others, but for one that is fair for all."""
     costs = np.vstack([3 - 30 * np.eye(5), np.full(5, 2)])
-    chosen = statistics.cross_validated(costs, 0)
+    chosen = outcomes.chosen_by_other_folds(costs, 0)
     assert (chosen != np.arange(5)).all()
     assert costs[chosen, np.arange(5)].sum() > costs.sum(axis=1).min()
 

@@ -17,7 +17,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctcfusion.runtime.emissions import to_numpy
+from ctcfusion.runtime.logits import to_numpy
 from ctcfusion.support.extras import import_extra
 
 AudioFile: TypeAlias = str | os.PathLike[str] | bytes | BinaryIO

@@ -13,7 +13,7 @@ import numpy as np
 
 from ctcfusion.acoustic.audio import Audio, is_file, is_pipe, is_samples, read_audio
 from ctcfusion.acoustic.windows import LIVE_DELAY, RECORDED, Plan, Window, batches, live_plan, windows
-from ctcfusion.saving.decoder_folder import ALPHABET_FILE, download_decoder
+from ctcfusion.saving import ALPHABET_FILE, download_decoder
 from ctcfusion.support import checks
 from ctcfusion.support.extras import best_device, import_extra
 from ctcfusion.support.locks import cached_property

@@ -7,12 +7,12 @@ import numpy as np
 
 from ctcfusion.alignment.graph import Graph
 from ctcfusion.options import SearchOptions
-from ctcfusion.runtime.conversion import converted_blocks
 from ctcfusion.runtime.engine import Engine
+from ctcfusion.runtime.logits import converted_blocks
+from ctcfusion.search.frames import SEVERAL, Frames, left_out_score
 from ctcfusion.search.loop import scan_only
 from ctcfusion.search.results.aligner import Aligner, TimedLabel, new_aligner
 from ctcfusion.search.results.viterbi import align_frames, drop_dead_visits, finish_alignment
-from ctcfusion.search.scan.frames import SEVERAL, Frames, left_out_score
 
 _BLOCK = 1 << 14  # values scanned at a time
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ctcfusion.jit import Array, Record, Struct, f4, i4, inline, int64, kernel, struct, u1
-from ctcfusion.search.beam.lattice import NO_WORD
 from ctcfusion.search.inputs import SPACE
+from ctcfusion.search.lattice import NO_WORD
 from ctcfusion.search.results.aligner import Arc
 from ctcfusion.search.trie import OUTSIDE, ROOT, Trie, child
 from ctcfusion.tables.assembly import Assembly

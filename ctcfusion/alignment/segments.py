@@ -3,17 +3,16 @@
 import bisect
 import itertools
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from ctcfusion.alignment.corridor import Heard
 from ctcfusion.alignment.cues import Cues
 from ctcfusion.alignment.transcript_graph import WrittenWord
-from ctcfusion.alignment.unspellable import HeardWord, Unspellable, share_out
+from ctcfusion.alignment.unspellable import Fit, HeardWord, Unspellable, share_out
 from ctcfusion.hypothesis import Word
 from ctcfusion.runtime.engine import Engine
-from ctcfusion.search.beam.lattice import NO_WORD
+from ctcfusion.search.lattice import NO_WORD
 from ctcfusion.search.results.confidence import (
     WRITTEN_LINE_COEFFICIENTS,
     WRITTEN_WORD_COEFFICIENTS,
@@ -66,12 +65,6 @@ class AlignedTranscript:
     segments: list[Segment]
     gaps: list[tuple[int, int]]
     _cues: Cues | None = field(default=None, repr=False, compare=False)
-
-
-class Fit(NamedTuple):
-    start: int
-    end: int
-    fit: float  # from 0 to 1: the mean probability of the word's labels
 
 
 def read_path(

@@ -10,7 +10,7 @@ from ctcfusion.alignment import segments
 from ctcfusion.alignment.best_path import aligner_for, find_best_path
 from ctcfusion.alignment.corridor import Heard, find_anchors, find_corridor, hear, words_in_reach
 from ctcfusion.alignment.cues import read_cues
-from ctcfusion.alignment.segments import AlignedTranscript, Fit, Span
+from ctcfusion.alignment.segments import AlignedTranscript, Span
 from ctcfusion.alignment.transcript_graph import (
     UNLIKELIEST,
     WrittenWord,
@@ -18,10 +18,11 @@ from ctcfusion.alignment.transcript_graph import (
     wildcard_prices,
     written_words,
 )
+from ctcfusion.alignment.unspellable import Fit
 from ctcfusion.files.tables import SUBTITLES, format_named
 from ctcfusion.files.text import read_text
-from ctcfusion.runtime.emissions import Logits, as_matrix
 from ctcfusion.runtime.engine import Engine
+from ctcfusion.runtime.logits import Logits, as_matrix
 
 _THRESHOLD = 60.0  # more than it costs to skip any text and to start a gap
 

@@ -40,10 +40,12 @@ class Unspellable(NamedTuple):
     borders_on_unspoken: bool
 
 
-class Share(NamedTuple):
+class Fit(NamedTuple):
+    """Where a word of a transcript lies, and how well it fits those frames, from 0 to 1."""
+
     start: int
     end: int
-    fit: float  # from 0 to 1
+    fit: float
 
 
 def _likely_letters(text: str) -> float:
@@ -54,7 +56,7 @@ def _likely_letters(text: str) -> float:
 
 def share_out(
     words: Sequence[Unspellable], heard: Sequence[HeardWord], next_follows_in_sentence: bool
-) -> tuple[list[Share | None], list[tuple[int, int]]]:
+) -> tuple[list[Fit | None], list[tuple[int, int]]]:
     """Each word's share of the speech, and the gaps that are left."""
     if len(words) * len(heard) > _MOST_WORK:
         return [None] * len(words), [(heard[0].start, heard[-1].end)]
@@ -72,7 +74,7 @@ def share_out(
             costs, firsts = _with_word(costs, edges, words[number], heard)
             steps.append((number, firsts))
 
-    shares: list[Share | None] = [None] * len(words)
+    shares: list[Fit | None] = [None] * len(words)
     gaps = []
     end = count
     for owner, firsts in reversed(steps):
@@ -82,7 +84,7 @@ def share_out(
             gaps.append((taken[0].start, taken[-1].end))
         elif taken and owner is not None:
             misfit = _misfit(sum(own.letters for own in taken), _likely_letters(words[owner].text))
-            shares[owner] = Share(taken[0].start, taken[-1].end, math.exp(-misfit))
+            shares[owner] = Fit(taken[0].start, taken[-1].end, math.exp(-misfit))
     return shares, gaps[::-1]
 
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ctcfusion.cli.options import Options, flag_of, given, how_labels_are_read
+from ctcfusion.cli.options import SEARCH_FLAGS, Options, flag_of, given, how_labels_are_read
 
 if TYPE_CHECKING:
     from ctcfusion import AcousticModel, Decoder
-    from ctcfusion.saving.decoder_parts import DecoderParts
+    from ctcfusion.saving import DecoderParts
 
 _WEIGHTS = "alpha", "beta", "unk_score_offset"
 
@@ -36,11 +36,11 @@ def open_decoder(options: Options, acoustic: "AcousticModel | None") -> "Decoder
 
 def _with_options(decoder: "Decoder", options: Options, acoustic: "AcousticModel | None") -> "Decoder":
     from ctcfusion import Rescorer
-    from ctcfusion.formats.hotwords import read_hotwords
+    from ctcfusion.formats.hotword_files import read_hotwords
     from ctcfusion.options import NO_OPTIONS
-    from ctcfusion.tables.hotwords import NO_HOTWORDS
+    from ctcfusion.tables.hotword_automaton import NO_HOTWORDS
 
-    search = given(options, "beam_width", "beam_prune_logp", "token_min_logp", "hotword_weight", "pattern")
+    search = given(options, *SEARCH_FLAGS)
     listed = [phrase for path in options.get("hotwords", ()) for phrase in read_hotwords(path)]
     others = {
         "hotwords": [*options.get("hotword", ()), *listed] or None,
@@ -62,8 +62,7 @@ def _with_options(decoder: "Decoder", options: Options, acoustic: "AcousticModel
 def _open_parts(options: Options, acoustic: "AcousticModel | None") -> "DecoderParts":
     from ctcfusion import Alphabet, LanguageModel
     from ctcfusion.building import model_that_comes_with
-    from ctcfusion.saving.decoder_folder import holds_decoder, load_decoder
-    from ctcfusion.saving.decoder_parts import DecoderParts
+    from ctcfusion.saving import DecoderParts, holds_decoder, load_decoder
 
     if len(options["labels"]) > 1:
         raise click.UsageError("Give one of --labels and --decoder, once")

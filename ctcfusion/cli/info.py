@@ -68,7 +68,7 @@ def _describe_model(path: Path, labels: Path | None, text: Path | None, reading:
 
 def _describe_emissions(path: Path) -> list[str]:
     from ctcfusion.formats.emissions import EmissionFiles
-    from ctcfusion.runtime.emissions import shape_of
+    from ctcfusion.runtime.logits import shape_of
 
     shapes = [shape_of(logits)[-2:] for logits in EmissionFiles(path).values()]
     columns = " or ".join(map(str, sorted({shape[-1] for shape in shapes})))

@@ -86,7 +86,7 @@ def matched_references(path: Path, utterances: Utterances) -> list[str]:
 @contextlib.contextmanager
 def naming_utterances(names: Iterable[str]) -> Iterator[None]:
     """The library counts utterances; here they have ids."""
-    from ctcfusion.runtime.emissions import LogitsError
+    from ctcfusion.runtime.logits import LogitsError
 
     try:
         yield

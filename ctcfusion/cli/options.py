@@ -1,11 +1,13 @@
 """The options that several commands have."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import click
+
+from ctcfusion.options import OPTIONS
 
 Options = dict[str, Any]
 
@@ -37,6 +39,16 @@ PATH = _Path()
 
 def group_of(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda command: functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), command)
+
+
+SEARCH_FLAGS = [name for name, option in OPTIONS.items() if option.flag_type]
+"""These search options go from the command line to the decoder as they are."""
+
+
+def _search_options() -> Iterator[Callable[[Any], Any]]:
+    for name in SEARCH_FLAGS:
+        option = OPTIONS[name]
+        yield click.option(f"--{name.replace('_', '-')}", type=option.flag_type, help=option.help.capitalize())
 
 
 model_options = group_of(
@@ -75,15 +87,11 @@ decoder_options = group_of(
     click.option("--unigrams", type=PATH, help="The words that count as known to the LM, one a line."),
     click.option("--lm-unit", type=click.Choice(["auto", "word", "token"]), help="What the LM's words are."),
     click.option("--unk-score-offset", type=float, help="Added to an unknown word's log10 score, not its spelling's."),
-    click.option("--beam-width", type=int, help="The most hypotheses kept after a frame."),
-    click.option("--beam-prune-logp", type=float, help="Drop hypotheses this far below the best."),
-    click.option("--token-min-logp", type=float, help="Do not try labels less likely than this."),
+    *_search_options(),
     click.option("--hotword", multiple=True, help="A phrase to favour. May be repeated."),
     click.option(
         "--hotwords", type=PATH, multiple=True, help="A file of phrases, each perhaps with a tab and a weight."
     ),
-    click.option("--hotword-weight", type=float, help="The bonus for each word of a phrase."),
-    click.option("--pattern", help="A regular expression that each whole text must match."),
     click.option("--rescore", type=_ModelName(), help="A Hugging Face causal language model, for a second pass."),
     workers_option,
 )

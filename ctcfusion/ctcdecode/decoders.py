@@ -16,12 +16,11 @@ from ctcfusion.ctcdecode.scorer import Scorer
 from ctcfusion.hypothesis import Hypothesis
 from ctcfusion.options import MAX_BEAM_WIDTH
 from ctcfusion.runtime.batches import Batch, Lengths, listed_utterances
-from ctcfusion.runtime.emissions import as_matrix, holds_tensors, to_numpy
-from ctcfusion.runtime.jobs import Job
-from ctcfusion.runtime.pools import map_all
-from ctcfusion.runtime.workers import cores
-from ctcfusion.stream import Stream
+from ctcfusion.runtime.engine import Job
+from ctcfusion.runtime.logits import as_matrix, holds_tensors, to_numpy
+from ctcfusion.streaming.stream import Stream
 from ctcfusion.support import checks
+from ctcfusion.support.pools import cores, map_all
 
 Results = tuple[Any, Any, Any, Any]
 """Labels, scores, timesteps and lengths."""

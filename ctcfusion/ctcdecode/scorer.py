@@ -13,9 +13,7 @@ from ctcfusion.lm.kenlm.model import NgramModel
 from ctcfusion.lm.source import Source
 from ctcfusion.lm.weights import FusionWeights
 from ctcfusion.options import SearchOptions
-from ctcfusion.runtime.configs import ConfigCache
-from ctcfusion.runtime.engine import Engine
-from ctcfusion.runtime.jobs import Job
+from ctcfusion.runtime.engine import ConfigCache, Engine, Job
 from ctcfusion.search.inputs import SearchConfig
 from ctcfusion.search.objective import Objective
 from ctcfusion.text.alphabet import Symbols

@@ -139,9 +139,9 @@ def _as_cell(value: Any) -> str:
 
 def _json_records(origin: object, blocks: Iterable[str], names: Collection[str]) -> Iterator[tuple[int, dict]]:
     """JSON Lines, a list, an object by id, or an object that only wraps a list."""
-    lines = ((number, line) for number, line in enumerate(_lines(blocks), 1) if line.strip())
-    first = list(itertools.islice(lines, 2))
-    lines = itertools.chain(first, lines)
+    rest = ((number, line) for number, line in enumerate(_lines(blocks), 1) if line.strip())
+    first = list(itertools.islice(rest, 2))
+    lines = itertools.chain(first, rest)
     if len(first) > 1 and first[0][1].strip().startswith("{") and first[0][1].strip().endswith("}"):
         items = ((number, parse_json(line, f"Line {number} of {origin}")) for number, line in lines)
         return ((number, _as_record(item)) for number, item in items)

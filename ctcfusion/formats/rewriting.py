@@ -7,7 +7,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from ctcfusion.alignment.segments import Segment, words_of
-from ctcfusion.hypothesis import WORD_SPAN, Hypothesis, changed
+from ctcfusion.hypothesis import WORD_SPAN, Hypothesis, Word, changed
 from ctcfusion.metrics import normalise
 from ctcfusion.text.written import Piece, joined, pieces_of
 
@@ -16,17 +16,23 @@ Rewrite = Callable[[str], str]
 _WORDS_PER_CHANGE = 8  # a guess, which only speeds up the comparison
 
 
+def _piece_of(word: Word, before: str) -> Piece:
+    return Piece(before, word.text, word.start, word.end, word.confidence)
+
+
 def pieces_of_hypothesis(hypothesis: Hypothesis, printed: Sequence[str]) -> list[Piece]:
     """`printed` is what each label prints. In a script without spaces, one word may be a whole phrase of pieces."""
     pieces = pieces_of(hypothesis.text)
     words = hypothesis.words
     if len(pieces) == len(words):
-        return [Piece(piece.before, *word) for piece, word in zip(pieces, words, strict=True)]
+        return [_piece_of(word, piece.before) for piece, word in zip(pieces, words, strict=True)]
     timed = zip(hypothesis.tokens, hypothesis.token_frames, strict=True)
     letters = [Piece("", letter, *frames, 1.0) for token, frames in timed for letter in printed[token] if letter != " "]
     if joined(letters) != hypothesis.text.replace(" ", ""):  # the labels hold bytes, or a hotword is printed anew
         letters = [
-            letter for word in words for letter in _sharing([Piece("", *word)], [Piece("", own) for own in word.text])
+            letter
+            for word in words
+            for letter in _sharing([_piece_of(word, "")], [Piece("", own) for own in word.text])
         ]
     confidences = [word.confidence for word in words for _ in word.text]
     ends = list(itertools.accumulate(len(piece.text) for piece in pieces))
@@ -89,14 +95,14 @@ def with_pieces(hypothesis: Hypothesis, pieces: list[Piece]) -> Hypothesis:
         hypothesis,
         text=" ".join(word[0] for word in words),
         text_frames=[(text, (start, end)) for text, start, end, _ in words],
-        _spans=np.array([word[1:] for word in words], WORD_SPAN),
+        _spans=np.array([Word(*word)[1:] for word in words], WORD_SPAN),
         _confidence=hypothesis.confidence,
     )
 
 
 def pieces_of_segment(segment: Segment) -> list[Piece]:
     """One that the user has made has only its words."""
-    return segment._pieces or [Piece(" ", *word) for word in segment.words]
+    return segment._pieces or [_piece_of(word, " ") for word in segment.words]
 
 
 def rewritten_segment(segment: Segment, rewrite: Rewrite) -> Segment:

@@ -1,7 +1,7 @@
 """What a word costs that the language model lacks, as far as that can be said without its spelling.
 
 With a given `unk_score_offset`, that is all of it: the word scores as <unk>, plus `cost_by_length`.
-Otherwise it scores the model's *novelty* plus its spelling, which `search.beam.unknown_words` works out.
+Otherwise it scores the model's *novelty* plus its spelling, which `search.unknown_words` works out.
 """
 
 import math

@@ -22,7 +22,7 @@ class _Tuple(tuple):
         return type(self)._from_fields, (vars(self),)
 
 
-class OutputBeam(_Tuple, Hypothesis):  # type: ignore[misc]
+class OutputBeam(_Tuple, Hypothesis):
     """The tuple `text, last_lm_state, text_frames, logit_score, lm_score`, with all that a `Hypothesis` has."""
 
     def get_mp_safe_beam(self) -> "OutputBeamMPSafe":
@@ -30,5 +30,5 @@ class OutputBeam(_Tuple, Hypothesis):  # type: ignore[misc]
         return OutputBeamMPSafe._from_fields(vars(self) | {"last_lm_state": None})
 
 
-class OutputBeamMPSafe(_Tuple, BatchHypothesis):  # type: ignore[misc]
+class OutputBeamMPSafe(_Tuple, BatchHypothesis):
     """The tuple `text, text_frames, logit_score, lm_score`, with all that a `Hypothesis` has."""

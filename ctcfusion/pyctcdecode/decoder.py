@@ -28,10 +28,10 @@ from ctcfusion.pyctcdecode.partial import (
     as_beam,
     utterance_of,
 )
-from ctcfusion.runtime.emissions import Logits
-from ctcfusion.runtime.workers import Pool
-from ctcfusion.saving.decoder_folder import ALPHABET_FILE, MODEL_FOLDER
-from ctcfusion.stream import Stream
+from ctcfusion.runtime.logits import Logits
+from ctcfusion.saving import ALPHABET_FILE, MODEL_FOLDER
+from ctcfusion.streaming.stream import Stream
+from ctcfusion.support.pools import Pool
 from ctcfusion.text import alphabet
 from ctcfusion.text.label_sources import LabelSource
 

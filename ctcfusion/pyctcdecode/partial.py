@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ctcfusion.hypothesis import Hypothesis
 from ctcfusion.options import SearchOptions
 from ctcfusion.runtime.engine import Engine
-from ctcfusion.stream import Stream
+from ctcfusion.streaming.stream import Stream
 
 Frames = tuple[int, int]
 NULL_FRAMES: Frames = (-1, -1)

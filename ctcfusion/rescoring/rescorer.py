@@ -10,12 +10,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeAlias
 
 from ctcfusion.hypothesis import Hypothesis, changed
-from ctcfusion.rescoring.first_pass import FirstPass, widened
-from ctcfusion.rescoring.long_inputs import Parts, whole_texts
+from ctcfusion.rescoring.first_pass import FirstPass, Parts, whole_texts, widened
 from ctcfusion.rescoring.neural_model import NeuralModel
 from ctcfusion.rescoring.prose import as_prose
 from ctcfusion.rescoring.weights import RescoringWeights, suited_reach, suited_weights
-from ctcfusion.runtime.jobs import Job
+from ctcfusion.runtime.engine import Job
 from ctcfusion.support import checks
 from ctcfusion.text.orthography import Orthography
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctcfusion.runtime.emissions import Logits, Tensor, to_numpy
+from ctcfusion.runtime.logits import Logits, Tensor, to_numpy
 from ctcfusion.runtime.top_k import is_top_k
 
 Batch: TypeAlias = Iterable[Logits] | ArrayLike | Tensor

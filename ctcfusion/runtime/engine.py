@@ -1,34 +1,114 @@
-"""What stays the same through a decoder's life: its tables, and the workspaces that search them."""
+"""From a decoder's parts and a call's options to a search that has been run.
+
+The `Engine` holds what stays the same through a decoder's life: its tables, and idle workspaces. Its `ConfigCache`
+compiles weights and options. A `Job` is an engine with both of those fixed, so that it can be sent to a worker.
+"""
 
 import contextlib
 import functools
 import threading
 import uuid
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from ctcfusion.hypothesis import Hypothesis
+from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
 from ctcfusion.lm.source import Source
 from ctcfusion.lm.weights import FusionWeights
-from ctcfusion.options import SearchOptions
-from ctcfusion.runtime.configs import ConfigCache
-from ctcfusion.runtime.conversion import is_ready
-from ctcfusion.runtime.emissions import Logits, LogitsError, as_matrix
-from ctcfusion.runtime.finishing import HypothesisMaker
-from ctcfusion.runtime.python_models import PythonModels
-from ctcfusion.runtime.search_memory import SMALL_SIZES, USUAL_SIZES
-from ctcfusion.runtime.workers import Pool, cores
-from ctcfusion.runtime.workspace import Workspace
-from ctcfusion.search.inputs import SearchConfig
+from ctcfusion.options import SearchOptions, checked
+from ctcfusion.runtime.hypotheses import HypothesisMaker
+from ctcfusion.runtime.logits import Logits, LogitsError, as_matrix, is_ready
+from ctcfusion.runtime.memo_store import PythonModels
+from ctcfusion.runtime.workspace import SMALL_SIZES, USUAL_SIZES, Workspace
+from ctcfusion.search.inputs import Hotwords, SearchConfig
 from ctcfusion.search.objective import Objective
-from ctcfusion.search.status import FINISH, FINISH_WORD, WRITE_TEXT
+from ctcfusion.search.state import FINISH, FINISH_WORD, WRITE_TEXT
 from ctcfusion.support.locks import cached_property
-from ctcfusion.tables.assembly import assemble
+from ctcfusion.support.pools import Pool, cores
+from ctcfusion.tables.assembly import Assembly, assemble
 from ctcfusion.tables.config import build_config
+from ctcfusion.tables.hotword_automaton import compile_hotwords
+from ctcfusion.tables.patterns import NO_PATTERN
 from ctcfusion.tables.units import LMUnit
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.lexicon import Lexicon
 from ctcfusion.text.scripts import is_mark
+
+_REMEMBERED = 8  # enough for a server's few kinds of request; each may hold a large automaton
+
+
+class _Entry(NamedTuple):
+    weights: tuple[FusionWeights, ...] | None  # None where only the hotwords may be used again
+    options: SearchOptions
+    config: SearchConfig
+
+
+class ConfigCache:
+    """Options are compared by content, since the caller may have changed a list of hotwords since the last call."""
+
+    def __init__(self, assembly: Assembly, adjust: Callable[[SearchConfig], None] | None = None) -> None:
+        """`adjust` changes each new config, for a peer whose objective is not ours."""
+        self._assembly = assembly
+        self._adjust = adjust
+        # These are replaced and never changed, so threads need no lock.
+        self._recent: list[_Entry] = []  # newest first
+        self._last_own: _Entry | None = None
+
+    def get_own(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig:
+        """For a decoder's own options. Nobody can change those, so a long list of hotwords need not be compared."""
+        entry = self._last_own
+        if entry is None or entry.weights is not weights or entry.options is not options:
+            entry = _Entry(weights if self._is_reusable(options) else None, options, self.get(weights, options))
+            self._last_own = entry
+        return entry.config
+
+    def get(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig:
+        is_reusable = self._is_reusable(options)
+        is_comparable = options.hotwords is None or type(options.hotwords) in (list, dict)
+        if is_reusable and is_comparable and (config := self._find(weights, options)):  # without any copying
+            return config
+        options = checked(options)
+        if is_reusable and (config := self._find(weights, options)):
+            return config
+        config = self._build(weights, options)
+        if self._adjust:
+            self._adjust(config)
+        entry = _Entry(weights if is_reusable else None, options._replace(lm_start_state=None), config)
+        self._recent = [entry, *self._recent[: _REMEMBERED - 1]]
+        return config
+
+    def _is_reusable(self, options: SearchOptions) -> bool:
+        """A config holds the start states, and a model in Python may give new ones each time."""
+        return options.lm_start_state is None and not self._assembly.tables.asks_python
+
+    def _find(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig | None:
+        for entry in self._recent:
+            if entry.weights == weights and entry.options == options and _have_same_order(entry.options, options):
+                return entry.config
+        return None
+
+    def _build(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig:
+        """Hotwords and patterns take the longest, so they are reused even where the rest differs."""
+        assembly = self._assembly
+        pattern = next((config.pattern for _, known, config in self._recent if known.pattern == options.pattern), None)
+        if pattern is None and options.pattern is not None:
+            pattern = assembly.compile_pattern(options.pattern)
+        return build_config(assembly, weights, options, self.hotwords(options), pattern or NO_PATTERN)
+
+    def hotwords(self, options: SearchOptions) -> Hotwords:
+        """From options that have been checked."""
+        for _, known, config in self._recent:
+            if have_same_hotwords(known, options):
+                return config.hotwords
+        return compile_hotwords(self._assembly, options)
+
+
+def have_same_hotwords(a: SearchOptions, b: SearchOptions) -> bool:
+    return (a.hotword_weight, a.hotwords) == (b.hotword_weight, b.hotwords) and _have_same_order(a, b)
+
+
+def _have_same_order(a: SearchOptions, b: SearchOptions) -> bool:
+    """Equal dicts of hotwords may differ in it. Where two phrases are written alike, the last one counts."""
+    return not isinstance(a.hotwords, dict) or list(a.hotwords) == list(b.hotwords)  # type: ignore[arg-type]
 
 
 class Engine:
@@ -154,9 +234,9 @@ class Engine:
     ) -> list[Hypothesis]:
         """At most `nbest`, or the beam's width. With `prune_history`, only the best of those that end alike."""
         search = workspace.search
-        nbest = nbest or search.config.beam_width
+        nbest = nbest or search.config.pruning.beam_width
         takes_detours = not (prune_history or only_beam)
-        found = workspace.reader.list_best(search, search.size if prune_history else nbest, takes_detours)
+        found = workspace.reader.list_best(search, search.beam.size if prune_history else nbest, takes_detours)
 
         suited_alpha = search.doubt["suited_alpha"].item(0)
         maker = HypothesisMaker(self.assembly, search.config, workspace.respeller, workspace.scale, suited_alpha)
@@ -194,3 +274,54 @@ def _restore(identity: uuid.UUID, *parts: Any) -> Engine:
         engine._identity = identity
         place[:] = [engine]
     return place[0]
+
+
+class Job:
+    """Its methods `texts` and `beams` are tasks for `pools`."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        weights: tuple[FusionWeights, ...],
+        options: SearchOptions,
+        config: SearchConfig | None = None,
+    ) -> None:
+        self.engine = engine
+        self.weights = weights
+        self.options = checked(options)
+        vars(self)["config"] = config or self.config  # a bad pattern is the call's fault, and no utterance's
+
+    @cached_property
+    def config(self) -> SearchConfig:
+        return self.engine.configs.get(self.weights, self.options)
+
+    def config_after(self, lm_state: object) -> SearchConfig:
+        """For a text that continues another; with None, `config`."""
+        if lm_state is None:
+            return self.config
+        return self._config_with(self.options._replace(lm_start_state=lm_state), self.config.hotwords)
+
+    def with_options(self, options: SearchOptions) -> "Job":
+        """The pattern stays, whatever the options say. Hotwords are compiled only if they differ."""
+        options = checked(options._replace(pattern=self.options.pattern))
+        hotwords = self.config.hotwords
+        if not have_same_hotwords(options, self.options):
+            hotwords = self.engine.configs.hotwords(options)
+        return Job(self.engine, self.weights, options, self._config_with(options, hotwords))
+
+    def _config_with(self, options: SearchOptions, hotwords: Hotwords) -> SearchConfig:
+        """It is for one use, and so does not take the place of another in the cache."""
+        return build_config(self.engine.assembly, self.weights, options, hotwords, self.config.pattern)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "config"}
+
+    def texts(self, batch: Sequence[Logits], stop: threading.Event | None) -> Iterable[str]:
+        return self.engine.best_texts(batch, self.config, stop)
+
+    def beams(
+        self, nbest: int | None, prune_history: bool, batch: Sequence[Logits], stop: threading.Event | None
+    ) -> Iterator[list[BatchHypothesis]]:
+        for logits in batch:
+            hypotheses = self.engine.best_hypotheses(logits, self.config, nbest, prune_history, stop)
+            yield [hypothesis.get_mp_safe_beam() for hypothesis in hypotheses]

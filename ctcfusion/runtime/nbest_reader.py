@@ -1,15 +1,34 @@
-"""The best texts of one search: the words that have been committed, and then a path of the lattice."""
+"""Reading the best texts of a search: the words that have been committed, and then a path of the lattice.
+
+The n-best kernel runs in memory that grows to fit. All the searches of one thread share that memory.
+"""
+
+import threading
 
 import numpy as np
 
 from ctcfusion.hypothesis import KEPT_LABEL, WORD_SPAN
-from ctcfusion.runtime.nbest_memory import NO_LABELS, labels_to_keep, list_paths
-from ctcfusion.runtime.word_runs import NO_WORDS, WordRun, decoded_text, joined, read_words, whole_words, with_fields_of
-from ctcfusion.search.beam.state import Search
+from ctcfusion.jit import Struct, preload
+from ctcfusion.runtime.hypotheses import (
+    NO_WORDS,
+    Scores,
+    WordRun,
+    decoded_text,
+    joined,
+    new_timed_text,
+    read_words,
+    whole_words,
+    with_fields_of,
+)
 from ctcfusion.search.inputs import Tables
+from ctcfusion.search.results import nbest
+from ctcfusion.search.results.aligner import Arc, TimedLabel, new_aligner
+from ctcfusion.search.results.confidence import write_words
+from ctcfusion.search.results.nbest import Ends, NBest
+from ctcfusion.search.results.paths import FINALISTS, Detour, Fork, Paths, PathScores
+from ctcfusion.search.state import Search
 
-Scores = tuple[float, float, float, float, int]
-"""The fields of `PathScores`."""
+NO_LABELS = TimedLabel.zeros(0)
 
 
 class NBestReader:
@@ -64,3 +83,114 @@ class NBestReader:
         self._runs.append(WordRun(whole_text, spans, (with_fields_of(KEPT_LABEL, labels[:label_count]),)))
         self._open_word = labels[label_count:].copy()
         self._unread = []
+
+
+# --- The kernel and its memory.
+
+# Sizes at the start, which hold ten texts of an ordinary utterance
+_FIRST_LABELS = 1024
+_FIRST_TEXTS = 32
+_MOST_GROWTH = 16  # of the output at one time, in case far fewer texts are found than are wanted
+_SPARE = 1.1  # later texts may be longer
+_LARGEST_KEPT = 1 << 16  # links, or labels of output
+
+_of_thread = threading.local()
+
+
+def list_paths(
+    search: Search,
+    wanted: int = 1,
+    takes_detours: bool = False,
+    opening: np.ndarray = NO_LABELS,
+    first_link: int = 0,
+    first_frame: int = 0,
+) -> NBest:
+    """The kernel's output, which holds until this thread's next call. `NBest` and `Paths` explain the arguments."""
+    output = vars(_of_thread).pop("output", None)  # an exception leaves it half used, so it is put back only after
+    if output is None or not _fits(output, search):
+        output = _new_output(search)
+    if opening is not output.opening:
+        output.opening = opening
+    output.aligner.blank = search.tables.blank
+    output.paths.first_link = first_link
+    output.first_frame = first_frame
+    output.wanted = wanted
+    output.takes_detours = takes_detours
+
+    outcome = nbest.LISTED
+    while outcome := nbest.list_best(output, search, outcome == nbest.PAUSED):
+        _make_room(output, outcome)
+    if max(len(output.paths.links), len(output.aligner.timed)) <= _LARGEST_KEPT:
+        _of_thread.output = output
+    return output
+
+
+def labels_to_keep(output: NBest) -> np.ndarray:
+    """The labels of all its texts, where the next call cannot write over them."""
+    labels = output.aligner.timed[: output.label_count]
+    if output is not getattr(_of_thread, "output", None):
+        return labels
+    return np.frombuffer(labels.tobytes(), TimedLabel.dtype)  # many times faster than a copy by fields
+
+
+def _fits(output: NBest, search: Search) -> bool:
+    return (
+        len(output.paths.links) >= search.lattice.count
+        and len(output.paths.heap) >= search.beam.size
+        and len(output.aligner.label_tokens) >= len(search.tables.labels)
+    )
+
+
+def _new_output(search: Search) -> NBest:
+    preload(nbest.list_best, write_words)
+    longest = max(len(search.lattice.links), _FIRST_LABELS)
+    detours = 2 * len(search.beam.prefixes)
+    paths = Paths(
+        detours=Detour.zeros(detours),
+        heap=np.zeros(detours, np.int32),
+        finalists=np.zeros(FINALISTS, np.int32),
+        links=np.zeros(longest, np.int32),
+        forks=Fork.zeros(longest),
+    )
+    arcs = Arc.zeros(2 * (longest + 1))
+    aligner = new_aligner(len(search.tables.labels), search.tables.blank, arcs)
+    aligner.timed = TimedLabel.zeros(_FIRST_LABELS)
+    return NBest(
+        opening=NO_LABELS,
+        paths=paths,
+        aligner=aligner,
+        timed_text=new_timed_text(),
+        scores=PathScores.zeros(_FIRST_TEXTS),
+        ends=Ends.zeros(_FIRST_TEXTS),
+        seen=np.zeros(2 * _FIRST_TEXTS, np.uint64),
+    )
+
+
+def _make_room(output: NBest, outcome: int) -> None:
+    match outcome:
+        case nbest.DETOURS_FULL:
+            output.paths.grow("detours")
+            output.paths.grow("heap")
+        case nbest.VISITS_FULL:
+            output.aligner.grow("visits")
+        case nbest.OUTPUT_FULL:
+            _enlarge_output(output)
+
+
+def _enlarge_output(output: NBest) -> None:
+    """The listing starts again, so room is made for as many texts as may come, judging by those that fitted."""
+    if output.count == len(output.scores):
+        for name in ("scores", "ends", "seen"):
+            _replace(output, name, _MOST_GROWTH * len(getattr(output, name)))
+    factor = _SPARE * min(output.wanted / max(output.count, 1), _MOST_GROWTH)
+    for owner, name, used in (
+        (output.aligner, "timed", output.label_count),
+        (output.timed_text, "text", output.timed_text.size),
+        (output.timed_text, "words", output.timed_text.word_count),
+    ):
+        _replace(owner, name, max(int(factor * used), 2 * len(getattr(owner, name))))
+
+
+def _replace(owner: Struct, name: str, size: int) -> None:
+    """With an empty array. Pages that are never written take no memory."""
+    setattr(owner, name, np.zeros(size, getattr(owner, name).dtype))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ctcfusion.jit import Array, ReadOnly, f4, float32, i4, inline, kernel
-from ctcfusion.search.scan.rows import FEW_COLUMNS, LARGEST_SUM
+from ctcfusion.search.scan import FEW_COLUMNS, LARGEST_SUM
 
 _NEGLIGIBLE = 10.0  # nats
 _NEARLY_UNIFORM = 1.2  # times the share of one label; rounding and a few labels that the model lacks stay within it

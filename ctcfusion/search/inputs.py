@@ -5,6 +5,7 @@ from typing import Any
 from ctcfusion.jit import Array, FrozenStruct, Record, Struct, f4, f8, i4, struct, u1, u2
 from ctcfusion.lm.kenlm.layout import Ngrams
 from ctcfusion.lm.kenlm.lookup import Context
+from ctcfusion.search.limits import Pruning
 from ctcfusion.search.objective import Objective
 from ctcfusion.search.trie import Trie
 
@@ -184,20 +185,8 @@ class LetterModel(FrozenStruct):
 class SearchConfig(FrozenStruct):
     """Weights and options in compiled form: all that may differ between two searches of the same tables."""
 
-    # The limits at the usual alpha; see `limits`
-    beam_width: int
-    threshold: float  # how far below the best a prefix may rank; positive
-    floor: float  # the least probability of a label that is tried
-    log_floor: float
-    floor_off_blank: float  # the same in frames that the blank does not lead, where a lexicon lowers it
-    scan_floor: float  # the highest floor at which rows may be scanned
-
-    # Widening: what one word may cost before the search goes back, and which limits may then be widened
-    allowance: float
-    rarity: float  # how much is added to that for a large vocabulary
-    widens_beam: int
-    widens_threshold: int
-    widens_floor: int
+    pruning: Pruning
+    scan_floor: float  # Rows are scanned at no higher floor than this, so that their rivals can be counted.
 
     # The weights. An alpha that sets itself counts as 1 in all of them, and `Doubt.scale` multiplies them.
     alpha: float  # of a mixture, the mean

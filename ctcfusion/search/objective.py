@@ -3,8 +3,8 @@
 import math
 
 from ctcfusion.jit import FrozenStruct, inline, struct
-from ctcfusion.search.arithmetic import larger
-from ctcfusion.search.scan.frames import Frames, keep_likeliest_tokens
+from ctcfusion.jit.arithmetic import larger
+from ctcfusion.search.frames import Frames, keep_likeliest_tokens
 
 NO_LABEL = -1
 

@@ -12,12 +12,12 @@ from ctcfusion.lm.unknown_words import novelty
 from ctcfusion.lm.weights import USUAL_UNK_SCORE_OFFSET, Coefficients, FixedWeights, FusionWeights
 from ctcfusion.options import SearchOptions
 from ctcfusion.search.inputs import Hotwords, ModelScales, Pattern, SearchConfig
+from ctcfusion.search.limits import RIVAL, WIDEST, Heuristics, Situation, lower_floor, plan_pruning
 from ctcfusion.search.objective import Objective
 from ctcfusion.tables.assembly import Assembly
-from ctcfusion.tables.hotwords import NO_HOTWORDS
+from ctcfusion.tables.hotword_automaton import NO_HOTWORDS
 from ctcfusion.tables.letter_model import NO_LETTER_MODEL
 from ctcfusion.tables.patterns import NO_PATTERN
-from ctcfusion.tables.pruning import set_pruning
 
 # Where beta sets itself, no log10 score is lower than these. The input is seldom like the model's own text, so any
 # word that it knows may come up anywhere, and a clip or a line may end anywhere.
@@ -26,6 +26,9 @@ _LEAST_SENTENCE_END = -1.0
 
 _HEAVY_OFFSET_AHEAD = 0.7  # the share of a heavy offset that is expected; the words that avoid it are often dear too
 
+_CLOSED_NOVELTY = -3.0  # A model that expects fewer than one new word in a thousand is one of a closed domain.
+
+HEURISTICS = Heuristics()
 _FITTED = Coefficients()
 _OUR_OBJECTIVE = Objective()
 
@@ -53,8 +56,26 @@ def build_config(
     _set_unknown_words(config, assembly, sources, weights)
     if assembly.tables.scores_words:
         _set_look_ahead(config, sources)
-    set_pruning(config, assembly, options)
+    config.pruning = plan_pruning(options, _situation(config, assembly), HEURISTICS)
+    if assembly.tables.has_pronunciations:  # Which labels go on with a hotword is not known before its word ends.
+        lower_floor(config.pruning, -hotwords.largest_bonus)
+    config.scan_floor = RIVAL if config.sets_alpha or hotwords.follows_frames else 1.0
     return config
+
+
+def _situation(config: SearchConfig, assembly: Assembly) -> Situation:
+    tables = assembly.tables
+    novelties = [novelty(source.ngrams) if source.ngrams else 0.0 for source in assembly.sources]
+    offsets = config.scales["offset"]
+    return Situation(
+        sets_alpha=bool(config.sets_alpha),
+        has_forms=bool(tables.scores_words and assembly.vocabulary.speller.reads_case),
+        has_heavy_offset=bool((offsets < USUAL_UNK_SCORE_OFFSET).any()),
+        has_closed_model=bool(tables.scores_words) and (max(novelties) < _CLOSED_NOVELTY or offsets.max() < -WIDEST),
+        lexicon_size=max(assembly.vocabulary.size, 1) * tables.closed,
+        has_pattern=config.pattern is not NO_PATTERN,
+        word_bonus=config.word_bonus,
+    )
 
 
 def _set_weights(

@@ -12,9 +12,9 @@ import math
 import numpy as np
 
 from ctcfusion.jit import Array, i4, inline, int64, kernel
-from ctcfusion.search.beam.unknown_words import ANY_BYTE, next_byte
 from ctcfusion.search.inputs import SPACE, LetterModel
 from ctcfusion.search.trie import OUTSIDE, ROOT, child
+from ctcfusion.search.unknown_words import ANY_BYTE, next_byte
 from ctcfusion.tables.trie_builder import build_trie_of_spans
 from ctcfusion.tables.vocabulary import Vocabulary
 from ctcfusion.text.word_list import to_bytes

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ctcfusion.jit import Array, i4, inline, kernel
-from ctcfusion.search.beam.patterns import DEAD, NO_CLASS, SPACE_CLASS, follow_pattern, next_state
 from ctcfusion.search.inputs import Pattern, PatternArc, PatternState, Tables
+from ctcfusion.search.patterns import DEAD, NO_CLASS, SPACE_CLASS, follow_pattern, next_state
 from ctcfusion.search.results.confidence import FREE
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.patterns import ASSERT, CHARACTER, EDGE, OTHER, SAVE, SPLIT, Nfa, holds, side_of

@@ -22,6 +22,7 @@ FilePath = str | os.PathLike[str]
 _DEFAULT_BEAM = 50
 _DEFAULT_THRESHOLD = 50
 
+_MARGIN_PER_NAT = 2.0  # A user who widens the beam asks for a search that is wider in its other limits too.
 _LARGE_LEXICON = 1000  # words; a smaller one leaves the beam small at any threshold
 _FEW_TOKENS = 8  # a user who allows only so many has limited the work already, and gets them all
 _LARGEST_SILENCE_SCORE = 100  # it becomes a factor, which must not overflow
@@ -99,9 +100,10 @@ def ctc_decoder(
     beam_size = checks.count("beam_size", beam_size, MAX_BEAM_WIDTH)
     threshold = checks.number("beam_threshold", beam_threshold, 0, math.inf)
     floor = -math.inf if beam_size_token and beam_size_token <= _FEW_TOKENS else -max(_USEFUL_DEPTH, threshold / 4)
-    has_default_limits = (nbest, beam_size, beam_size_token, threshold) == (1, _DEFAULT_BEAM, None, _DEFAULT_THRESHOLD)
-    if has_default_limits and len(words) >= _LARGE_LEXICON:
-        # These limits ask for the best text and no less. Our search finds it sooner by widening only where it must.
+    # A list needs the texts that are far behind. The best text alone is found sooner by widening only where that is
+    # needed, within the user's limits.
+    widens = nbest == 1 and len(words) >= _LARGE_LEXICON
+    if widens:
         options = SearchOptions(beam_size)
     else:
         options = SearchOptions(beam_size, beam_prune_logp=-threshold, token_min_logp=max(floor, -threshold))
@@ -116,6 +118,8 @@ def ctc_decoder(
         weights=(FusionWeights(alpha, beta=0, unk_score_offset=0),) * len(sources),
         options=options,
         floor_off_blank=math.exp(floor),
+        most_threshold=threshold,
+        margin=_MARGIN_PER_NAT * max(math.log(beam_size / _DEFAULT_BEAM), 0.0) * widens,
         word_score=word_score,
         objective=objective,
     )

@@ -13,12 +13,11 @@ import numpy as np
 from ctcfusion.hypothesis import Hypothesis
 from ctcfusion.options import NO_OPTIONS
 from ctcfusion.runtime.batches import Batch, Lengths, listed_utterances
-from ctcfusion.runtime.emissions import Logits, as_matrix, holds_tensors, shape_of, to_numpy
-from ctcfusion.runtime.engine import Engine
-from ctcfusion.runtime.jobs import Job
-from ctcfusion.runtime.pools import map_all
+from ctcfusion.runtime.engine import Engine, Job
+from ctcfusion.runtime.logits import Logits, as_matrix, holds_tensors, shape_of, to_numpy
 from ctcfusion.runtime.top_k import is_top_k
-from ctcfusion.stream import Stream
+from ctcfusion.streaming.stream import Stream
+from ctcfusion.support.pools import map_all
 from ctcfusion.torchaudio.custom_lm import CTCDecoderLM
 from ctcfusion.torchaudio.dictionary import Dictionary
 from ctcfusion.torchaudio.setup import Setup

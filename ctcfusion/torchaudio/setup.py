@@ -6,9 +6,9 @@ from typing import Any
 from ctcfusion.lm.source import Source
 from ctcfusion.lm.weights import FusionWeights
 from ctcfusion.options import SearchOptions
-from ctcfusion.runtime.configs import ConfigCache
-from ctcfusion.runtime.engine import Engine
+from ctcfusion.runtime.engine import ConfigCache, Engine
 from ctcfusion.search.inputs import SearchConfig
+from ctcfusion.search.limits import lower_floor
 from ctcfusion.search.objective import Objective
 from ctcfusion.text.alphabet import Symbols
 from ctcfusion.text.lexicon import Lexicon
@@ -25,6 +25,8 @@ class Setup:
     weights: tuple[FusionWeights, ...]
     options: SearchOptions
     floor_off_blank: float
+    most_threshold: float
+    margin: float  # It is added to the threshold with which the search starts, and taken off the floor.
     word_score: float
     objective: dict[str, Any]  # the fields of `Objective`
     _engines: dict[int, Engine] = field(default_factory=dict)
@@ -51,6 +53,11 @@ class Setup:
         return self._configs[engine].get_own(self.weights, self.options)
 
     def _adjust(self, config: SearchConfig) -> None:
-        config.floor_off_blank = self.floor_off_blank
+        pruning = config.pruning
+        pruning.threshold = min(pruning.threshold + self.margin, self.most_threshold)
+        pruning.most_threshold = self.most_threshold
+        pruning.floor_off_blank = self.floor_off_blank
+        pruning.is_floor_given = False
+        lower_floor(pruning, pruning.log_floor - self.margin)
         config.word_bonus = self.word_score
         config.objective = Objective(**self.objective)

@@ -1,6 +1,7 @@
 """The picture of a tuning result."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +10,10 @@ import numpy as np
 from ctcfusion.files.atomic import atomic_write
 from ctcfusion.lm.weights import in_words
 from ctcfusion.support.extras import import_extra
+from ctcfusion.tuning.outcomes import GridRow
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from ctcfusion.tuning.result import TuningResult
 
 _PIXELS = 400
 _ACCENT = "#d62728"
@@ -25,12 +25,14 @@ def import_matplotlib(module: str) -> Any:
     return import_extra(f"matplotlib.{module}", "plot", "The heat map")
 
 
-def draw(result: "TuningResult", path: str | os.PathLike[str] | None) -> "Figure":
+def draw(
+    grid: Sequence[GridRow], best: GridRow, metric: str, gain: float, path: str | os.PathLike[str] | None
+) -> "Figure":
     """Each place takes the colour of the nearest point tried, at the best values of its other axes."""
-    placed = [row for row in result.grid if row.alpha is not None and row.beta is not None]
+    placed = [row for row in grid if row.alpha is not None and row.beta is not None]
     worst_first = sorted(placed, key=lambda row: -row.cost)
     rows = list({(row.alpha, row.beta): row for row in worst_first}.values())
-    factor, metric, unit = (1, "cost", "") if result.metric == "cost" else (100, result.metric.upper(), "%")
+    factor, metric, unit = (1, "cost", "") if metric == "cost" else (100, metric.upper(), "%")
     alphas, betas = np.array([(row.alpha, row.beta) for row in rows]).T
     rates = np.array([row.cost * factor for row in rows])
     x, x_distances = _axis(alphas)
@@ -46,7 +48,6 @@ def draw(result: "TuningResult", path: str | os.PathLike[str] | None) -> "Figure
     inner_ties = np.pad(ties[_BORDER:-_BORDER, _BORDER:-_BORDER], _BORDER)
     axes.contour(x, y, inner_ties, levels=[0.5], colors=_ACCENT, linewidths=1.5)
 
-    best = result.best
     axes.scatter(alphas, betas, s=12, color="white", edgecolors="black", linewidths=0.6, label="tried")
     if best in placed:
         axes.scatter(best.alpha, best.beta, s=260, marker="*", color=_ACCENT, edgecolors="white", label="best")
@@ -54,7 +55,7 @@ def draw(result: "TuningResult", path: str | os.PathLike[str] | None) -> "Figure
     handles = [*axes.get_legend_handles_labels()[0], outline]
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
     title = f"{metric} {best.cost * factor:.2f}{unit} at alpha {in_words(best.alpha)}, beta {in_words(best.beta)}"
-    without = (best.cost + result.gain) * factor
+    without = (best.cost + gain) * factor
     axes.set(
         xlabel="alpha (language model weight)",
         ylabel="beta (word bonus)",

@@ -10,7 +10,7 @@ from ctcfusion.decoder import Decoder
 from ctcfusion.hypothesis import Hypothesis
 from ctcfusion.metrics import ErrorCounts
 from ctcfusion.options import NO_OPTIONS
-from ctcfusion.rescoring.long_inputs import search_each_in_parts
+from ctcfusion.rescoring.first_pass import search_each_in_parts
 from ctcfusion.rescoring.rescorer import Rescorer
 from ctcfusion.rescoring.weights import USUAL_WEIGHTS, RescoringWeights
 from ctcfusion.tuning.outcomes import cross_validated, mean_cost, total_errors

@@ -1,6 +1,8 @@
 """A tuning set, read once and then searched under many settings."""
 
 import functools
+import mmap
+import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,14 +11,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ctcfusion.runtime.chunks import shrinking_chunks
-from ctcfusion.runtime.conversion import as_ready
-from ctcfusion.runtime.emissions import Logits
-from ctcfusion.runtime.jobs import Job
-from ctcfusion.runtime.pools import map_all, map_lazily
-from ctcfusion.runtime.workers import Pool
+from ctcfusion.runtime.engine import Job
+from ctcfusion.runtime.logits import Logits, LogitsError, as_matrix, as_ready
+from ctcfusion.support.pools import Pool, map_all, map_lazily, shrinking_chunks
+from ctcfusion.text.alphabet import Columns
 from ctcfusion.tuning.outcomes import OUTCOME, Judge
-from ctcfusion.tuning.storage import keep_matrices
 
 
 @dataclass
@@ -84,3 +83,32 @@ def _search(jobs: list[Job], batch: Sequence[np.ndarray], stop: threading.Event 
     for matrix in batch:
         yield workspace.best_texts([as_ready(matrix)], configs)
     engine.give_back(workspace)
+
+
+_ALIGNMENT = 64  # bytes
+
+
+def keep_matrices(source: Iterable[Any], columns: Columns) -> list[np.ndarray]:
+    """Those of a list or an array stay where they are.
+
+    Those of a generator or a file may not fit in memory, so they go into a temporary file that is mapped.
+    """
+    if isinstance(source, list | tuple) or hasattr(source, "shape"):
+        return list(_checked(source, columns))
+    places = []
+    with tempfile.TemporaryFile() as file:
+        for matrix in _checked(source, columns):
+            places.append((matrix.shape, matrix.dtype, file.tell()))
+            file.write(matrix.tobytes() + bytes(_ALIGNMENT - matrix.nbytes % _ALIGNMENT))
+        file.flush()
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if places else b""
+    return [np.ndarray(shape, dtype, mapped, offset) for shape, dtype, offset in places]
+
+
+def _checked(source: Iterable[Any], columns: Columns) -> Iterator[np.ndarray]:
+    for index, logits in enumerate(source):
+        try:
+            yield as_matrix(logits, columns)
+        except LogitsError as error:
+            error.utterance = index
+            raise

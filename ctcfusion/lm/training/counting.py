@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ctcfusion.jit import Array, ReadOnly, Record, i4, i8, inline, kernel
+from ctcfusion.jit.arithmetic import SEED, home_slot, mix
 from ctcfusion.lm.training.corpus import START
 from ctcfusion.lm.training.parts import NO_WORD
-from ctcfusion.search.arithmetic import SEED, home_slot, mix
 
 HISTOGRAM_SIZE = 6  # adjusted counts of 0 to 4, and of more
 

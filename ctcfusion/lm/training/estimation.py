@@ -16,7 +16,7 @@ from ctcfusion.lm.training.counting import HISTOGRAM_SIZE, tally_part
 from ctcfusion.lm.training.model import TrainedModel
 from ctcfusion.lm.training.parts import Parts
 from ctcfusion.lm.training.smoothing import Smoothing, discounts, lower_unknown_word, smooth_part, unigram_probabilities
-from ctcfusion.runtime.workers import Pool, cores
+from ctcfusion.support.pools import Pool, cores
 from ctcfusion.text.label_styles import are_mostly_characters
 
 _SCAN_CHUNK = 1 << 20  # ids

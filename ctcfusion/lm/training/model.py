@@ -18,7 +18,7 @@ from ctcfusion.lm.kenlm.layout import Ngrams
 from ctcfusion.lm.kenlm.model import NgramModel
 from ctcfusion.lm.kenlm.probing import BACKOFF
 from ctcfusion.lm.training.corpus import Corpus
-from ctcfusion.runtime.pools import map_lazily
+from ctcfusion.support.pools import map_lazily
 
 _CHUNK = 1 << 16  # ids
 _DECIMALS = 6

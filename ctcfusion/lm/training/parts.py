@@ -15,8 +15,7 @@ import numpy as np
 
 from ctcfusion.jit import Array, i4, i8, kernel
 from ctcfusion.lm.training.corpus import END, START, Corpus, ScratchFile
-from ctcfusion.runtime.pools import map_lazily
-from ctcfusion.runtime.workers import Pool
+from ctcfusion.support.pools import Pool, map_lazily
 
 T = TypeVar("T")
 

@@ -16,9 +16,9 @@ from ctcfusion.lm.language_model import LanguageModel
 from ctcfusion.lm.training.corpus import END, START, Corpus
 from ctcfusion.lm.training.estimation import estimate
 from ctcfusion.lm.training.preparation import TextPreparer, Unit
-from ctcfusion.runtime.workers import Pool
 from ctcfusion.support import checks
 from ctcfusion.support.messages import some_of
+from ctcfusion.support.pools import Pool
 from ctcfusion.support.progress import progress_bar
 from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.label_sources import LabelSource

@@ -7,8 +7,8 @@ arc that it took last.
 import numpy as np
 
 from ctcfusion.jit import Array, Record, Struct, f4, f8, i4, i8, struct
+from ctcfusion.search.frames import Token
 from ctcfusion.search.results.wide_floats import WideFloat
-from ctcfusion.search.scan.frames import Token
 
 NO_CELL = -1
 CORRIDOR_STEP = 16  # rows

@@ -1,17 +1,16 @@
 """The best distinct texts of the lattice, each with its scores, its alignment and its words."""
 
 from ctcfusion.jit import Array, Record, Struct, i8, inline, kernel, struct, u8
-from ctcfusion.search.arithmetic import SEED, home_slot, mix
-from ctcfusion.search.beam.state import Search
-from ctcfusion.search.inputs import SPACE
+from ctcfusion.jit.arithmetic import SEED, home_slot, mix
+from ctcfusion.search.frames import left_out_score
+from ctcfusion.search.inputs import SPACE, SearchConfig, Tables
+from ctcfusion.search.lattice import Lattice
 from ctcfusion.search.results.aligner import Aligner, TimedLabel
-from ctcfusion.search.results.margins import set_margins
+from ctcfusion.search.results.best_text import NO_ROOM, write_label
+from ctcfusion.search.results.confidence import TimedText, add_words
 from ctcfusion.search.results.path_times import time_difference, time_path
-from ctcfusion.search.results.paths import Paths, PathScores, begin_paths, follow, pop, push_detours
-from ctcfusion.search.results.printing import NO_ROOM, write_label
-from ctcfusion.search.results.timed_words import TimedText, add_words
-from ctcfusion.search.scan.frames import left_out_score
-from ctcfusion.search.status import WORK_BETWEEN_PAUSES
+from ctcfusion.search.results.paths import Paths, PathScores, begin_paths, follow, pop, push_detours, set_margins
+from ctcfusion.search.state import WORK_BETWEEN_PAUSES, Beam, Search
 
 # Why `list_best` returned
 LISTED = 0
@@ -46,14 +45,14 @@ class NBest(Struct):
 
 
 @inline
-def _is_new_text(nbest: NBest, search: Search) -> bool:
+def _is_new_text(nbest: NBest, tables: Tables, lattice: Lattice) -> bool:
     """Several paths may print one text. If the output has no room to tell, `add_words` will say so."""
     text = nbest.timed_text.text
     begin = nbest.timed_text.size
     size = begin
     for at in range(nbest.paths.length - 1, -1, -1):
-        link = search.lattice.links[nbest.paths.links[at]]
-        size = write_label(search.tables, link.label, link.entry, text, begin, size)
+        link = lattice.links[nbest.paths.links[at]]
+        size = write_label(tables, link.label, link.entry, text, begin, size)
     if size == NO_ROOM:
         return True
     if size > begin and text[size - 1] == SPACE:
@@ -113,14 +112,14 @@ def _add_text(nbest: NBest, search: Search, detour: int) -> int:
 
 
 @inline
-def _begin(nbest: NBest, search: Search) -> None:
+def _begin(nbest: NBest, config: SearchConfig, beam: Beam) -> None:
     nbest.count = 0
     nbest.label_count = 0
     nbest.timed_text.size = 0
     nbest.timed_text.word_count = 0
     for slot in range(len(nbest.seen)):
         nbest.seen[slot] = 0
-    begin_paths(nbest.paths, search)
+    begin_paths(nbest.paths, config, beam)
 
 
 @kernel
@@ -128,7 +127,7 @@ def list_best(nbest: NBest, search: Search, resuming: bool) -> int:
     """Fill the output. After PAUSED, resume; after anything else but LISTED, make room and start again."""
     paths = nbest.paths
     if not resuming:
-        _begin(nbest, search)
+        _begin(nbest, search.config, search.beam)
     work = 0
     while paths.heap_size and nbest.count < nbest.wanted:
         if work > WORK_BETWEEN_PAUSES:
@@ -138,7 +137,7 @@ def list_best(nbest: NBest, search: Search, resuming: bool) -> int:
         detour = pop(paths)
         follow(paths, search, detour, nbest.scores[nbest.count])
         work += paths.length
-        if not _is_new_text(nbest, search):
+        if not _is_new_text(nbest, search.tables, search.lattice):
             continue
         if paths.detour_count + paths.fork_count > len(paths.detours):
             return DETOURS_FULL
@@ -147,5 +146,5 @@ def list_best(nbest: NBest, search: Search, resuming: bool) -> int:
         status = _add_text(nbest, search, detour)
         if status != LISTED:
             return status
-        work += search.cursor
+        work += search.control.cursor
     return LISTED

@@ -7,12 +7,13 @@ ends next to a frame that has a single label, through which every alignment must
 import numpy as np
 
 from ctcfusion.jit import compiled, inline, int64
-from ctcfusion.search.beam.lattice import NO_WORD, Link
-from ctcfusion.search.beam.state import Search
+from ctcfusion.search.frames import Frames
+from ctcfusion.search.lattice import NO_WORD, Lattice, Link
 from ctcfusion.search.results import viterbi
 from ctcfusion.search.results.aligner import NO_CELL, Aligner, Arc, TimedLabel
-from ctcfusion.search.results.backtrace import trace
 from ctcfusion.search.results.paths import Paths
+from ctcfusion.search.results.viterbi import trace
+from ctcfusion.search.state import Control, Search
 
 # Tries at aligning a path: the log probability of a label that the scan dropped, and the threshold. The search
 # found a way through the kept labels, so only a path that was recombined can need the later tries.
@@ -22,8 +23,8 @@ _NO_FRAME = -1
 
 
 @inline
-def _link_at(paths: Paths, search: Search, position: int) -> Link:
-    return search.lattice.links[paths.links[paths.length - 1 - position]]
+def _link_at(paths: Paths, lattice: Lattice, position: int) -> Link:
+    return lattice.links[paths.links[paths.length - 1 - position]]
 
 
 @inline
@@ -37,23 +38,23 @@ def _set_arc(arc: Arc, label: int, entry: int, position: int, last_position: int
 
 
 @compiled
-def _set_chain(aligner: Aligner, paths: Paths, search: Search, begin: int, end: int) -> None:
+def _set_chain(aligner: Aligner, paths: Paths, lattice: Lattice, begin: int, end: int) -> None:
     """Of some labels of the current path. Arc 2n is the blank at position n, and arc 2n + 1 the label after it."""
     length = end - begin
     for position in range(length + 1):
         _set_arc(aligner.arcs[2 * position], aligner.blank, NO_WORD, position, length)
     for position in range(length):
-        link = _link_at(paths, search, begin + position)
+        link = _link_at(paths, lattice, begin + position)
         _set_arc(aligner.arcs[2 * position + 1], link.label, link.entry, position + 1, length)
 
 
 @inline
-def _spread_evenly(aligner: Aligner, search: Search, length: int, first: int) -> None:
+def _spread_evenly(aligner: Aligner, control: Control, frames: Frames, length: int, first: int) -> None:
     """For more labels than frames, which a recombined path can have on the tightest input."""
     for position in range(length):
         timed = aligner.timed[first + position]
         arc = aligner.arcs[2 * position + 1]
-        frame = search.frames.frames[position * search.cursor // length]
+        frame = frames.frames[position * control.cursor // length]
         timed.label = arc.label
         timed.entry = arc.entry
         timed.start = frame.start
@@ -68,18 +69,18 @@ def _spread_evenly(aligner: Aligner, search: Search, length: int, first: int) ->
 @compiled
 def time_path(aligner: Aligner, paths: Paths, search: Search, first_frame: int, first: int) -> bool:
     """Time the labels of the current path, into `aligner.timed` from `first` on. False if the visits are full."""
-    _set_chain(aligner, paths, search, int64(0), paths.length)
+    _set_chain(aligner, paths, search.lattice, int64(0), paths.length)
     for absent, threshold in _ALIGNMENT_TRIES:
         aligner.absent = absent
         aligner.threshold = threshold
         viterbi.begin(aligner)
-        if viterbi.advance(aligner, search.frames, first_frame, search.cursor) < search.cursor:
+        if viterbi.advance(aligner, search.frames, first_frame, search.control.cursor) < search.control.cursor:
             return False
         winner = viterbi.best_final_cell(aligner, 2 * paths.length)
         if winner != NO_CELL:
             trace(aligner, winner, first)
             return True
-    _spread_evenly(aligner, search, paths.length, first)
+    _spread_evenly(aligner, search.control, search.frames, paths.length, first)
     return True
 
 
@@ -93,7 +94,7 @@ def _sure_frame_after(search: Search, timed: TimedLabel) -> int:
     """The frame that follows a label, if it has a single token. Otherwise _NO_FRAME."""
     frames = search.frames.frames
     low = 0
-    high = search.cursor
+    high = search.control.cursor
     while low < high:
         middle = (low + high) // 2
         if frames[middle].start < timed.stop:
@@ -101,7 +102,7 @@ def _sure_frame_after(search: Search, timed: TimedLabel) -> int:
         else:
             high = middle
     takes_time = timed.stop > timed.start  # a closing label does not, so its own frame would be found
-    is_sure = takes_time and low < search.cursor and frames[low].end_token == frames[low].first_token + 1
+    is_sure = takes_time and low < search.control.cursor and frames[low].end_token == frames[low].first_token + 1
     return low if is_sure else _NO_FRAME
 
 
@@ -111,11 +112,11 @@ def _shared_ends(aligner: Aligner, paths: Paths, search: Search, earlier: int, e
     timed = aligner.timed
     shortest = min(paths.length, earlier_end - earlier)
     head = 0
-    while head < shortest and _is_same(_link_at(paths, search, head), timed[earlier + head]):
+    while head < shortest and _is_same(_link_at(paths, search.lattice, head), timed[earlier + head]):
         head += 1
     tail = 0
     while head + tail < shortest:
-        if not _is_same(_link_at(paths, search, paths.length - 1 - tail), timed[earlier_end - 1 - tail]):
+        if not _is_same(_link_at(paths, search.lattice, paths.length - 1 - tail), timed[earlier_end - 1 - tail]):
             break
         tail += 1
 
@@ -141,10 +142,10 @@ def time_difference(aligner: Aligner, paths: Paths, search: Search, earlier: int
     timed = aligner.timed
     head, tail = _shared_ends(aligner, paths, search, earlier, earlier_end)
     first_frame = _sure_frame_after(search, timed[earlier + head - 1]) if head else 0
-    end_frame = _sure_frame_after(search, timed[earlier_end - 1 - tail]) if tail else search.cursor
+    end_frame = _sure_frame_after(search, timed[earlier_end - 1 - tail]) if tail else search.control.cursor
     end = paths.length - tail
 
-    _set_chain(aligner, paths, search, head, end)
+    _set_chain(aligner, paths, search.lattice, head, end)
     aligner.absent, aligner.threshold = _ALIGNMENT_TRIES[0]
     viterbi.begin(aligner)
     if viterbi.advance(aligner, search.frames, first_frame, end_frame) < end_frame:

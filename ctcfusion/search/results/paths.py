@@ -4,10 +4,15 @@ Every path is a prefix of the beam plus its *detours*: the joins at which it tak
 costs the lead that the winner had there, so a heap yields the paths in order.
 """
 
+import numpy as np
+
 from ctcfusion.jit import Array, Record, Struct, compiled, f4, f8, i4, i8, inline, int64, struct
-from ctcfusion.search.beam.lattice import JOIN
-from ctcfusion.search.beam.prefixes import exact_score, expected_score
-from ctcfusion.search.beam.state import Search
+from ctcfusion.search.inputs import SearchConfig, Tables
+from ctcfusion.search.lattice import JOIN, Lattice
+from ctcfusion.search.prefixes import exact_score, expected_score
+from ctcfusion.search.results.aligner import TimedLabel
+from ctcfusion.search.results.best_text import prints_same
+from ctcfusion.search.state import Beam, Doubt, Search
 
 FINALISTS = 16
 """The best prefixes of the beam, which count as rivals for confidence. More change it by nothing measurable."""
@@ -101,27 +106,26 @@ def pop(paths: Paths) -> int:
 
 
 @inline
-def _push_beam(paths: Paths, search: Search) -> None:
+def _push_beam(paths: Paths, config: SearchConfig, beam: Beam) -> None:
     paths.detour_count = 0
     paths.heap_size = 0
-    for index in range(search.size):
-        _push(paths, expected_score(search, search.beam[index]), index, int64(0), int64(0))
+    for index in range(beam.size):
+        _push(paths, expected_score(config, beam.prefixes[index]), index, int64(0), int64(0))
 
 
 @inline
-def begin_paths(paths: Paths, search: Search) -> None:
+def begin_paths(paths: Paths, config: SearchConfig, beam: Beam) -> None:
     """Detour i is prefix i. They go through the heap once beforehand, to find the finalists."""
-    _push_beam(paths, search)
-    for place in range(min(search.size, FINALISTS)):
+    _push_beam(paths, config, beam)
+    for place in range(min(beam.size, FINALISTS)):
         paths.finalists[place] = pop(paths)
-    _push_beam(paths, search)
+    _push_beam(paths, config, beam)
 
 
 @inline
-def _lead_at(search: Search, join: int) -> float:
+def _lead_at(doubt: Doubt, lattice: Lattice, join: int) -> float:
     """At the present weights. If those have moved so far that the rival would now have won, it ties."""
-    lead = search.lattice.leads[join]
-    doubt = search.doubt[0]
+    lead = lattice.leads[join]
     return max(lead.unscaled + doubt.scale * lead.lm_part + doubt.bonus_scale * lead.suited_part, 0.0)
 
 
@@ -135,8 +139,8 @@ def _takes(paths: Paths, index: int, join: int) -> bool:
 @compiled
 def follow(paths: Paths, search: Search, index: int, scores: PathScores) -> None:
     """Make a detour's path the current one, and fill in its scores."""
-    prefix = search.beam[paths.detours[index].prefix]
-    scores.total = exact_score(search, prefix)
+    prefix = search.beam.prefixes[paths.detours[index].prefix]
+    scores.total = exact_score(search.config, prefix)
     scores.lm_part = prefix.lm_part
     scores.word_part = prefix.word_part
     bonus_scale = search.doubt[0].bonus_scale
@@ -157,12 +161,12 @@ def follow(paths: Paths, search: Search, index: int, scores: PathScores) -> None
             paths.fork_count += 1
             fork.later = paths.length
             fork.rival = link.rival
-            fork.lead = _lead_at(search, at)
+            fork.lead = _lead_at(search.doubt[0], search.lattice, at)
             if _takes(paths, index, at):
                 following = link.rival
                 fork.rival = link.parent
                 fork.lead = -fork.lead
-                scores.total -= _lead_at(search, at)
+                scores.total -= _lead_at(search.doubt[0], search.lattice, at)
                 scores.lm_part -= lead.lm_part
                 scores.word_part -= lead.word_part
                 scores.hotword_part -= lead.hotword_part + bonus_scale * lead.suited_part
@@ -175,9 +179,86 @@ def push_detours(paths: Paths, search: Search, index: int) -> None:
     """The paths with one more detour than this one. Only joins before its own, so that each comes up once."""
     links = search.lattice.links
     detour = paths.detours[index]
-    least = paths.detours[paths.finalists[0]].score - search.list_threshold
-    at = links[detour.join].rival if detour.join else search.beam[detour.prefix].link
+    least = paths.detours[paths.finalists[0]].score - search.limits.list_threshold
+    at = links[detour.join].rival if detour.join else search.beam.prefixes[detour.prefix].link
     while at:
-        if links[at].rival and detour.score - _lead_at(search, at) >= least:
-            _push(paths, detour.score - _lead_at(search, at), int64(detour.prefix), int64(at), int64(index))
+        if links[at].rival and detour.score - _lead_at(search.doubt[0], search.lattice, at) >= least:
+            _push(
+                paths,
+                detour.score - _lead_at(search.doubt[0], search.lattice, at),
+                int64(detour.prefix),
+                int64(at),
+                int64(index),
+            )
         at = links[at].parent
+
+
+# --- The margin of a label is the path's lead over the best rival that differs from it there.
+
+WIDEST_MARGIN = 8.0
+"""Rivals further behind are mostly pruned, so a wider margin would say more about the search than the word."""
+
+
+@compiled
+def _differing_labels(paths: Paths, tables: Tables, lattice: Lattice, later: int, rival: int) -> tuple[int, int]:
+    """The range of `paths.links` in which the current path differs from a rival that joins it at `later`."""
+    links = lattice.links
+    rival_links = lattice.path
+    # Walk back along both until they share a link.
+    end = later
+    count = 0
+    while rival:
+        while end < paths.length and paths.links[end] > rival:
+            end += 1
+        if end < paths.length and paths.links[end] == rival:
+            break
+        rival_links[count] = rival
+        count += links[rival].label != JOIN
+        rival = links[rival].parent
+    if not rival:
+        end = paths.length
+    # Labels at either end may be equal although their links are not.
+    shared = 0
+    while later < end and shared < count and prints_same(tables, links[paths.links[later]], links[rival_links[shared]]):
+        later += 1
+        shared += 1
+    while later < end and shared < count:
+        if not prints_same(tables, links[paths.links[end - 1]], links[rival_links[count - 1]]):
+            break
+        end -= 1
+        count -= 1
+    if later < end:
+        return later, end
+    # The rival inserts labels here: blame the letter before them, or else the one after.
+    if end < paths.length and not tables.labels[links[paths.links[end]].label].is_separator:
+        return end, end + 1
+    return max(end - 1, 0), end
+
+
+@inline
+def _lower(timed: Array[TimedLabel], last: int, differing: tuple[int, int], lead: float) -> None:
+    for at in range(differing[0], differing[1]):
+        timed[last - at].margin = min(timed[last - at].margin, lead)
+
+
+@inline
+def set_margins(paths: Paths, search: Search, detour: int, timed: Array[TimedLabel], last: int) -> None:
+    """For the current path, whose last label is `timed[last]`. Its rivals are at its forks and in the beam."""
+    for at in range(paths.fork_count):
+        fork = paths.forks[at]
+        if fork.lead < WIDEST_MARGIN:
+            differing = _differing_labels(paths, search.tables, search.lattice, int64(fork.later), int64(fork.rival))
+            _lower(timed, last, differing, np.float64(fork.lead))
+    own = paths.detours[detour].prefix
+    for at in range(min(search.beam.size, FINALISTS)):
+        other = paths.finalists[at]
+        lead = paths.detours[own].score - paths.detours[other].score
+        if other != own and lead < WIDEST_MARGIN:
+            _lower(
+                timed,
+                last,
+                _differing_labels(
+                    paths, search.tables, search.lattice, int64(0), int64(search.beam.prefixes[other].link)
+                ),
+                lead,
+            )

@@ -6,8 +6,8 @@ Adding two takes a few instructions. In logarithms it would take an `exp` and a 
 import math
 
 from ctcfusion.jit import Record, f8, i8, inline
+from ctcfusion.jit.arithmetic import EXPONENT_BIAS, FRACTION_BITS, binary_exponent
 from ctcfusion.jit.memory import f8_of_bits
-from ctcfusion.search.arithmetic import EXPONENT_BIAS, FRACTION_BITS, binary_exponent
 
 _EXPONENT_OF_ZERO = -(1 << 60)  # below any other, and far enough from overflow to subtract one from it
 

@@ -1,1 +1,0 @@
-"""The beam: how one frame extends, merges and prunes the prefixes."""

@@ -1,1 +1,0 @@
-"""From rows of emissions to frames, which hold only the labels worth trying."""
