@@ -21,6 +21,8 @@ from oracle import (
 
 from ctcfusion import Alphabet, Decoder, LanguageModel, MultiLanguageModel, build_decoder
 
+pytestmark = pytest.mark.filterwarnings("ignore:The weight 1000")
+
 CHARACTERS = ["", " ", "a", "b"]
 PIECES = ["▁a", "b", "▁", "ab", ""]
 ENDINGS = ["a▁", "b", "a", "", "b▁"]

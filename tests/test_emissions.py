@@ -1,5 +1,6 @@
 """The forms in which logits come."""
 
+import itertools
 import math
 
 import numpy as np
@@ -8,6 +9,7 @@ from oracle import LETTERS, log_softmax, random_logits, said
 
 import ctcfusion
 from ctcfusion import build_decoder, error_counts
+from ctcfusion.runtime.logits import as_matrix
 
 
 @pytest.mark.parametrize("types", [("f2",), ("f4", "f8"), ("f2", "f4")])
@@ -127,3 +129,50 @@ def test_top_k_of_a_padded_tensor(decoder, speech):
     dense = decoder.decode_batch(None, rows)
     assert decoder.decode_batch(None, batch, lengths) == decoder.decode_batch(None, batch) == dense
     assert ctcfusion.tune(decoder, batch, dense, [0.5], [1.0]).wer == 0
+
+
+WIDE_LABELS = ["", " ", *map(chr, range(0x4E00, 0x4E00 + 700))]
+
+
+def wide_logits(seed):
+    """Each frame has a likely label, and some have rivals."""
+    random = np.random.default_rng(seed)
+    logits = random.normal(0, 1, (40, len(WIDE_LABELS)))
+    for spread in (16, 13, 13):
+        logits[np.arange(40), random.choice([0, 0, 1, 5, 300, 511, 512, 701], 40)] += spread
+    return (logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)).astype(np.float32)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, np.exp])
+@pytest.mark.parametrize("k", [1, 3, 16])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"token_min_logp": -5}, {"token_min_logp": -30}, {"hotwords": {"丁七": 12}}, {"pattern": "[丁七] ?.*"}],
+    ids=str,
+)
+def test_listed_rows_are_searched_as_their_whole_rows_are(convert, k, options):
+    decoder, logits = build_decoder(WIDE_LABELS).with_options(**options), wide_logits(k)
+    logits[-3:] = -100
+    indices = np.argsort(-logits, axis=1)[:, :k]
+    top = convert(np.take_along_axis(logits, indices, axis=1)), indices
+    whole = as_matrix(top, decoder._engine.columns)
+    listed, expanded = (decoder.decode_beams(own, nbest=3) for own in (top, whole))
+    assert [(h.text, h.text_frames, pytest.approx(h.lm_score, abs=1e-3)) for h in listed] == [
+        (h.text, h.text_frames, h.lm_score) for h in expanded
+    ]
+    assert decoder.decode_batch(2, [top, whole, top]) == [decoder.decode(top)] * 3 == [listed[0].text] * 3
+
+
+@pytest.mark.parametrize("convert", [np.asarray, np.exp, lambda logits: logits + 30])
+def test_wide_rows_have_their_exact_scores_and_faults(convert):
+    decoder, logits = build_decoder(WIDE_LABELS), wide_logits(0)
+    best = decoder.decode_beams(convert(logits), 100, -25, -12)[0]
+    assert best.lm_score == pytest.approx(decoder.align(logits, best.text).lm_score, abs=0.02)
+    assert decoder.decode_greedy(convert(logits)).replace(" ", "") == "".join(
+        WIDE_LABELS[label].strip() for label, _ in itertools.groupby(logits.argmax(axis=1))
+    )
+    for column in (2, 400, 700):
+        faulty = convert(logits).copy()
+        faulty[7, column] = np.nan
+        with pytest.raises(ValueError, match="frame 7"):
+            decoder.decode(faulty)

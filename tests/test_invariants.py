@@ -12,6 +12,8 @@ from ctcfusion import build_decoder
 from ctcfusion.runtime import engine
 from ctcfusion.runtime.workspace import Sizes
 
+pytestmark = pytest.mark.filterwarnings("ignore:The weight 1000")
+
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
 WORDS = ["a", "b", "ab", "ba", "aab", "c", "cab"]
 ALPHABETS = [

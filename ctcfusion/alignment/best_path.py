@@ -37,7 +37,7 @@ def find_best_path(engine: Engine, aligner: Aligner, graph: Graph, matrix: np.nd
     workspace = engine.take_workspace()
     scan_options = SearchOptions(beam_width=1, beam_prune_logp=0, token_min_logp=aligner.absent)
     workspace.begin(engine.configs.get((), scan_options), detailed=True)
-    workspace.search.rows.columns = matrix.shape[1]
+    workspace.expect(matrix)
     workspace.do(0)
     frames = workspace.search.frames
     _align_block(aligner, frames)

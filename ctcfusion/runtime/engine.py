@@ -16,10 +16,11 @@ from ctcfusion.lm.source import Source
 from ctcfusion.lm.weights import FusionWeights
 from ctcfusion.options import SearchOptions, checked
 from ctcfusion.runtime.hypotheses import HypothesisMaker
-from ctcfusion.runtime.logits import Logits, LogitsError, as_matrix, is_ready
+from ctcfusion.runtime.logits import Logits, LogitsError, as_rows, is_ready
 from ctcfusion.runtime.memo_store import PythonModels
 from ctcfusion.runtime.workspace import SMALL_SIZES, USUAL_SIZES, Workspace
 from ctcfusion.search.inputs import Hotwords, SearchConfig
+from ctcfusion.search.limits import fewest_left_out
 from ctcfusion.search.objective import Objective
 from ctcfusion.search.state import FINISH, FINISH_WORD, WRITE_TEXT
 from ctcfusion.support.locks import cached_property
@@ -72,6 +73,7 @@ class ConfigCache:
         config = self._build(weights, options)
         if self._adjust:
             self._adjust(config)
+            config.fewest_left_out = fewest_left_out(config.pruning)
         entry = _Entry(weights if is_reusable else None, options._replace(lm_start_state=None), config)
         self._recent = [entry, *self._recent[: _REMEMBERED - 1]]
         return config
@@ -192,7 +194,7 @@ class Engine:
             self._idle.append(workspace)
 
     def best_text(self, logits: Logits, config: SearchConfig, stop: threading.Event | None = None) -> str:
-        matrix = as_matrix(logits, self.columns)
+        matrix = as_rows(logits, self.columns, config.fewest_left_out)
         workspace = self.take_workspace(stop)
         workspace.begin(config, detailed=False)
         workspace.search_whole(matrix, FINISH | WRITE_TEXT)
@@ -203,7 +205,7 @@ class Engine:
     def best_texts(self, batch: Sequence[Logits], config: SearchConfig, stop: threading.Event | None) -> Iterable[str]:
         """In one go where that can be done. One by one, it also shows which utterance has a fault."""
         with contextlib.suppress(LogitsError):
-            matrices = [as_matrix(logits, self.columns) for logits in batch]
+            matrices = [as_rows(logits, self.columns, config.fewest_left_out) for logits in batch]
             if matrices and all(map(is_ready, matrices)) and not self.tables.asks_python:
                 workspace = self.take_workspace(stop)
                 texts = workspace.best_texts(matrices, [config])
@@ -221,7 +223,7 @@ class Engine:
         stop: threading.Event | None = None,
         ends_text: bool = True,
     ) -> list[Hypothesis]:
-        matrix = as_matrix(logits, self.columns)
+        matrix = as_rows(logits, self.columns, config.fewest_left_out)
         workspace = self.take_workspace(stop)
         workspace.begin(config, detailed=True)
         workspace.search_whole(matrix, FINISH if ends_text else FINISH_WORD)

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from ctcfusion.jit import Array, ReadOnly, f4, float32, kernel, u2
 from ctcfusion.jit.memory import f4_of_bits
-from ctcfusion.runtime.top_k import expand, is_top_k
+from ctcfusion.runtime.top_k import expand, is_top_k, listed_rows
 from ctcfusion.search.scan import LARGEST_SUM
 from ctcfusion.text.alphabet import Columns
 
@@ -78,12 +78,35 @@ def shape_of(logits: Any) -> tuple[int, ...]:
     return tuple(array.shape) if hasattr(array, "shape") else np.shape(array)
 
 
+def as_rows(logits: Any, columns: Columns, fewest_left_out: float = 0) -> np.ndarray:
+    """Like `as_matrix`, but a top k that leaves out more than so many labels becomes listed rows, and not whole ones."""
+    if type(logits) is not np.ndarray and is_top_k(logits):
+        logits = _listed(logits, columns.widths[-1])
+    if type(logits) is np.ndarray and _is_listed(logits) and columns.unlisted_blank != "last":
+        left_out = columns.widths[-1] - logits.dtype["values"].shape[0]
+        if left_out > fewest_left_out:
+            return logits
+    return as_matrix(logits, columns)
+
+
+def _is_listed(rows: np.ndarray) -> bool:
+    return rows.ndim == 1 and "others" in (rows.dtype.names or ())
+
+
+def layout_of(rows: np.ndarray) -> tuple[int, int]:
+    """Return the `columns` and the `stride` of rows, as `search.scan` takes them."""
+    if rows.ndim == 2:
+        return rows.shape[1], rows.shape[1]
+    stride = rows.itemsize // FLOAT32.itemsize
+    return stride // 2, stride
+
+
 def as_matrix(logits: Any, columns: Columns) -> np.ndarray:
     widths, unlisted_blank = columns
     if type(logits) is np.ndarray:
-        matrix = logits
+        matrix = expand(logits, widths[-1]) if _is_listed(logits) else logits
     elif is_top_k(logits):
-        matrix = _from_top_k(logits, widths[-1])
+        matrix = expand(_listed(logits, widths[-1]), widths[-1])
     else:
         matrix = to_numpy(logits)
 
@@ -128,15 +151,15 @@ def _is_real(dtype: np.dtype) -> bool:
     return dtype.kind in "fiu" or "float" in dtype.name
 
 
-def _from_top_k(pair: Any, labels: int) -> np.ndarray:
+def _listed(pair: Any, labels: int) -> np.ndarray:
     values, indices = map(to_numpy, pair)
     if values.shape != indices.shape or not values.shape[-1]:
         raise LogitsValueError(f"top-k values and indices must have one shape, not {values.shape} and {indices.shape}")
     if indices.size and not 0 <= indices.min() <= indices.max() < labels:
         raise LogitsValueError(f"top-k indices run from {indices.min()} to {indices.max()}; there are {labels} labels")
-    count = values.shape[-1]
-    rows = expand(flat_float32(values).reshape(-1, count), indices, labels)
-    return rows.reshape(*values.shape[:-1], labels)
+    if values.ndim > 3 or (values.ndim == 3 and len(values) != 1):
+        raise LogitsValueError(_shape_fault((*values.shape[:-1], labels), labels))
+    return listed_rows(flat_float32(values).reshape(-1, values.shape[-1]), indices, labels)
 
 
 def _shape_fault(shape: tuple[int, ...], labels: int) -> str:
@@ -180,7 +203,7 @@ _BIAS_DIFFERENCE = 112  # between their exponents
 
 def is_ready(matrix: np.ndarray) -> bool:
     """Whether the scan can read it as it is."""
-    return matrix.dtype is FLOAT32 and matrix.flags.c_contiguous
+    return (matrix.dtype is FLOAT32 or matrix.ndim == 1) and matrix.flags.c_contiguous
 
 
 def as_ready(matrix: np.ndarray) -> np.ndarray:
@@ -210,7 +233,7 @@ def flat_float32(block: np.ndarray) -> np.ndarray:
         return block.ravel()
     if block.dtype == np.float16:
         values = np.empty(block.size, FLOAT32)
-        widen(block.ravel().view(np.uint16), values)
+        widen_halves(block.ravel().view(np.uint16), values)
         return values
     with np.errstate(over="ignore"):  # a mask of -1e300 becomes -inf, which is what it means
         return np.ascontiguousarray(block, FLOAT32).ravel()
@@ -230,7 +253,7 @@ def transpose(columns: ReadOnly[f4], rows: int, values: Array[f4]) -> None:
 
 
 @kernel
-def widen(halves: ReadOnly[u2], values: Array[f4]) -> None:
+def widen_halves(halves: ReadOnly[u2], values: Array[f4]) -> None:
     """Move exponent and fraction into place, and multiply away the difference between the exponents' biases."""
     for at in range(len(halves)):
         magnitude = halves[at] & 0x7FFF

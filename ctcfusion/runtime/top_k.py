@@ -1,5 +1,6 @@
 """The values and indices of each frame's likeliest labels, as `topk` gives them, in place of whole rows."""
 
+import functools
 import math
 from typing import Any
 
@@ -19,11 +20,23 @@ def is_top_k(logits: Any) -> bool:
     return all(getattr(part, "ndim", 0) >= 2 for part in logits) and "int" in str(logits[1].dtype)
 
 
-def expand(values: np.ndarray, indices: np.ndarray, labels: int) -> np.ndarray:
-    """Whole rows, from single-precision values and indices that are in range."""
-    rows = np.empty((len(values), labels), np.float32)
-    _expand(values.ravel(), indices.astype(np.int32).ravel(), values.shape[1], labels, rows.ravel())
+def listed_rows(values: np.ndarray, indices: np.ndarray, labels: int) -> np.ndarray:
+    """Return the listed rows of `search.scan`, as records. The values are single-precision, and the indices in range."""
+    rows = np.empty(len(values), _listed_type(values.shape[1]))
+    _list(values.ravel(), indices.astype(np.int32).ravel(), values.shape[1], labels, rows.view(np.float32))
     return rows
+
+
+@functools.cache
+def _listed_type(count: int) -> np.dtype:
+    return np.dtype([("values", "f4", (count,)), ("share", "f4"), ("labels", "f4", (count,)), ("others", "f4")])
+
+
+def expand(rows: np.ndarray, labels: int) -> np.ndarray:
+    """Return the whole rows of listed ones."""
+    matrix = np.repeat(rows["share"], labels).reshape(len(rows), labels)
+    np.put_along_axis(matrix, rows["labels"].astype(np.intp), rows["values"], axis=1)
+    return matrix
 
 
 @inline
@@ -51,7 +64,7 @@ def _are_probabilities(values: ReadOnly[f4], count: int, labels: int) -> bool:
 
 
 @kernel
-def _expand(values: ReadOnly[f4], indices: Array[i4], count: int, labels: int, rows: Array[f4]) -> None:
+def _list(values: ReadOnly[f4], indices: Array[i4], count: int, labels: int, rows: Array[f4]) -> None:
     """The labels that are left out share the rest of the probability, but none gets more than a listed one.
 
     Raw logits do not say how much the rest is, and rounding may leave none. Then it is taken to be next to nothing.
@@ -60,22 +73,23 @@ def _expand(values: ReadOnly[f4], indices: Array[i4], count: int, labels: int, r
     others = max(labels - count, 1)
     for frame in range(len(values) // count):
         first = frame * count
-        row = rows[frame * labels : (frame + 1) * labels]
+        row = rows[2 * frame * (count + 1) : 2 * (frame + 1) * (count + 1)]
         rest = 1.0
         least = np.inf
         most = -np.inf
-        for at in range(first, first + count):
-            logp = math.log(values[at]) if are_probabilities else values[at]
+        for column in range(count):
+            logp = math.log(values[first + column]) if are_probabilities else values[first + column]
+            row[column] = logp
+            row[count + 1 + column] = indices[first + column]
             rest -= math.exp(float32(logp))
             least = min(least, logp)
             most = max(most, logp)
         log_rest = math.log(rest) if rest > 0 else min(least, most - _NEGLIGIBLE)
-        is_padding = _is_padding(values, first, count, labels)
-        share = 0.0 if is_padding else min(log_rest - math.log(others), least)
-        for column in range(labels):
-            row[column] = share
-        for at in range(first, first if is_padding else first + count):
-            row[indices[at]] = math.log(values[at]) if are_probabilities else values[at]
+        row[count] = min(log_rest - math.log(others), least)
+        row[2 * count + 1] = others
+        if _is_padding(values, first, count, labels):
+            for column in range(count + 1):
+                row[column] = 0.0
 
 
 def top_k(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

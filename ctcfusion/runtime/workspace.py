@@ -5,6 +5,7 @@ to the cause, and the kernel is called again.
 """
 
 import itertools
+import math
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
@@ -14,7 +15,16 @@ import numpy as np
 
 from ctcfusion.jit import entry_point, preload
 from ctcfusion.runtime.hypotheses import decoded_text
-from ctcfusion.runtime.logits import LogitsValueError, converted_blocks, is_ready, not_finite_error, transpose, widen
+from ctcfusion.runtime.logits import (
+    FLOAT32,
+    LogitsValueError,
+    converted_blocks,
+    is_ready,
+    layout_of,
+    not_finite_error,
+    transpose,
+    widen_halves,
+)
 from ctcfusion.runtime.memo_store import MemoStore, PythonModels
 from ctcfusion.runtime.nbest_reader import NBestReader, list_paths
 from ctcfusion.search import state
@@ -170,8 +180,9 @@ class Workspace:
     def __init__(self, tables: Tables, python_models: PythonModels | None, sizes: Sizes) -> None:
         self._run = entry_point(run)
         # A longer input or another float type must not be what first sets the compiler off.
-        preload(find_anchor, mark_alive, transpose, widen)
+        preload(find_anchor, mark_alive, transpose, widen_halves)
         self.search = new_search(tables, sizes)
+        self._control = self.search.control
         self.memo = MemoStore(self.search, python_models, sizes.memo_rows)
         self.reader = NBestReader(tables)
         self.bookmark = 0  # a link that keeps its meaning when the lattice is compacted, or else becomes 0
@@ -180,6 +191,8 @@ class Workspace:
         self.is_oversized = False
         self.stop: threading.Event | None = None  # set from another thread, it ends a long search
         self._config: SearchConfig | None = None  # that of the search, unless the kernel has changed it
+        self._may_go_back = False
+        self._layout = 0, 0  # The same holds for this.
         self._recent = RecentRows(self.search)
 
     def begin(self, config: SearchConfig, detailed: bool, commit_interval: int = COMMIT_INTERVAL) -> None:
@@ -187,13 +200,12 @@ class Workspace:
 
         `detailed` keeps what the reader needs, and commits it every `commit_interval` frames or so.
         """
-        search = self.search
         if config is not self._config:
-            search.config = config
-            self._config = config
-        search.control.tasks = state.BEGIN
-        search.control.detailed = detailed
-        search.control.commit_interval = commit_interval
+            self._configure(config)
+        control = self._control
+        control.tasks = state.BEGIN
+        control.detailed = detailed
+        control.commit_interval = commit_interval
         self._recent.size = 0
         self.respeller = config.hotwords.respeller
         self.reader.clear()
@@ -213,27 +225,40 @@ class Workspace:
             beam["rank"] -= beam["credit"]
             beam["look_ahead"] -= beam["credit"]
             beam["credit"] = 0
-        search.config = config
-        self._config = config
+        self._configure(config)
         search.control.tasks |= state.RECONFIGURE
+
+    def _configure(self, config: SearchConfig) -> None:
+        self.search.config = config
+        self._config = config
+        self._may_go_back = config.pruning.allowance < math.inf
+
+    def expect(self, rows: np.ndarray) -> None:
+        """Tell the scan how these rows are laid out."""
+        if (layout := layout_of(rows)) != self._layout:
+            self._layout = layout
+            self.search.rows.columns, self.search.rows.stride = layout
 
     def search_whole(self, matrix: np.ndarray, tasks: int) -> None:
         """Search all the rows of an utterance, then do the tasks."""
         if is_ready(matrix):
-            self.search.rows.columns = matrix.shape[1]
-            self.do(tasks, matrix.ravel())
+            self.expect(matrix)
+            self.do(tasks, matrix.ravel() if matrix.ndim == 2 else matrix.view(FLOAT32))
         else:
             self.feed(matrix)
             self.finish(tasks)
 
-    def feed(self, chunk: np.ndarray) -> None:
-        """Search rows that more may follow."""
-        self.search.rows.columns = chunk.shape[1]
+    def feed(self, chunk: np.ndarray, tasks: int = 0) -> None:
+        """Search rows that more may follow. The tasks may write texts, and must not finish them."""
+        self.expect(chunk)
+        if not self._may_go_back and is_ready(chunk):
+            self.do(tasks, chunk.ravel())
+            return
         if chunk.size <= _LONG_CHUNK and is_ready(chunk):
-            self.do(0, self._recent.followed_by(chunk.ravel()))
+            self.do(tasks, self._recent.followed_by(chunk.ravel()))
             return
         for values in converted_blocks(chunk):
-            self.do(0, self._recent.followed_by(values))
+            self.do(tasks, self._recent.followed_by(values))
         if chunk.size > _LONG_CHUNK:
             self._recent.trim()
 
@@ -244,11 +269,12 @@ class Workspace:
     def do(self, tasks: int, values: np.ndarray = _NO_ROWS, kernel: Callable[..., int] | None = None) -> None:
         """Call a kernel, by default the search, until it is done."""
         search = self.search
-        search.control.tasks |= tasks
+        control = self._control
+        control.tasks |= tasks
         kernel = kernel or self._run
         while outcome := kernel(search, values):
             self._see_to(outcome)
-        search.control.tasks = 0
+        control.tasks = 0
 
     @property
     def scale(self) -> float:
@@ -267,7 +293,9 @@ class Workspace:
     def best_texts(self, matrices: Sequence[np.ndarray], configs: Sequence[SearchConfig]) -> list[str]:
         """Each matrix under each config, in one call of the kernel. Each matrix must be one that `is_ready`."""
         utterances = np.empty((len(matrices), len(configs)), QueuedUtterance.dtype)
-        descriptions = [(matrix.ctypes.data, matrix.size, matrix.shape[1], 0) for matrix in matrices]
+        descriptions = [
+            (matrix.ctypes.data, matrix.nbytes // FLOAT32.itemsize, *layout_of(matrix), 0) for matrix in matrices
+        ]
         utterances[:] = np.array(descriptions, QueuedUtterance.dtype)[:, None]
         utterances["config"] = np.arange(len(configs))
 
@@ -277,6 +305,7 @@ class Workspace:
         self.do(state.WHOLE_UTTERANCE)
         search.queue = NO_QUEUE
         self._config = None
+        self._layout = 0, 0
 
         texts = map(decoded_text, search.best_text.text[: search.best_text.size].tobytes().split(b"\0"))
         respellers = itertools.cycle([config.hotwords.respeller for config in configs])

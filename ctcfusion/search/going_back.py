@@ -131,5 +131,6 @@ def review_frame(search: Search, label: int) -> None:
         forget_checkpoints(search.config, trail)
     else:
         trail.labels += 1
-        if tables.labels[label].has_boundary or trail.labels >= tables.longest_word:
+        may_have_ended = not tables.writes_boundaries and trail.labels >= search.config.pruning.unspaced_word
+        if tables.labels[label].has_boundary or may_have_ended:
             trail.due = 0

@@ -100,7 +100,7 @@ def _want_labels(search: Search, node: int, least: float) -> None:
     while entry:
         label = entry - 1
         has_room = search.wanted.count < len(search.wanted.labels)
-        if label < search.rows.columns and has_room and least <= relative_logp(search.rows, label) < 0:
+        if has_room and least <= relative_logp(search.rows, label) < 0:
             search.wanted.labels[search.wanted.count] = label
             search.wanted.count += 1
         entry = hotwords.alike[label]

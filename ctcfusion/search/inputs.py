@@ -109,8 +109,7 @@ class Tables(FrozenStruct):
     most_symbols: int  # of a label
     space_information: float  # as `Label.information`
     label_texts: Strings
-    tail_bits: int  # how much of `Prefix.tail` two prefixes must share to be recombined
-    longest_word: int  # in labels; where no boundary comes, a word is taken to have ended after so many
+    writes_boundaries: int  # Every word ends at a label with a boundary.
 
     trie: Trie
     first_other_case: int  # the entries from here on are words that the models have only in another case
@@ -186,6 +185,7 @@ class SearchConfig(FrozenStruct):
     """Weights and options in compiled form: all that may differ between two searches of the same tables."""
 
     pruning: Pruning
+    fewest_left_out: float  # A top k that leaves out more labels is searched as it is listed.
     scan_floor: float  # Rows are scanned at no higher floor than this, so that their rivals can be counted.
 
     # The weights. An alpha that sets itself counts as 1 in all of them, and `Doubt.scale` multiplies them.

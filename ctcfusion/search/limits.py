@@ -7,6 +7,7 @@ that the user left to us: with alpha, since a heavier language model can outweig
 """
 
 import math
+import sys
 from typing import NamedTuple
 
 from ctcfusion.jit import FrozenStruct, Struct, compiled, int64, struct
@@ -35,27 +36,39 @@ class Heuristics(NamedTuple):
     given_alpha_floor: float = -7.0  # An alpha that sets itself rises on doubtful input, and lowers the floor there.
     heavy_offset_margin: float = 2.0  # An unknown word must stay in the beam until its rivals have paid too.
     closed_margin: float = 5.0  # With few words to choose from, the right one may be far from the frames.
-    ample_lexicon: int = 200_000  # One of this size has a word near whatever is heard, and needs no margin.
+    ample_lexicon: int = 500_000  # One of this size has a word near whatever is heard, and needs no margin.
     pattern_margin: float = 14.0  # Under a pattern, a wrong turn may show only many words later.
     closed_floor: float = -12.0  # A closed vocabulary may lack every word that the likely labels spell.
     forced_floor: float = -20.0  # It holds for a given floor, but only where the frame's best label is forbidden.
     list_threshold: float = 10.0  # Runners-up that are in the lattice already cost nothing to list.
 
-    # How they grow for each unit of alpha. One that has set itself high also tells of frames with many rivals.
+    # How they grow for each unit of alpha
     threshold_per_alpha: float = 7.0
     floor_per_alpha: float = 3.3
-    places_per_alpha: float = 150.0
+    places_per_alpha: float = 50.0
+    places_per_doubt: float = 150.0  # An alpha that has set itself high also tells of frames with many rivals.
+
+    # What the search expects of an unknown word before it ends
+    heavy_offset_ahead: float = (
+        0.7  # Only this share of a heavy offset is expected, since its rivals are often dear too.
+    )
+    short_word: int = (
+        11  # Up to so many letters it goes by their number. A longer word may be a compound, and is spelled.
+    )
 
     # Going back, under a lexicon or a pattern
-    allowance: float = 3.0  # One word may cost the leader this much more than a draw from the lexicon does.
+    allowance: float = 7.0  # One word may cost the leader this much, or as much as a draw from a larger lexicon.
     headroom: float = 8.0  # The leader has seldom finished paying, and each further try searches the stretch again.
     places_per_nat: float = 2.0
     # A leader that is far into a wrong word of the lexicon has yet to pay for several letters, each as dear as those that
     # it has paid for. So at the widest, the threshold grows by this many times the widening.
     lost_factor: float = 5.0
     spares_follower: bool = True
+    unspaced_word: int = 4  # Where no label ends a word, one is taken to end after so many.
 
     # These save only work.
+    most_labels: int = 16  # In a flat frame, no more than these are tried.
+    most_constrained_labels: int = 128  # A lexicon or a pattern forbids most labels, so it needs more.
     slack: float = 2.0  # After a cut, the next frame takes candidates this much further down than the cut fell.
     crowd: float = 3.0  # With so many beam widths of candidates, it pays to raise the cutoff before trying more labels.
 
@@ -83,6 +96,7 @@ class Pruning(FrozenStruct):
     log_floor: float
     floor_off_blank: float  # A lexicon or a pattern lowers the floor in the frames that the blank does not lead.
     is_floor_given: int
+    most_labels: int  # It is 0 for any number.
     list_threshold: float
 
     places_per_alpha: float
@@ -92,6 +106,8 @@ class Pruning(FrozenStruct):
     threshold_per_nat: float
     floor_per_nat: float
 
+    short_word: int
+    unspaced_word: int
     allowance: float  # It is infinite where the search never goes back.
     allowance_per_alpha: float
     headroom: float
@@ -115,7 +131,8 @@ class Limits(Struct):
 
 
 def plan_pruning(options: SearchOptions, situation: Situation, heuristics: Heuristics) -> Pruning:
-    pruning = Pruning(slack=heuristics.slack, crowd=heuristics.crowd, spares_follower=heuristics.spares_follower)
+    as_they_are = "short_word", "unspaced_word", "spares_follower", "slack", "crowd"
+    pruning = Pruning(**{name: getattr(heuristics, name) for name in as_they_are})
     _plan_width(pruning, options.beam_width, situation, heuristics)
     _plan_threshold(pruning, options.beam_prune_logp, situation, heuristics)
     _plan_floor(pruning, options.token_min_logp, situation, heuristics)
@@ -126,7 +143,7 @@ def plan_pruning(options: SearchOptions, situation: Situation, heuristics: Heuri
 def _plan_width(pruning: Pruning, given: int | None, situation: Situation, heuristics: Heuristics) -> None:
     pruning.beam_width = given or (heuristics.cased_width if situation.has_forms else heuristics.width)
     if given is None:
-        pruning.places_per_alpha = heuristics.places_per_alpha * situation.sets_alpha
+        pruning.places_per_alpha = heuristics.places_per_doubt if situation.sets_alpha else heuristics.places_per_alpha
         pruning.places_per_nat = heuristics.places_per_nat
 
 
@@ -167,6 +184,12 @@ def _plan_floor(pruning: Pruning, given: float | None, situation: Situation, heu
     if given is None:
         pruning.floor_per_alpha = heuristics.floor_per_alpha
         pruning.floor_per_nat = 1.0
+        pruning.most_labels = heuristics.most_constrained_labels if is_constrained else heuristics.most_labels
+
+
+def fewest_left_out(pruning: Pruning) -> float:
+    """If a top k leaves out more labels than these, none of them is ever tried, since they share one probability."""
+    return pruning.most_labels or 1 / max(pruning.floor_off_blank, sys.float_info.min)
 
 
 def lower_floor(pruning: Pruning, log_floor: float) -> None:
@@ -182,8 +205,8 @@ def _plan_going_back(pruning: Pruning, situation: Situation, heuristics: Heurist
         pruning.allowance = math.inf
         return
     # A word of the lexicon is one draw among its words. The frames pay for that, and a language model does again.
-    draw = math.log(situation.lexicon_size or heuristics.width)
-    pruning.allowance = heuristics.allowance + draw + max(-situation.word_bonus, 0)
+    draw = math.log(max(situation.lexicon_size, 1))
+    pruning.allowance = max(heuristics.allowance, draw) + max(-situation.word_bonus, 0)
     pruning.allowance_per_alpha = draw
     pruning.headroom = heuristics.headroom
     pruning.lost_factor = heuristics.lost_factor if situation.lexicon_size else 0.0

@@ -33,12 +33,15 @@ from ctcfusion.search.scan import (
     LOGITS,
     UNDECIDED,
     Rows,
-    count_rivals,
+    count_from,
     ensure_label,
     gather_tokens,
     has_more,
+    is_listed,
     is_padding,
     prefetch_row,
+    raised_floor,
+    relative_logp,
     rewind,
     row_start,
     scan_block,
@@ -158,7 +161,7 @@ def _search_frame(search: Search) -> int:
     if search.lattice.count > search.control.link_limit or search.control.cursor > search.control.frame_limit:
         return TIME_TO_COMMIT if write_stable(search) else TEXT_FULL
     frame = frames.frames[search.control.cursor]
-    search.control.work += search.beam.size * (frame.end_token - frame.first_token)
+    search.control.work += search.beam.size + frame.end_token - frame.first_token
     step(search, frame)
     if search.control.status:
         return search.control.status
@@ -211,6 +214,7 @@ def _search_queue(search: Search) -> int:
         utterance = queue.utterances[queue.done]
         search.rows.values = floats_at(utterance.address, utterance.size)
         search.rows.columns = utterance.columns
+        search.rows.stride = utterance.stride
         search.config = queue.configs[utterance.config]
         status = _search_rows(search)
         if status:
@@ -267,7 +271,20 @@ def _add_ways_on(search: Search, end: int) -> int:
 @inline
 def _blank_column(tables: Tables, rows: Rows) -> int:
     """A matrix that ends before the blank has a control label in its place."""
-    return tables.blank if tables.blank < rows.columns else tables.first_silent_column
+    return tables.blank if tables.blank < rows.columns or is_listed(rows) else tables.first_silent_column
+
+
+@inline
+def _least_relative(search: Search, rivals: int) -> float:
+    """Return the relative probability from which the labels of the next row are tried."""
+    rows = search.rows
+    pruning = search.config.pruning
+    floor = search.limits.floor
+    if pruning.floor_off_blank < floor and relative_logp(rows, _blank_column(search.tables, rows)) < 0:
+        floor = pruning.floor_off_blank
+    least = floor * rows.totals[rows.next_row]
+    may_be_too_many = least < RIVAL or rivals >= pruning.most_labels
+    return raised_floor(rows, least, pruning.most_labels) if pruning.most_labels and may_be_too_many else least
 
 
 @inline
@@ -277,10 +294,9 @@ def _add_weighed_row(search: Search) -> None:
     config = search.config
     row = rows.next_row
     total = rows.totals[row]
-    blank_leads = rows.relative[row * rows.padded_columns + _blank_column(search.tables, rows)] >= 1
-    floor = search.limits.floor if blank_leads else min(search.limits.floor, config.pruning.floor_off_blank)
-    end = gather_tokens(rows, frames, search.tables, floor * total)
-    count_frame(search, int64(frames.tokens[frames.token_count].label), count_rivals(rows, row, RIVAL))
+    rivals = count_from(rows, row, RIVAL) - 1
+    end = gather_tokens(rows, frames, search.tables, _least_relative(search, rivals))
+    count_frame(search, int64(frames.tokens[frames.token_count].label), rivals)
     for at in range(search.wanted.count):
         label = int64(search.wanted.labels[at])
         end = ensure_label(rows, frames, label, label, end)
@@ -304,7 +320,7 @@ def skip_repeats(search: Search, until: int) -> None:
         return
     row = rows.next_row
     end = min(rows.block_size, row + until - frames.time)
-    while row < end and rows.lone_columns[row] == frames.lone_label:
+    while row < end and rows.lone_labels[row] == frames.lone_label:
         prefetch_row(rows, row + rows.block_size)
         row += 1
     if row > rows.next_row:
@@ -331,10 +347,10 @@ def read_row(search: Search) -> int:
     search.wanted.count = 0
     if hotwords_pass_floor(config, search.doubt[0]):
         find_hotword_labels(search)
-    if (search.limits.floor < rows.floor or search.wanted.count) and rows.lone_columns[row] != SEVERAL:
+    if (search.limits.floor < rows.floor or search.wanted.count) and rows.lone_labels[row] != SEVERAL:
         weigh(rows, row)
-    if rows.lone_columns[row] != SEVERAL:
-        label = int64(search.tables.canonical[rows.lone_columns[row]])
+    if rows.lone_labels[row] != SEVERAL:
+        label = int64(search.tables.canonical[rows.lone_labels[row]])
         count_frame(search, label, 0)
         add_lone_label(frames, label, 1, 1.0)
     elif not rows.totals[row] < _FLAT * rows.columns and is_padding(rows, row_start(rows, row)):

@@ -61,10 +61,9 @@ def merge_key(tables: Tables, memo: Memo, prefix: Prefix) -> u8:
 
 @inline
 def recombination_key(search: Search, prefix: Prefix) -> u8:
-    """Equal last labels are not needed for an equal future, but make it likely that the masses divide alike."""
+    """It is equal for prefixes to which the rest of the utterance would add the same score."""
     tables = search.tables
-    key = mix(search.memo.rows[prefix.lm_state].state, prefix.tail << np.uint64(64 - tables.tail_bits))
-    key = _mix_position(key, prefix)
+    key = _mix_position(search.memo.rows[prefix.lm_state].state, prefix)
     if prefix.node == OUTSIDE and tables.scores_words:
         spelling = prefix.text if search.config.spells and is_spelled(prefix) else unknown_word_key(tables, prefix.text)
         key = mix(mix(key, min(prefix.letters, _LONG_WORD)), spelling)
@@ -97,8 +96,6 @@ def claim_slot(key_table: KeyTable, prefixes: Array[Prefix], index: int) -> int:
 
 # --- An extended prefix becomes a candidate for the next beam, and candidates for one text are merged.
 
-_KEEP_LINK_FACTOR = 8.0
-"""How much likelier a new path to the same labels must be to replace the old link, which holds the rivals so far."""
 _ROUNDING = 1e-9  # by which the same scores differ when they have been added up in another order
 
 
@@ -140,9 +137,7 @@ def _absorb(config: SearchConfig, candidates: Candidates, earlier: int, later: i
         _share_base(kept, other)
     blank = kept.blank
     emitting = add_paths(config.objective, kept.emitting, other.emitting)
-    has_same_labels = (kept.tail == other.tail) & (not kept.is_new)
-    factor = _KEEP_LINK_FACTOR if has_same_labels else 1.0
-    if other.emitting > (kept.blank + kept.emitting) * factor:
+    if other.emitting > kept.blank + kept.emitting:
         candidates.prefixes[earlier] = other
     kept.blank = blank
     kept.emitting = emitting

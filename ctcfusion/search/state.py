@@ -61,7 +61,6 @@ class Prefix(Record):
     look_ahead: f4  # the expected score of the word being written, plus `credit`
     credit: f4  # for hotwords under way
     text: u8  # a hash
-    tail: u8  # the last labels, 16 bits each
     key: u8  # equal for prefixes that are to be merged
     last: i4
     link: i4  # the labels so far; while `is_new`, without the last
@@ -78,8 +77,8 @@ class Prefix(Record):
     is_new: u1
     lm_part: f8  # before `Doubt.scale`
     word_part: f8
-    hotword_part: f4  # of the phrases that have a given weight
-    suited_part: f4  # of the others, before `Doubt.bonus_scale`
+    hotword_part: f8  # of the phrases that have a given weight
+    suited_part: f8  # of the others, before `Doubt.bonus_scale`
 
 
 class Doubt(Record):
@@ -151,6 +150,7 @@ class QueuedUtterance(Record):
     address: i8  # of its values
     size: i8
     columns: i8
+    stride: i8
     config: i8  # a place in `Queue.configs`
 
 

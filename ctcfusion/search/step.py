@@ -25,7 +25,6 @@ from ctcfusion.search.spelling import offer_extension
 from ctcfusion.search.state import CANDIDATES_FULL, Prefix, Search
 
 _OUT_OF_REACH = 1e300  # unlike infinity, it can be multiplied by zero
-_TAIL_BITS_PER_LABEL = np.uint64(16)
 
 
 @inline
@@ -100,6 +99,7 @@ def _extend(search: Search, token: Token, is_under_floor: bool) -> None:
     parents = search.scratch.parents
     label = token.label
     count = _choose_parents(search, token, is_under_floor)
+    search.control.work += count
     if tables.labels[label].finishes_word and count > 1:
         for at in range(count):
             prefetch_word(tables, search.memo, beam.prefixes[parents[at]])
@@ -111,7 +111,6 @@ def _extend(search: Search, token: Token, is_under_floor: bool) -> None:
             prefix.blank = 0.0
             prefix.emitting = _source_mass(search.config, parent, label) * token.p
             prefix.last = label
-            prefix.tail = (parent.tail << _TAIL_BITS_PER_LABEL) ^ np.uint64(label)
             prefix.entry = NO_WORD
             prefix.is_new = True
             add_characters(search.config, search.doubt[0], prefix, tables.labels[label].information)

@@ -24,7 +24,6 @@ _ANY_LETTER = -1.5  # one of some thirty, in a run that is too long
 _SEAM = -2.0  # for each side on which a part is written onto a letter, with no hyphen or apostrophe between
 
 # What the look-ahead expects, in log10
-_SHORT_WORD = 11  # letters, up to which it goes by their number, unless the word may have parts
 _EXPECTED_START = -4.0  # for leaving the ways of known words, and for ending
 _EXPECTED_LETTER = -1.1
 _EXPECTED_END = -3.0  # of a longer word, whose letters so far are scored
@@ -142,6 +141,6 @@ def spelling_score(search: Search, prefix: Prefix, end_symbol: int, may_go_on: b
 @inline
 def expected_spelling(search: Search, prefix: Prefix) -> float:
     """In log10, for the look-ahead of a prefix that has just taken a label, and whose word has left the vocabulary."""
-    if prefix.letters <= _SHORT_WORD and not prefix.flags & HAS_JOINT:
+    if prefix.letters <= search.config.pruning.short_word and not prefix.flags & HAS_JOINT:
         return _EXPECTED_START + _EXPECTED_LETTER * prefix.letters
     return _EXPECTED_END + spelling_score(search, prefix, int64(search.tables.labels[prefix.last].end_symbol), True)

@@ -54,6 +54,9 @@ class Stream:
             self._endpointer = Endpointer(job.engine.alphabet, silence, checks.count("max_segment_frames", longest))
         self._columns = job.engine.columns
         self._frames = 0
+        self._after_feed = (
+            0  # A caller who has asked for the text will ask again, so the next call of the kernel writes it.
+        )
         self._previous_text = ""  # of the last segment
         self._partials: list[weakref.ref[Partial]] = []  # of the present state
         workspace = job.engine.take_workspace(is_lent_for_long=True)
@@ -62,6 +65,7 @@ class Stream:
 
     def _begin_segment(self, workspace: Workspace, lm_state: object) -> None:
         self._lm_state = lm_state
+        self._is_written = False  # It says whether the kernel's best text is up to date.
         self._segment_start = self._frames
         self._live_words = LiveWords(self._frames)
         self._respelled_start = RespelledStart()
@@ -87,6 +91,7 @@ class Stream:
             partial = self._partials.pop()()
             if partial is not None:
                 partial.words  # noqa: B018
+        self._is_written = False
         return self._take()
 
     def feed(self, chunk: Logits) -> list[Hypothesis]:
@@ -126,7 +131,9 @@ class Stream:
 
     def _search(self, workspace: Workspace, rows: np.ndarray) -> None:
         if len(rows):
-            workspace.feed(rows)
+            workspace.feed(rows, self._after_feed)
+            self._is_written = bool(self._after_feed)
+            self._after_feed = 0
             self._frames += len(rows)
             if self._kept_rows:
                 self._kept_rows.add(rows)
@@ -171,7 +178,9 @@ class Stream:
             True
         """
         workspace = self._take()
-        workspace.do(WRITE_STABLE | WRITE_TEXT)
+        self._after_feed = WRITE_STABLE | WRITE_TEXT
+        if not self._is_written:
+            workspace.do(self._after_feed)
         self._workspace = workspace
         best_text = workspace.search.best_text
         text = best_text.text
@@ -181,7 +190,9 @@ class Stream:
         start = self._respelled_start
         unstable = text[stable_size : best_text.size].tobytes()
         partial = Partial(start, text[start.heard_bytes : stable_size], unstable, workspace.respeller, self._read_words)
-        self._partials = [*(held for held in self._partials if held()), weakref.ref(partial)]
+        if self._partials:
+            self._partials = [held for held in self._partials if held()]
+        self._partials.append(weakref.ref(partial))
         return partial
 
     def _read_words(self) -> list[Word]:

@@ -24,6 +24,9 @@ from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.lexicon import Lexicon
 from ctcfusion.text.word_list import WordList
 
+RARE_LOG10 = -4.5
+"""A language model gives no head start to a word whose unigram score is below this."""
+
 
 @dataclass(frozen=True)
 class Assembly:
@@ -65,10 +68,17 @@ class Assembly:
         return trie, alike
 
     @cached_property
-    def hotword_scores(self) -> np.ndarray:
-        """By word: the unigram scores that a hotword's key leads to in the trie. Empty where there are none."""
+    def common_words(self) -> tuple[Trie, np.ndarray]:
+        """A trie of the words that the models find likely, and their unigram scores. It fits in the processor's cache."""
         has_scores = self.tables.knows_words and not self.tables.has_pronunciations and not self.tables.asks_python
-        return self.vocabulary.scores if has_scores else np.zeros(0, np.float32)
+        vocabulary = self.vocabulary
+        common = np.flatnonzero(vocabulary.scores[: vocabulary.size * has_scores] > RARE_LOG10)
+        common = common[np.argsort(vocabulary.scores[common])]  # Of words with one key, the likeliest stays.
+        scores = vocabulary.scores[common].astype(np.float32)
+        words = WordList.from_strings(vocabulary.words[word] for word in common.tolist())
+        trie, ends = build_trie(words.converted(vocabulary.speller.keys), scores)
+        trie.nodes["entry"][ends] = FIRST_ENTRY + np.arange(len(ends))
+        return trie, scores
 
     def compile_pattern(self, pattern: str | re.Pattern[str]) -> Pattern:
         if self.tables.has_pronunciations:

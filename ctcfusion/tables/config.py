@@ -12,7 +12,7 @@ from ctcfusion.lm.unknown_words import novelty
 from ctcfusion.lm.weights import USUAL_UNK_SCORE_OFFSET, Coefficients, FixedWeights, FusionWeights
 from ctcfusion.options import SearchOptions
 from ctcfusion.search.inputs import Hotwords, ModelScales, Pattern, SearchConfig
-from ctcfusion.search.limits import RIVAL, WIDEST, Heuristics, Situation, lower_floor, plan_pruning
+from ctcfusion.search.limits import RIVAL, WIDEST, Heuristics, Situation, fewest_left_out, lower_floor, plan_pruning
 from ctcfusion.search.objective import Objective
 from ctcfusion.tables.assembly import Assembly
 from ctcfusion.tables.hotword_automaton import NO_HOTWORDS
@@ -23,8 +23,6 @@ from ctcfusion.tables.patterns import NO_PATTERN
 # word that it knows may come up anywhere, and a clip or a line may end anywhere.
 _LEAST_WORD = -6.0
 _LEAST_SENTENCE_END = -1.0
-
-_HEAVY_OFFSET_AHEAD = 0.7  # the share of a heavy offset that is expected; the words that avoid it are often dear too
 
 _CLOSED_NOVELTY = -3.0  # A model that expects fewer than one new word in a thousand is one of a closed domain.
 
@@ -59,6 +57,7 @@ def build_config(
     config.pruning = plan_pruning(options, _situation(config, assembly), HEURISTICS)
     if assembly.tables.has_pronunciations:  # Which labels go on with a hotword is not known before its word ends.
         lower_floor(config.pruning, -hotwords.largest_bonus)
+    config.fewest_left_out = fewest_left_out(config.pruning)
     config.scan_floor = RIVAL if config.sets_alpha or hotwords.follows_frames else 1.0
     return config
 
@@ -156,5 +155,5 @@ def _set_look_ahead(config: SearchConfig, sources: Sequence[Source]) -> None:
         elif source.words is not None:
             config.ahead_unknown += scales["word"] * TYPICAL_LOG10
         offset = scales["offset"]
-        expected = max(offset, min(_HEAVY_OFFSET_AHEAD * offset, USUAL_UNK_SCORE_OFFSET))
+        expected = max(offset, min(HEURISTICS.heavy_offset_ahead * offset, USUAL_UNK_SCORE_OFFSET))
         scales["ahead_offset"] = TYPICAL_LOG10 if source.words is None else expected

@@ -15,7 +15,7 @@ from ctcfusion.search.hotword_matching import letters_in, next_hot_state, worth
 from ctcfusion.search.inputs import FIRST_ENTRY, SPACE, HotState, Hotwords
 from ctcfusion.search.trie import OUTSIDE, ROOT, Trie, child
 from ctcfusion.support.messages import some_of
-from ctcfusion.tables.assembly import Assembly
+from ctcfusion.tables.assembly import RARE_LOG10, Assembly
 from ctcfusion.tables.symbols import SCRIPT_BREAK, Speller
 from ctcfusion.tables.trie_builder import build_trie_of_spans
 from ctcfusion.text.hotwords import Phrases, Respeller, in_other_cases, list_phrases, with_particles
@@ -36,8 +36,6 @@ _PIECES_FACTOR = 0.7  # a word is few pieces, so forcing a wrong one costs the f
 _LONG = 7  # letters, from which a word is seldom heard by mistake
 _LENGTH_POWER = 0.7  # below that, the bonus falls a little more slowly than the length
 
-_RARE_LOG10 = -4.5  # from which the language model gives a word no head start
-
 _FACTOR_PER_LOG10 = 0.3  # that a likelier word loses
 _LEAST_LIKELIHOOD_FACTOR = 0.15  # for the commonest words
 
@@ -53,26 +51,26 @@ def _word_share(letters: int, log10: float) -> float:
     share = 1.0
     if letters < _LONG:
         share *= (letters / _LONG) ** _LENGTH_POWER
-    if log10 > _RARE_LOG10:
-        share *= max(1 - _FACTOR_PER_LOG10 * (log10 - _RARE_LOG10), _LEAST_LIKELIHOOD_FACTOR)
+    if log10 > RARE_LOG10:
+        share *= max(1 - _FACTOR_PER_LOG10 * (log10 - RARE_LOG10), _LEAST_LIKELIHOOD_FACTOR)
     return share
 
 
 @inline
 def _unigram_score(vocabulary: Trie, scores: Array[f4], keys: ReadOnly[u1], start: int, end: int) -> float:
-    """Of one word; or a bound on it, once that is low enough for the word to be rare."""
+    """Return the score of one word, if it is among the common ones."""
     node = ROOT
     for at in range(start, end):
         node = child(vocabulary, node, keys[at])
-        if node == OUTSIDE or vocabulary.nodes[node].best_below <= _RARE_LOG10:
-            return _RARE_LOG10
+        if node == OUTSIDE:
+            return RARE_LOG10
     entry = vocabulary.nodes[node].entry
-    return scores[entry - FIRST_ENTRY] if entry else _RARE_LOG10
+    return scores[entry - FIRST_ENTRY] if entry else RARE_LOG10
 
 
 @kernel
 def find_shares(vocabulary: Trie, scores: Array[f4], keys: ReadOnly[u1], shares: Array[f8]) -> None:
-    """Each phrase's share of the largest bonus. A zero byte ends its key. The words' `scores` may be empty."""
+    """Each phrase's share of the largest bonus. A zero byte ends its key."""
     phrase = 0
     words = 0
     total = 0.0
@@ -83,7 +81,7 @@ def find_shares(vocabulary: Trie, scores: Array[f4], keys: ReadOnly[u1], shares:
             letters += letters_in(keys[at])
             continue
         if letters:
-            log10 = _unigram_score(vocabulary, scores, keys, word_start, at) if len(scores) else _RARE_LOG10
+            log10 = _unigram_score(vocabulary, scores, keys, word_start, at)
             total += _word_share(letters, log10)
             words += 1
         word_start = at + 1
@@ -297,7 +295,7 @@ def _as_array(keys: str) -> np.ndarray:
 def _weights_of(assembly: Assembly, phrases: Phrases, written: str) -> np.ndarray:
     shares = np.empty(len(phrases.texts))
     keys = _as_array(assembly.vocabulary.speller.word_keys(written))
-    find_shares(assembly.tables.trie, assembly.hotword_scores, keys, shares)
+    find_shares(*assembly.common_words, keys, shares)
     weights = np.empty(len(shares), Weight.dtype)
     weights["given"] = phrases.weights
     weights["suited"] = shares * largest_bonus(len(shares), assembly.alphabet.is_bpe)

@@ -16,12 +16,6 @@ from ctcfusion.text.alphabet import Alphabet
 from ctcfusion.text.scripts import is_mark, is_wide
 from ctcfusion.text.word_list import WordList
 
-# Bits of `Prefix.tail` that recombined prefixes share: three characters, or two word pieces
-_CHARACTER_TAIL = 48
-_PIECE_TAIL = 32
-# Labels after which a word is taken to have ended, where boundaries are written and where they are not
-_LONGEST_WORD = 24
-_USUAL_WORD = 4
 _WIDE_FACTOR = 2  # on the information of a Chinese or Japanese character, which is a word as well as a label
 _MARK_FACTOR = 0.5  # on that of punctuation, for which a model of words does not pay
 _MOST_BREAKS = 6  # in one label; each doubles its candidates
@@ -62,9 +56,9 @@ def set_labels(tables: Tables, alphabet: Alphabet, runs: SymbolRuns, separators:
     tables.first_silent_column = alphabet.pieces.index("")
     tables.closing_label = len(alphabet)
     tables.most_symbols = max(map(len, runs))
-    tables.tail_bits = _PIECE_TAIL if alphabet.is_bpe else _CHARACTER_TAIL
-    writes_boundaries = labels["has_boundary"][: len(alphabet)].any() and labels["segmentations"].max() == 1
-    tables.longest_word = _LONGEST_WORD if writes_boundaries else _USUAL_WORD
+    tables.writes_boundaries = bool(
+        labels["has_boundary"][: len(alphabet)].any() and labels["segmentations"].max() == 1
+    )
 
 
 def _set_information(tables: Tables, alphabet: Alphabet) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ctcfusion.runtime.engine import Job
-from ctcfusion.runtime.logits import Logits, LogitsError, as_matrix, as_ready
+from ctcfusion.runtime.logits import Logits, LogitsError, as_ready, as_rows
 from ctcfusion.support.pools import Pool, map_all, map_lazily, shrinking_chunks
 from ctcfusion.text.alphabet import Columns
 from ctcfusion.tuning.outcomes import OUTCOME, Judge
@@ -79,9 +79,10 @@ def _search(jobs: list[Job], batch: Sequence[np.ndarray], stop: threading.Event 
     """All points for one utterance at a time, while its rows, words and model scores are in the cache."""
     engine = jobs[0].engine
     configs = [job.config for job in jobs]
+    fewest_left_out = max(config.fewest_left_out for config in configs)
     workspace = engine.take_workspace(stop)
     for matrix in batch:
-        yield workspace.best_texts([as_ready(matrix)], configs)
+        yield workspace.best_texts([as_ready(as_rows(matrix, engine.columns, fewest_left_out))], configs)
     engine.give_back(workspace)
 
 
@@ -108,7 +109,7 @@ def keep_matrices(source: Iterable[Any], columns: Columns) -> list[np.ndarray]:
 def _checked(source: Iterable[Any], columns: Columns) -> Iterator[np.ndarray]:
     for index, logits in enumerate(source):
         try:
-            yield as_matrix(logits, columns)
+            yield as_rows(logits, columns)
         except LogitsError as error:
             error.utterance = index
             raise
