@@ -40,7 +40,12 @@ class Cases:
     def cased(self):
         letters = [column for column, label in enumerate(self.labels) if label.isalpha()]
         labels = self.labels + [self.labels[column].lower() for column in letters]
-        return build_decoder(labels, self.lm, 0.5, 1), [np.hstack([x, x[:, letters] - 0.3]) for x in self.noisy(2)[:15]]
+        return build_decoder(labels, self.lm, 0.5, 1), [np.hstack([x, x[:, letters] - 0.3]) for x in self.noisy(3)[:15]]
+
+    def compound(self):
+        return build_decoder(LETTERS, self.lm), [
+            said([*"the mountain", {" ": 0.03, "-": 0.97}, *"neighbourhood was"])
+        ] * 5
 
     def closed_model(self):
         return build_decoder(self.labels, train_language_model(self.speech.references[::2] * 5)), self.speech.logits
@@ -98,7 +103,7 @@ FINDS_MORE = {
     "floor_per_alpha": (0.0, Cases.heavy_alpha),
     "places_per_alpha": (0.0, Cases.heavy_alpha),
     "places_per_doubt": (0.0, Cases.doubtful),
-    "short_word": (1000, Cases.doubtful),
+    "short_word": (1000, Cases.compound),
     "allowance": (math.inf, Cases.lexicon),
     "headroom": (0.0, Cases.pattern),
     "places_per_nat": (0.0, Cases.lexicon),
@@ -169,7 +174,7 @@ def test_heuristic_gets_its_case_right(monkeypatch, name):
 
 
 def test_given_floor_holds_under_a_lexicon_that_allows_the_best_label(arpa):
-    decoder = build_decoder(LETTERS, arpa(knowing("cat")), 3, lexicon=["cat", "cot"])
+    decoder = build_decoder(LETTERS, arpa(knowing("cat")), 3, unk_score_offset=-4, lexicon=["cat", "cot"])
     logits = said(["c", {"o": 1, "a": math.exp(-9)}, "t"])
     assert (decoder.decode(logits), decoder.decode(logits, token_min_logp=-5)) == ("cat", "cot")
 

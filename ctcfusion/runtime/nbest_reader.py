@@ -92,7 +92,7 @@ _FIRST_LABELS = 1024
 _FIRST_TEXTS = 32
 _MOST_GROWTH = 16  # of the output at one time, in case far fewer texts are found than are wanted
 _SPARE = 1.1  # later texts may be longer
-_LARGEST_KEPT = 1 << 16  # links, or labels of output
+_LARGEST_KEPT = 1 << 16  # links or labels of output, each with a few visits
 
 _of_thread = threading.local()
 
@@ -120,7 +120,7 @@ def list_paths(
     outcome = nbest.LISTED
     while outcome := nbest.list_best(output, search, outcome == nbest.PAUSED):
         _make_room(output, outcome)
-    if max(len(output.paths.links), len(output.aligner.timed)) <= _LARGEST_KEPT:
+    if max(len(output.paths.links), len(output.aligner.timed), len(output.aligner.visits) // 4) <= _LARGEST_KEPT:
         _of_thread.output = output
     return output
 
