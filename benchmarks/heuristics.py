@@ -1,4 +1,4 @@
-"""What each heuristic of the search is worth: it is switched off on the whole suite, and on the other kinds of search."""
+"""What each heuristic of the search is worth. It is switched off on the suite and on the other kinds of search."""
 
 import functools
 import math

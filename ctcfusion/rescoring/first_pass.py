@@ -57,8 +57,8 @@ def widened(job: Job) -> Job:
 
 # --- A long input in parts, each with its own list of texts.
 #
-# One list for a whole recording has room for the alternatives of only a few words. So it is cut at pauses, and the parts
-# are rescored as utterances are. The n-gram model reads on across the cuts.
+# One list for a whole recording has room for the alternatives of only a few words. So it is cut at pauses, and the
+# parts are rescored as utterances are. The n-gram model reads on across the cuts.
 
 Parts: TypeAlias = list[list[Hypothesis]]
 """The best texts of each part, with times from the start of the input."""

@@ -1,4 +1,4 @@
-"""From the timed words that the kernels find to a `Hypothesis`, with hotwords as they were written and a pattern's groups."""
+"""Turns the kernels' timed words into a `Hypothesis`, with hotwords as they were written and a pattern's groups."""
 
 import itertools
 from collections.abc import Sequence

@@ -79,7 +79,7 @@ def shape_of(logits: Any) -> tuple[int, ...]:
 
 
 def as_rows(logits: Any, columns: Columns, fewest_left_out: float = 0) -> np.ndarray:
-    """Like `as_matrix`, but a top k that leaves out more than so many labels becomes listed rows, and not whole ones."""
+    """Return what `as_matrix` does, or listed rows for a top k that leaves out more than `fewest_left_out` labels."""
     if type(logits) is not np.ndarray and is_top_k(logits):
         logits = _listed(logits, columns.widths[-1])
     if type(logits) is np.ndarray and _is_listed(logits) and columns.unlisted_blank != "last":

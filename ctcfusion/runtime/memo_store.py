@@ -1,6 +1,7 @@
 """The Python side of a search's memo: its memory, the states that its rows stand for, and the models in Python.
 
-The kernel answers the memo's questions for n-gram models. It leaves those for a model in Python unanswered, and returns.
+The kernel answers the memo's questions for n-gram models. It leaves those for a model in Python unanswered, and
+returns.
 """
 
 import functools

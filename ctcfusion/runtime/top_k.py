@@ -21,7 +21,7 @@ def is_top_k(logits: Any) -> bool:
 
 
 def listed_rows(values: np.ndarray, indices: np.ndarray, labels: int) -> np.ndarray:
-    """Return the listed rows of `search.scan`, as records. The values are single-precision, and the indices in range."""
+    """Return the listed rows of `search.scan`, as records. The values must be float32, and the indices in range."""
     rows = np.empty(len(values), _listed_type(values.shape[1]))
     _list(values.ravel(), indices.astype(np.int32).ravel(), values.shape[1], labels, rows.view(np.float32))
     return rows

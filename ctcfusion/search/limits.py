@@ -60,8 +60,8 @@ class Heuristics(NamedTuple):
     allowance: float = 7.0  # One word may cost the leader this much, or as much as a draw from a larger lexicon.
     headroom: float = 8.0  # The leader has seldom finished paying, and each further try searches the stretch again.
     places_per_nat: float = 2.0
-    # A leader that is far into a wrong word of the lexicon has yet to pay for several letters, each as dear as those that
-    # it has paid for. So at the widest, the threshold grows by this many times the widening.
+    # A leader that is far into a wrong word of the lexicon has yet to pay for several letters, each as dear as those
+    # that it has paid for. So at the widest, the threshold grows by this many times the widening.
     lost_factor: float = 5.0
     spares_follower: bool = True
     unspaced_word: int = 4  # Where no label ends a word, one is taken to end after so many.

@@ -1,4 +1,7 @@
-"""Where the objectives of Flashlight and ctcdecode differ from ours. The search reads an `Objective` only through these functions."""
+"""Where the objectives of Flashlight and ctcdecode differ from ours.
+
+The search reads an `Objective` only through these functions.
+"""
 
 import math
 

@@ -69,7 +69,7 @@ class Assembly:
 
     @cached_property
     def common_words(self) -> tuple[Trie, np.ndarray]:
-        """A trie of the words that the models find likely, and their unigram scores. It fits in the processor's cache."""
+        """A trie of the models' likely words, and their unigram scores. It fits in the processor's cache."""
         has_scores = self.tables.knows_words and not self.tables.has_pronunciations and not self.tables.asks_python
         vocabulary = self.vocabulary
         common = np.flatnonzero(vocabulary.scores[: vocabulary.size * has_scores] > RARE_LOG10)
