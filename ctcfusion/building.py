@@ -75,7 +75,7 @@ def build_decoder(
 
 
 def model_that_comes_with(labels: object) -> LanguageModel | MultiLanguageModel | None:
-    """The language model of a "with LM" model, with its weights."""
+    """Return the language model of a "with LM" model, with its weights."""
     folder = labels._decoder_folder if isinstance(labels, AcousticModel) else labels
     if not isinstance(folder, str | os.PathLike) or not os.path.isdir(path := os.path.expanduser(folder)):
         return None
@@ -87,7 +87,7 @@ def open_model(
     unigrams: Unigrams | None,
     model_class: type[LanguageModel] = LanguageModel,
 ) -> LanguageModel | MultiLanguageModel | None:
-    """A model whose weights the new decoder may change without touching the caller's."""
+    """Return a model whose weights the new decoder may change without touching the caller's."""
     if not isinstance(model, LanguageModel | MultiLanguageModel):
         return None if model is None else model_class(model, unigrams)
     if unigrams is not None:

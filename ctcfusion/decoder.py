@@ -310,14 +310,14 @@ class Decoder:
         nbest: int,
         rescorer: Rescorer | None = None,
     ) -> Iterator[list[Hypothesis]]:
-        """`decode_beams` for a source of any length."""
+        """Do what `decode_beams` does, for a source of any length."""
         rescorer = self._chosen_rescorer(rescorer)
         task = _listing_task(self._job(options), nbest, prune_history=False, rescorer=rescorer)
         lists: Iterator[Any] = map_lazily(task, lazy_chunks(snapshots(iterable)), self._pool(workers))
         return self._rescored(lists, rescorer, nbest) if rescorer else lists
 
     def _rescored(self, inputs: Iterable[Parts], rescorer: Rescorer, nbest: int | None) -> Iterator[list[Any]]:
-        """The neural model runs in this process, on some inputs at a time."""
+        """Rescore the inputs, some at a time. The neural model runs in this process."""
         previous = ""
         for chunk in lazy_chunks(inputs, first_size=_RESCORED_TOGETHER):
             yield from rescorer._rescore_inputs(chunk, self._engine.orthography, nbest, previous)
@@ -514,7 +514,7 @@ class Decoder:
 
     @property
     def rescorer(self) -> Rescorer | None:
-        """That of calls which do not give their own. See `with_options`."""
+        """The rescorer of calls that do not give their own. See `with_options`."""
         return self._rescorer
 
     @property
@@ -524,7 +524,7 @@ class Decoder:
 
     @property
     def _weights(self) -> tuple[FusionWeights, ...]:
-        """Those of each language model at this moment."""
+        """The weights of each language model at this moment."""
         return self._model._weights if self._model else ()
 
     def _mean_weight(self, name: str) -> float | None:
@@ -597,7 +597,7 @@ class Decoder:
         return other
 
     def _automatic(self) -> Self:
-        """A copy whose weights all set themselves."""
+        """Return a copy whose weights all set themselves."""
         other = self.with_params()
         if other._model:
             other._model._leave_out_weights()
@@ -715,7 +715,7 @@ class Decoder:
 
 
 def _listing_task(job: Job, nbest: int | None, prune_history: bool, rescorer: Rescorer | None) -> Task[Any]:
-    """It gives each input's hypotheses, or with a rescorer its `Parts`."""
+    """Return a task that gives each input's hypotheses or, with a rescorer, its `Parts`."""
     if rescorer:
         return functools.partial(search_each_in_parts, rescorer._first_pass(job, prune_history))
     return functools.partial(job.beams, nbest, prune_history)

@@ -69,7 +69,7 @@ class UtteranceErrors(NamedTuple):
         return "\n".join([title, *(f"  {line}".rstrip() for line in lines + rows if line.strip())])
 
     def _columns(self) -> Iterator[tuple[str, str, str]]:
-        """A word of the reference, the word written for it, and the mark of their difference."""
+        """Return the columns of the alignment: a word of the reference, the word written for it, and a mark."""
         wanted = self.reference.split()
         written = self.text.split()
         for step in Levenshtein.opcodes(wanted, written):
@@ -146,7 +146,7 @@ class ErrorReport:
         return "\n".join(lines)
 
     def _commonest_faults(self) -> dict[str, list[tuple[str, int]]]:
-        """Lists by their titles."""
+        """Return the lists of the commonest faults, by their titles."""
         split = str.split if self.metric == "wer" else _visible_characters
         errors = confusions((split(each.text), split(each.reference)) for each in self.utterances)
         rows = [(said, written, count) for (said, written), count in errors.most_common()]

@@ -67,7 +67,7 @@ class Group(str):
 
     @property
     def text(self) -> str:
-        """As a plain string."""
+        """The text as a plain string."""
         return str(self)
 
     def __repr__(self) -> str:
@@ -96,12 +96,12 @@ class TimedLabels(NamedTuple):
     columns: int = 0
 
     def read(self, *names: str) -> list[np.ndarray]:
-        """These fields, without the labels that only end a word or the text."""
+        """Return these fields, without the labels that only end a word or the text."""
         is_column = self.field("label") < self.columns
         return [self.field(name)[is_column] for name in names]
 
     def joined(self) -> np.ndarray:
-        """All of them, in one array."""
+        """Return all the labels in one array."""
         if len(self.runs) == 1:
             return self.runs[0]
         return np.rec.fromarrays([self.field(name) for name in KEPT_LABEL.names or ()], KEPT_LABEL)
@@ -112,7 +112,7 @@ class TimedLabels(NamedTuple):
         return np.concatenate([np.zeros(0, KEPT_LABEL[name]), *(run[name] for run in self.runs)])
 
     def last(self) -> int | None:
-        """None at the start, and after a forced word boundary."""
+        """Find the last label. There is none at the start, or after a forced word boundary."""
         if not self.runs or not len(self.runs[-1]):
             return None
         label = int(self.runs[-1]["label"][-1])
@@ -166,7 +166,7 @@ class Hypothesis:
 
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> Self:
-        """A frozen dataclass's own constructor takes longer than aligning the hypothesis does."""
+        """Make a hypothesis without its constructor, which takes longer than aligning the hypothesis does."""
         hypothesis = object.__new__(cls)
         object.__setattr__(hypothesis, "__dict__", fields)
         return hypothesis
@@ -179,7 +179,7 @@ class Hypothesis:
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> object:
-            """`text_frames` is made when it is first read. Of a long list, most texts are never asked for it."""
+            """Make `text_frames` when it is first read. Of a long list, most texts are never asked for it."""
             if name != "text_frames":
                 raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
             pairs = zip(self.text.split(" "), self._spans.tolist(), strict=False)
@@ -222,7 +222,7 @@ class Hypothesis:
         return json.dumps(hypothesis_fields(self, frame_duration), ensure_ascii=False)
 
     def get_mp_safe_beam(self) -> "BatchHypothesis":
-        """A copy without the language model's state, which may not survive the way between processes.
+        """Return a copy without the language model's state, which may not survive the way between processes.
 
         Example:
             >>> text, text_frames, logit_score, lm_score = decoder.decode_beams(logits)[0].get_mp_safe_beam()
@@ -246,7 +246,7 @@ class BatchHypothesis(Hypothesis):
 
 
 def time_fields(start: int | None, end: int | None, duration: float | None) -> dict[str, object]:
-    """For JSON: in frames, and also in seconds if the duration of a frame is known."""
+    """Return times for JSON: in frames, and also in seconds if the duration of a frame is known."""
     times: dict[str, object] = {"start": start, "end": end}
     if duration:
         times["start_seconds"] = start and round(start * duration, DECIMALS)
@@ -278,7 +278,7 @@ def changed(hypothesis: Hypothesis, **fields: Any) -> Any:
 
 
 def later_by(frames: int, records: np.ndarray) -> np.ndarray:
-    """Words or labels with later times."""
+    """Return words or labels with later times."""
     if not frames:
         return records
     records = records.copy()
@@ -288,7 +288,7 @@ def later_by(frames: int, records: np.ndarray) -> np.ndarray:
 
 
 def delayed(hypothesis: Hypothesis, frames: int) -> Hypothesis:
-    """With all its times later by so many frames."""
+    """Return the hypothesis with all its times later by so many frames."""
     if not frames:
         return hypothesis
     groups = copy.copy(hypothesis.groups)
@@ -306,7 +306,7 @@ def delayed(hypothesis: Hypothesis, frames: int) -> Hypothesis:
 
 
 def concatenated(parts: Sequence[Hypothesis]) -> Hypothesis:
-    """One text from several that follow each other. Their times must count from the same frame."""
+    """Make one text of several that follow each other. Their times must count from the same frame."""
     last = parts[-1]
     runs = tuple(run for part in parts for run in part._labels.runs)
     return changed(
@@ -322,6 +322,6 @@ def concatenated(parts: Sequence[Hypothesis]) -> Hypothesis:
 
 
 def _mean_alpha(parts: Sequence[Any]) -> float:
-    """Each counts by its length. An alpha that they all have stays exactly as it is."""
+    """Average the texts' alphas by their lengths. An alpha that they all have stays exactly as it is."""
     first = parts[0].alpha
     return first + float(np.average([part.alpha - first for part in parts], weights=[len(p.text) + 1 for p in parts]))

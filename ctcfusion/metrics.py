@@ -36,7 +36,7 @@ def _plain_sign(match: re.Match[str]) -> str:
 
 
 def normalise(text: str, is_turkic: bool = False) -> str:
-    """Lower case, one form of each letter, single spaces and no punctuation but apostrophes.
+    """Return the text in lower case, with one form of each letter, single spaces and no punctuation but apostrophes.
 
     In Turkish, the small letter of I has no dot.
     """
@@ -45,7 +45,7 @@ def normalise(text: str, is_turkic: bool = False) -> str:
 
 
 def comparable(text: str, reference: str, normaliser: Normaliser = normalise) -> tuple[str, str]:
-    """Both normalised. One of them may show that both are Turkish."""
+    """Normalise two texts together, since one of them may show that both are Turkish."""
     if normaliser is not normalise:
         return normaliser(text), normaliser(reference)
     is_turkic = has_turkic_letters(unicodedata.normalize("NFC", text + reference))
@@ -53,7 +53,7 @@ def comparable(text: str, reference: str, normaliser: Normaliser = normalise) ->
 
 
 def as_labels_write(reference: str, orthography: Orthography) -> str:
-    """A decoder is not to blame for an accent or an apostrophe that its labels lack."""
+    """Write a text as the labels would. A decoder is not to blame for an accent or an apostrophe that they lack."""
     return " ".join(orthography.write(_without_punctuation(reference)).split())
 
 
@@ -97,12 +97,12 @@ class ErrorCounts(NamedTuple):
 
 
 def errors_in(counts: ErrorCounts, rate: Rate) -> int:
-    """The errors that a rate counts."""
+    """Return the errors that a rate counts."""
     return counts.word_errors if rate == "wer" else counts.character_errors
 
 
 def described(counts: ErrorCounts, first: str) -> str:
-    """Both rates, and the details of the one that comes first."""
+    """Put both rates into words, with the details of the one that comes first."""
     if first == "cer":
         details = f"{counts.character_errors} errors in {counts.characters} characters"
         return f"CER {counts.cer:.2%} ({details}), WER {counts.wer:.2%}"
@@ -111,7 +111,7 @@ def described(counts: ErrorCounts, first: str) -> str:
 
 
 def count_pair(text: str, reference: str) -> ErrorCounts:
-    """Of two texts as they are."""
+    """Count the errors between two texts as they are."""
     words = reference.split()
     tags = [] if text == reference else [edit.tag for edit in Levenshtein.editops(words, text.split())]
     edits = tags.count("replace"), tags.count("delete"), tags.count("insert")
@@ -144,11 +144,11 @@ class Scoring(NamedTuple):
         return cls(orthography, counts_case, counts_punctuation, rate)
 
     def words(self, text: str, reference: str) -> tuple[str, str]:
-        """Both as their words are compared."""
+        """Return both texts in the form in which their words are compared."""
         return comparable(as_labels_write(text, self.orthography), as_labels_write(reference, self.orthography))
 
     def characters(self, text: str, reference: str) -> tuple[str, str]:
-        """Both as their characters are compared."""
+        """Return both texts in the form in which their characters are compared."""
         if not self.counts_case and not self.counts_punctuation:
             return self.words(text, reference)
         return self._as_printed(text), self._as_printed(reference)
@@ -217,7 +217,7 @@ def checked_references(references: Iterable[str], logits_list: object, normalise
 
 
 def confusions(pairs: Iterable[tuple[Sequence[str], Sequence[str]]]) -> Counter[tuple[str, str]]:
-    """From the words or characters of texts and of their references: how often each (wanted, written) was an error.
+    """Count how often each (wanted, written) was an error, given the words or characters of texts and references.
 
     "" stands for one that is missing.
     """

@@ -35,7 +35,7 @@ class Option(NamedTuple):
 
 
 def _checked_hotwords(name: str, hotwords: Any) -> Any:
-    """The result is a copy, which can be read twice and which the caller cannot change."""
+    """Check the hotwords, and return a copy that can be read twice and that the caller cannot change."""
     if isinstance(hotwords, Mapping):
         return dict(hotwords)
     if isinstance(hotwords, str) or hasattr(hotwords, "sounds_like"):
@@ -123,7 +123,7 @@ def names_the_options(function: F) -> F:
 
 
 def given_options(options: SearchOptions) -> dict[str, Any]:
-    """Return those that are not None, by name."""
+    """Return the options that are not None, by name."""
     return {name: value for name, value in zip(SearchOptions._fields, options, strict=True) if value is not None}
 
 

@@ -107,7 +107,7 @@ def _replace_save(parts: DecoderParts, extras: dict[str, Any], scores_tokens: bo
 
 
 def _earlier_save(files: Files) -> set[str]:
-    """The files that a new save may replace or remove."""
+    """List the files that a new save may replace or remove."""
     models: list[str] | None = []
     with contextlib.suppress(ValueError):  # then the models are not surely ours, and stay
         models = read_extras(files).get("models")
@@ -123,7 +123,7 @@ _FIRST_WITH_CASE = 3  # in earlier formats, case does not count in a pattern
 
 
 def read_extras(files: Files) -> dict[str, Any]:
-    """Empty if the folder has no such file."""
+    """Read what `ctcfusion.json` says, which is nothing if the folder has no such file."""
     return read_own_file(files[EXTRAS_FILE]) if EXTRAS_FILE in files else {}
 
 
@@ -157,7 +157,7 @@ def _with_caseless_patterns(extras: dict[str, Any]) -> dict[str, Any]:
 
 
 def extras_of(parts: DecoderParts) -> dict[str, Any]:
-    """Without "models", the names of the model files."""
+    """Return the content of `ctcfusion.json`, except for "models", the names of the model files."""
     model = parts.language_model
     return {
         "format": FORMAT,
@@ -174,7 +174,7 @@ def extras_of(parts: DecoderParts) -> dict[str, Any]:
 
 
 def says_more(extras: dict[str, Any]) -> bool:
-    """Than pyctcdecode's files do."""
+    """Say whether the extras hold anything that pyctcdecode's files do not."""
     has_settings = any(extras[key] for key in ("lexicon", "options", "rescorer", "frame_duration"))
     return (
         has_settings or extras["unlisted_blank"] == "first" or len(extras["weights"]) > 1 or extras["lm_unit"] != "auto"

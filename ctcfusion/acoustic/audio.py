@@ -47,7 +47,7 @@ def is_file(audio: Audio) -> bool:
 
 
 def is_samples(audio: Any) -> bool:
-    """All of them at once, and not in blocks."""
+    """Say whether the audio is all its samples at once, and not in blocks."""
     return hasattr(audio, "shape") or (isinstance(audio, list | tuple) and not (audio and np.ndim(audio[0])))
 
 
@@ -56,7 +56,7 @@ def is_pipe(audio: Any) -> bool:
 
 
 def read_audio(audio: Any, rate: int, own_rate: int | None = None) -> Iterator[np.ndarray]:
-    """`own_rate` is that of samples, if it is not `rate`. A file states its own."""
+    """Read audio at `rate`. `own_rate` is that of samples, if it is not `rate`. A file states its own."""
     if is_file(audio):
         stretches = _read_file(audio)
     else:
@@ -86,7 +86,7 @@ def _with_channels_last(samples: np.ndarray) -> np.ndarray:
 
 
 def _as_channels(block: Any) -> np.ndarray:
-    """A copy, since a microphone fills the same buffer again."""
+    """Return the samples by channel. They are copied, since a microphone fills the same buffer again."""
     samples = _with_channels_last(to_numpy(block))
     floats = samples.astype(np.float32)
     if samples.dtype.kind == "f":
@@ -97,7 +97,7 @@ def _as_channels(block: Any) -> np.ndarray:
 
 
 def _mixed(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """The mean of the channels. One that would cancel the loudest is turned over first."""
+    """Return the mean of the channels. One that would cancel the loudest is turned over first."""
     products: Any = 0.0
     for block in blocks:
         if block.shape[1] == 1:
@@ -154,14 +154,14 @@ class _Damage:
 
 
 class _Pipe:
-    """Gives what has arrived. A buffered file would wait until it has all that is asked for."""
+    """A file that gives what has arrived. A buffered one would wait until it has all that is asked for."""
 
     def __init__(self, file: Any) -> None:
         self.read = getattr(file, "read1", file.read)
 
 
 def _frames_of(av: Any, container: Any, damage: _Damage) -> Iterator[Any]:
-    """A packet that cannot be decoded is passed over, and a file that breaks off ends there."""
+    """Yield a track's frames. A packet that cannot be decoded is passed over, and a file that breaks off ends there."""
     frame = None
     try:
         for packet in container.demux(container.streams.best("audio")):
@@ -177,7 +177,7 @@ def _frames_of(av: Any, container: Any, damage: _Damage) -> Iterator[Any]:
 
 
 def _on_the_clock(av: Any, container: Any, frames: Iterable[Any], damage: _Damage) -> Iterator[_Stretch]:
-    """Where the track has no audio for a while, there is silence. A clock that goes back starts anew, as on a join."""
+    """Put silence where the track has no audio for a while. A clock that goes back starts anew, as on a join."""
     origin = (container.start_time or 0) / av.time_base
     played = 0.0
     first_rate = None
@@ -205,7 +205,7 @@ def _on_the_clock(av: Any, container: Any, frames: Iterable[Any], damage: _Damag
 
 
 def find_audio(paths: Iterable[Path]) -> dict[str, Path]:
-    """By id, which is the name without its ending: these files, and those in and below these folders."""
+    """Return these files, and those in and below these folders, by id. An id is the name without its ending."""
     found: dict[str, Path] = {}
     for path in paths:
         path.stat()

@@ -78,7 +78,10 @@ class AcousticModel:
         self._model.load_adapter(language)
 
     def _quick_type(self, device: Any) -> Any:
-        """Processors have no quick half precision. Weights in bfloat16 may overflow in float16."""
+        """Choose the type to run in.
+
+        Processors have no quick half precision, and weights in bfloat16 may overflow in float16.
+        """
         torch = self._torch
         if device.type not in ("cuda", "mps"):
             return torch.float32
@@ -95,7 +98,7 @@ class AcousticModel:
 
     @cached_property
     def _decoder_folder(self) -> Path | None:
-        """Where a "with LM" model has its language model."""
+        """Find the folder in which a "with LM" model has its language model."""
         folder = Path(self._name)
         if not folder.is_dir():
             hub = import_extra("huggingface_hub", "models", "AcousticModel")
@@ -169,7 +172,10 @@ class AcousticModel:
         return windows(read_audio(audio, self.sampling_rate, own_rate), plan, self.sampling_rate, self.frame_duration)
 
     def _emit_files(self, paths: Iterable[Path], faults: dict[Path, Exception]) -> Iterator[tuple[Path, np.ndarray]]:
-        """`emit` for many files, of which short ones share batches. One that cannot be read goes to `faults`."""
+        """Do what `emit` does for many files, of which short ones share batches.
+
+        One that cannot be read goes to `faults`.
+        """
 
         def all_windows() -> Iterator[Window]:
             for path in paths:

@@ -17,7 +17,7 @@ _MOST_PADDING = 0.2  # as a share of a batch
 
 
 class Plan(NamedTuple):
-    """In seconds."""
+    """How audio is cut into windows, in seconds."""
 
     before: float
     step: float
@@ -30,7 +30,10 @@ RECORDED = Plan(before=1.5, step=8.0, after=1.5, whole=30.0)
 
 
 def live_plan(delay: float) -> Plan:
-    """The first frame of a step waits for the rest of the step, and for the context after it."""
+    """Plan windows for a delay.
+
+    The first frame of a step waits for the rest of the step, and for the context after it.
+    """
     after = min(delay / 2, RECORDED.after)
     return Plan(_LIVE_CONTEXT, min(delay - after, RECORDED.step), after)
 
@@ -42,7 +45,7 @@ class Window(NamedTuple):
 
 
 def windows(blocks: Iterable[np.ndarray], plan: Plan, rate: int, frame_duration: float) -> Iterator[Window]:
-    """Each comes as soon as the blocks allow. Where they are cut makes no difference."""
+    """Yield each window as soon as the blocks allow. Where the blocks are cut makes no difference."""
     per_frame = round(frame_duration * rate)
     before, step, after = (max(int(seconds / frame_duration + 1e-6), 1) for seconds in plan[:3])
     held = [np.zeros(0, np.float32)]
@@ -62,7 +65,7 @@ def windows(blocks: Iterable[np.ndarray], plan: Plan, rate: int, frame_duration:
 
 
 def batches(heard: Iterable[Window], most_samples: int, takes_padding: bool) -> Iterator[list[Window]]:
-    """Windows in a row that are about as long. A model that is given no mask would hear padding as silence."""
+    """Group windows in a row that are about as long. A model that is given no mask would hear padding as silence."""
     batch: list[Window] = []
     for window in heard:
         sizes = [len(own.samples) for own in (*batch, window)]

@@ -24,7 +24,7 @@ class BestPath(NamedTuple):
 
 
 def aligner_for(engine: Engine, graph: Graph, corridor: np.ndarray | None) -> Aligner:
-    """One that drops no state inside the corridor. The caller says how it scores."""
+    """Make an aligner that drops no state inside the corridor. The caller says how it scores."""
     aligner = new_aligner(len(engine.tables.labels), engine.tables.blank, graph.arcs)
     aligner.threshold = math.inf
     if corridor is not None:
@@ -33,7 +33,7 @@ def aligner_for(engine: Engine, graph: Graph, corridor: np.ndarray | None) -> Al
 
 
 def find_best_path(engine: Engine, aligner: Aligner, graph: Graph, matrix: np.ndarray) -> BestPath | None:
-    """`engine` is one of labels alone. None if no path fits the frames."""
+    """Return the best path, or None if no path fits the frames. `engine` is one of labels alone."""
     workspace = engine.take_workspace()
     scan_options = SearchOptions(beam_width=1, beam_prune_logp=0, token_min_logp=aligner.absent)
     workspace.begin(engine.configs.get((), scan_options), detailed=True)

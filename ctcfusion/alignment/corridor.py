@@ -30,11 +30,11 @@ _HASTE = 1.3  # times the mean pace, at which a path that must write unspoken te
 
 
 class Heard(NamedTuple):
-    """A quick decode."""
+    """The result of a quick decode."""
 
     units: list[str]
     unit_times: np.ndarray
-    # Of the labels that print something other than a space
+    # These describe the labels that print something other than a space.
     starts: np.ndarray
     stops: np.ndarray
     letters: np.ndarray
@@ -42,20 +42,20 @@ class Heard(NamedTuple):
 
 
 class Anchors(NamedTuple):
-    """Both rise."""
+    """Places in the speech and in the text that belong together. Both rise."""
 
     units: np.ndarray  # of what was heard
     words: np.ndarray  # of the text
 
 
 def hear(engine: Engine, matrix: np.ndarray) -> Heard:
-    """The likeliest label of each frame."""
+    """Decode by taking the likeliest label of each frame."""
     best = engine.plain.best_hypotheses(matrix, engine.greedy_config, 1)[0]
     return heard_in([engine.alphabet.pieces[token] for token in best.tokens], best.token_frames)
 
 
 def heard_in(pieces: list[str], spans: list[tuple[int, int]]) -> Heard:
-    """From the parts of a text, and their frames."""
+    """Make a `Heard` of the parts of a text, and their frames."""
     starts, stops = np.array(spans, int).reshape(-1, 2).T
     matches = list(_UNIT.finditer("".join(pieces)))
     times = np.repeat(starts, [len(piece) for piece in pieces])[[match.start() for match in matches]]
@@ -74,7 +74,7 @@ def heard_in(pieces: list[str], spans: list[tuple[int, int]]) -> Heard:
 
 
 def find_anchors(heard: Heard, words: Sequence[str]) -> Anchors:
-    """The longest chain of runs that the speech and the text have in the same order."""
+    """Find the longest chain of runs that the speech and the text have in the same order."""
     units_by_word = {word: _UNIT.findall(word.lower()) for word in set(words)}
     units = [unit for word in words for unit in units_by_word[word]]
     owners = np.repeat(np.arange(len(words)), [len(units_by_word[word]) for word in words])
@@ -103,7 +103,10 @@ def _runs(units: list[str]) -> list[tuple[str, ...]]:
 
 
 def _longest_rising_chain(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """By patience sorting. The pairs rise in their first number, and where that is equal they fall in the second."""
+    """Find the chain by patience sorting.
+
+    The pairs rise in their first number, and where that is equal they fall in the second.
+    """
     ends: list[int] = []  # by the length of a chain, the least second number that one ends with
     lasts: list[int] = []  # and the pair that has it
     previous = []
@@ -121,7 +124,7 @@ def _longest_rising_chain(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]
 
 
 def words_in_reach(heard: Heard, anchors: Anchors, count: int) -> np.ndarray:
-    """Of so many words, those that may have been spoken. The others lie too far from any anchor for the speech."""
+    """Pick the words that may have been spoken. The others lie too far from any anchor for the speech."""
     is_in_reach = np.ones(count, bool)
     reaches = 2 * np.diff(np.r_[0, anchors.units, len(heard.units)]) + _SPARE_WORDS
     bounds = np.r_[0, anchors.words, count]
@@ -131,7 +134,7 @@ def words_in_reach(heard: Heard, anchors: Anchors, count: int) -> np.ndarray:
 
 
 def find_corridor(heard: Heard, anchors: Anchors, graph: Graph, frames: int, may_skip: bool) -> np.ndarray:
-    """`Bounds` for every CORRIDOR_STEP frames. Unless it `may_skip` text, a path needs frames for all of it."""
+    """Return `Bounds` for every CORRIDOR_STEP frames. Unless it `may_skip` text, a path needs frames for all of it."""
     last = len(graph.first_arcs) - 2
     times = np.r_[0, heard.unit_times[anchors.units], frames]
     positions = np.r_[0, graph.word_positions[anchors.words], last]

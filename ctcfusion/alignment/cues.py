@@ -25,7 +25,10 @@ class Cues(NamedTuple):
         return [" ".join(html.unescape(line).split()) for line in lines]
 
     def retimed(self, times: Iterable[tuple[int, int]], form: str) -> str:
-        """In its own format, all else stays as it is written: settings, styles, notes and the names of cues."""
+        """Write the cues with new times.
+
+        In the file's own format, all else stays as it is written: settings, styles, notes and the names of cues.
+        """
         import pysubs2
 
         if form != self.form:
@@ -39,14 +42,14 @@ class Cues(NamedTuple):
 
 
 def _converted(text: str, form: str) -> str:
-    """Only the tags for italics, bold and underlining are the same in both formats."""
+    """Convert a cue to the other format. Only the tags for italics, bold and underlining are the same in both."""
     parts = re.split(r"(</?[ibu]>)", _MARKUP.sub(lambda tag: tag[0] * (tag[0].strip("</>") in "ibu"), text))
     convert = html.unescape if form == "srt" else lambda plain: html.escape(plain, quote=False)
     return "".join(part if place % 2 else convert(part) for place, part in enumerate(parts))
 
 
 def read_cues(text: str) -> Cues | None:
-    """None if the text is not subtitles."""
+    """Read SRT or WebVTT, or return None if the text is not subtitles."""
     if "-->" not in text:
         return None
     import pysubs2

@@ -66,7 +66,7 @@ class _Builder(Struct):
 def build_graph(
     assembly: Assembly, positions: np.ndarray, extras: Sequence[ExtraArc], notes_positions: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The arcs, and the first of each position. The first arc of a position is its blank."""
+    """Return the arcs, and the first of each position. The first arc of a position is its blank."""
     builder = _Builder(labels=assembly.label_trie, blank=assembly.tables.blank, notes_positions=notes_positions)
     builder.positions = positions
     builder.extras = np.array(sorted(extras), _ExtraRecord.dtype)
@@ -103,7 +103,7 @@ def _add_arc(builder: _Builder, label: int, entry: int, target: int, cost: float
 
 @inline
 def _add_label_arcs(builder: _Builder, node: int, position: int) -> None:
-    """For each label that prints what leads to `node`, and then the text from the position on."""
+    """Add an arc for each label that prints what leads to `node`, and then the text from the position on."""
     while node != OUTSIDE:
         entry = builder.labels.nodes[node].entry
         if entry:

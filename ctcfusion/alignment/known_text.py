@@ -46,7 +46,10 @@ def _compared(own: list, other: list) -> Opcodes:
 
 
 def _limit_confidences(aligned: Hypothesis, found: Hypothesis) -> None:
-    """The search knows more of a word that it has found too: whether the models have it, and what follows it."""
+    """Limit the confidence of words that the search has found too.
+
+    It knows more of them: whether the models have them, and what follows them.
+    """
     for tag, start, end, other_start, other_end in _compared(aligned.text.split(), found.text.split()):
         if tag == "equal":
             own = aligned._spans["confidence"][start:end]
@@ -54,7 +57,10 @@ def _limit_confidences(aligned: Hypothesis, found: Hypothesis) -> None:
 
 
 def _set_margins(labels: np.ndarray, score: float, found: Hypothesis) -> None:
-    """Where the search has found the same labels, they have its rivals. Elsewhere its own text is the rival."""
+    """Set each label's lead over its rivals.
+
+    Where the search has found the same labels they have its rivals, and elsewhere its own text is the rival.
+    """
     other = found._labels.joined()
     other = other[other["label"] < found._labels.columns]  # the closing labels are not aligned
     blocks = _compared(labels["label"].tolist(), other["label"].tolist())
@@ -69,7 +75,7 @@ def _set_margins(labels: np.ndarray, score: float, found: Hypothesis) -> None:
 
 
 def total_score(job: Job, matrix: np.ndarray, text: str, threshold: float) -> float:
-    """The `lm_score` of `align_text`, without the alignments that fall `threshold` behind the best on the way."""
+    """Return the `lm_score` of `align_text`, without the alignments that fall `threshold` behind on the way."""
     labels, log_probability, doubt = _best_path(job.engine, matrix, text, threshold)
     return score_labels(job, labels, doubt).total(log_probability)
 
@@ -107,12 +113,12 @@ class TextScores(NamedTuple):
     scale: float  # that of `Doubt`, which `lm_part` has had
 
     def total(self, log_probability: float) -> float:
-        """The `lm_score` of the text, given its acoustic score."""
+        """Return the `lm_score` of the text, given its acoustic score."""
         return log_probability + self.lm_part + self.word_part + self.hotword_part
 
 
 def score_labels(job: Job, labels: np.ndarray, doubt: np.ndarray) -> TextScores:
-    """Of `TimedLabel`s. Weights that set themselves follow the `doubt` of the real frames."""
+    """Score some `TimedLabel`s. Weights that set themselves follow the `doubt` of the real frames."""
     engine = job.engine
     options = job.options._replace(beam_width=_DIVISIONS, beam_prune_logp=-math.inf, token_min_logp=0.0)
     workspace = engine.take_workspace()
@@ -143,7 +149,7 @@ def score_labels(job: Job, labels: np.ndarray, doubt: np.ndarray) -> TextScores:
 
 
 def _set_frames(frames: Frames, labels: np.ndarray, blank: int) -> None:
-    """Each label becomes a frame, and a blank follows it. Time is counted in labels."""
+    """Make a frame of each label, with a blank after it. Time is then counted in labels."""
     count = 2 * len(labels)
     frames.reserve("frames", count + _CLOSING_FRAMES)
     frames.reserve("tokens", count + _CLOSING_FRAMES)
@@ -176,7 +182,7 @@ _THRESHOLD = 50.0  # a reference whose best alignment falls this far behind on t
 
 
 def is_search_error(job: Job, logits: Logits, reference: str) -> bool:
-    """Whether the reference scores better than the text that the search found.
+    """Say whether the reference scores better than the text that the search found.
 
     If it does not, or cannot be written at all, no search would have given it: the models are to blame.
     """

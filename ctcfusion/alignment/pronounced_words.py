@@ -13,7 +13,7 @@ from ctcfusion.text.lexicon import Lexicon
 
 
 class PronouncedWords:
-    """See `SpelledWords`, which has the same attributes."""
+    """A text whose words a lexicon spells. It has the same attributes as `SpelledWords`."""
 
     def __init__(self, engine: Engine, text: str) -> None:
         """A word that the lexicon has as it stands is left so, since it may differ from another only in case."""
@@ -25,14 +25,14 @@ class PronouncedWords:
         self.graph = _graph_of_pronunciations(engine.assembly, engine.lexicon, self.words)
 
     def hear(self, matrix: np.ndarray) -> Heard:
-        """Labels alone give no words, so this takes a search of the lexicon."""
+        """Decode quickly. Labels alone give no words, so this takes a search of the lexicon."""
         engine = self._engine
         words = engine.best_hypotheses(matrix, engine.configs.get(engine.neutral_weights, NO_OPTIONS), 1)[0].words
         return heard_in([f"{word.text} " for word in words], [(word.start, word.end) for word in words])
 
 
 def _graph_of_pronunciations(assembly: Assembly, lexicon: Lexicon, words: list[str]) -> Graph:
-    """Each spelling of each word is a chain. The last word's may stop before its separator."""
+    """Make a chain of each spelling of each word. The last word's may stop before its separator."""
     separator = separator_label(assembly.alphabet)
     spellings = _spellings(assembly, lexicon, words)
     extras = []
@@ -58,7 +58,7 @@ def _graph_of_pronunciations(assembly: Assembly, lexicon: Lexicon, words: list[s
 
 
 def _spellings(assembly: Assembly, lexicon: Lexicon, words: list[str]) -> dict[str, tuple[int, set[tuple[int, ...]]]]:
-    """The entry and the spellings of each word. It is the lexicon's word as it stands, or else in another case."""
+    """Give the entry and the spellings of each word. It is the lexicon's word as it stands, or else in another case."""
     listed = assembly.vocabulary.words
     key = assembly.vocabulary.speller.caseless_keys
     entries = {word: entry for entry, word in enumerate(listed.strings(), FIRST_ENTRY)}

@@ -70,7 +70,10 @@ class AlignedTranscript:
 def read_path(
     engine: Engine, word_positions: np.ndarray, labels: np.ndarray, heard: Heard
 ) -> tuple[dict[int, Fit], list[Span]]:
-    """From the path's `TimedLabel`s: the words that were heard, by their number in the graph, and the other speech."""
+    """Return the words that a path has heard, by their number in the graph, and the other speech.
+
+    The path is given as `TimedLabel`s.
+    """
     wildcard = engine.tables.closing_label
     is_wild = labels["label"] == wildcard
     _trim_to_speech(labels, is_wild, heard)
@@ -82,7 +85,7 @@ def read_path(
 
 
 def _trim_to_speech(labels: np.ndarray, is_wild: np.ndarray, heard: Heard) -> None:
-    """The wildcard takes silence too. Each of its stretches is cut to the speech in it, or to nothing."""
+    """Cut each stretch of the wildcard to the speech in it, or to nothing. The wildcard takes silence too."""
     starts = labels["start"][is_wild]
     stops = labels["stop"][is_wild]
     first = np.searchsorted(heard.starts, starts)
@@ -95,7 +98,7 @@ def _trim_to_speech(labels: np.ndarray, is_wild: np.ndarray, heard: Heard) -> No
 
 
 def _word_fits(labels: np.ndarray, word_positions: np.ndarray, wildcard: int) -> dict[int, Fit]:
-    """From the labels that spell the words. A label's entry is the position that it leads to."""
+    """Work out how each word fits from the labels that spell it. A label's entry is the position that it leads to."""
     if not len(labels):
         return {}
     is_wild = labels["label"] == wildcard
@@ -112,7 +115,7 @@ def _word_fits(labels: np.ndarray, word_positions: np.ndarray, wildcard: int) ->
 
 
 def drop_chance_matches(words: list[WrittenWord], fits: dict[int, Fit], gaps: list[Span]) -> None:
-    """Their speech joins the gaps."""
+    """Drop the words that matched only by chance. Their speech joins the gaps."""
     gap_starts = [start for start, _ in gaps]
     islands = itertools.groupby(list(fits), lambda number: bisect.bisect(gap_starts, fits[number].start))
     for gaps_before, numbers in [(key, list(group)) for key, group in islands]:
@@ -131,7 +134,10 @@ def drop_chance_matches(words: list[WrittenWord], fits: dict[int, Fit], gaps: li
 
 
 def skip_whole_sentences(words: list[WrittenWord], fits: dict[int, Fit]) -> dict[int, Fit]:
-    """In "It was late. It rained", either "It" fits the speech "it rained". Punctuation decides."""
+    """Let punctuation decide which words were skipped.
+
+    In "It was late. It rained", either "It" fits the speech "it rained".
+    """
     numbers = list(fits)
     for place in np.flatnonzero(np.diff(numbers) > 1).tolist():
         first = numbers[place] + 1
@@ -155,7 +161,10 @@ def skip_whole_sentences(words: list[WrittenWord], fits: dict[int, Fit]) -> dict
 
 
 def time_misheard(words: list[WrittenWord], fits: dict[int, Fit], gaps: list[Span], heard: Heard) -> dict[int, Fit]:
-    """A short word that the model is unsure of costs less to skip than to match. It gets the speech in its place."""
+    """Give a short word that was skipped the speech in its place.
+
+    If the model is unsure of such a word, it costs less to skip than to match.
+    """
     gap_starts = [start for start, _ in gaps]
     misheard = {}
     for (before, earlier), (after, later) in itertools.pairwise(fits.items()):
@@ -169,7 +178,10 @@ def time_misheard(words: list[WrittenWord], fits: dict[int, Fit], gaps: list[Spa
 
 
 def time_unspellable(words: list[WrittenWord], fits: dict[int, Fit], gaps: list[Span], heard: Heard) -> list[Span]:
-    """Give them their share of the speech between the words that were heard. Returns the gaps that are left."""
+    """Give unspellable words their share of the speech between the words that were heard.
+
+    Return the gaps that are left.
+    """
     numbers = list(fits)
     starts = [fit.start for fit in fits.values()]
     left = []
@@ -193,7 +205,10 @@ def time_unspellable(words: list[WrittenWord], fits: dict[int, Fit], gaps: list[
 
 
 def _candidates(words: list[WrittenWord], before: int, after: int) -> tuple[list[int], bool]:
-    """The unspellable words between two that were heard, except those amid unspoken text; and whether there is any."""
+    """Return the unspellable words between two that were heard, and whether there is unspoken text too.
+
+    Those amid such text are left out.
+    """
     between = [at for at in range(before + 1, after) if words[at].spelled != "" and not words[at].may_be_note]
     leading = list(itertools.takewhile(lambda at: words[at].spelled is None, between))
     if len(leading) == len(between):
@@ -207,7 +222,10 @@ def _follows_on(words: list[WrittenWord], number: int) -> bool:
 
 
 def _heard_words(heard: Heard, start: int, end: int) -> list[HeardWord]:
-    """A pause is measured by the pace of the speech around it, since a frame may be of any length."""
+    """Divide a stretch of speech into words.
+
+    A pause is measured by the pace of the speech around it, since a frame may be of any length.
+    """
     first, stop = np.searchsorted(heard.starts, [start, end])
     near = slice(max(first - 100, 0), stop + 100)
     paces = np.diff(heard.starts[near]) / heard.letters[near][:-1].clip(1)
@@ -240,7 +258,7 @@ def make_segments(lines: list[str], words: list[WrittenWord], fits: dict[int, Fi
 
 
 def _segment(line: str, pieces: list[Piece], gap_starts: list[int]) -> Segment:
-    """Words that were not heard count against the line, and so does speech that it lacks."""
+    """Make the segment of a line. Words that were not heard count against it, and so does speech that it lacks."""
     words = words_of(pieces)
     if not words:
         return Segment(line, None, None, 0.0, [], pieces)
@@ -253,7 +271,7 @@ def _segment(line: str, pieces: list[Piece], gap_starts: list[int]) -> Segment:
 
 
 def words_of(pieces: list[Piece]) -> list[Word]:
-    """The pieces that have times, and the notes among them. There are none if nothing was spoken."""
+    """Return the pieces that have times, and the notes among them. There are none if nothing was spoken."""
     time = next((piece.start for piece in pieces if piece.start is not None), None)
     if time is None:
         return []

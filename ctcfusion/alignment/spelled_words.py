@@ -10,7 +10,10 @@ from ctcfusion.text.written import pieces_of
 
 
 class SpelledWords:
-    """`words` are as the labels write them. In `graph`, the space after the last may be left out."""
+    """A text that the labels spell.
+
+    `words` are as the labels write them. In `graph`, the space after the last may be left out.
+    """
 
     def __init__(self, engine: Engine, text: str) -> None:
         self._engine = engine

@@ -54,7 +54,7 @@ def align_transcript(engine: Engine, logits: Logits, text: str | Iterable[str] |
 def _find_words(
     engine: Engine, matrix: np.ndarray, words: list[WrittenWord], heard: Heard
 ) -> tuple[dict[int, Fit], list[Span]]:
-    """Those that were heard, by their number, and the speech that is none of them."""
+    """Return the words that were heard, by their number, and the speech that is none of them."""
     anchors = find_anchors(heard, [word.spelled or "" for word in words])
     numbers = words_in_reach(heard, anchors, len(words))
     graph = graph_of_transcript(engine, [words[number] for number in numbers])
@@ -71,7 +71,7 @@ def _find_words(
 
 
 def _lines(text: str | Iterable[str]) -> list[str]:
-    """Those that are not empty."""
+    """Return the lines that are not empty."""
     if isinstance(text, str):
         text = text.splitlines()
     lines = list(text) if isinstance(text, Iterable) else [text]

@@ -28,7 +28,7 @@ from ctcfusion.text.written import NOTE, Piece, is_abbreviation, pieces_of
 
 
 class _Price(NamedTuple):
-    """Of the wildcard in place of a word."""
+    """The price of the wildcard in place of a word."""
 
     cost: float  # for starting it
     rate: float  # the factor on its price for each letter, which keeps it from taking long speech
@@ -98,13 +98,16 @@ def _spelled(orthography: Orthography, word: str) -> str | None:
 
 
 def wildcard_prices(pieces: list[str]) -> np.ndarray:
-    """For each label that may be heard."""
+    """Return the wildcard's price for each label that may be heard."""
     prices = [_LETTER_PRICE * word_length(piece.strip()) for piece in pieces]
     return np.minimum(prices, _HIGHEST_PRICE).astype(np.float32)
 
 
 def graph_of_transcript(engine: Engine, words: list[WrittenWord]) -> Graph:
-    """Each word that the labels can spell is its bytes and then a space, which may be skipped for nothing."""
+    """Build the graph.
+
+    Each word that the labels can spell is its bytes and then a space, which may be skipped for nothing.
+    """
     wildcard = engine.tables.closing_label
     text = bytearray()
     extras = []

@@ -57,7 +57,7 @@ def _likely_letters(text: str) -> float:
 def share_out(
     words: Sequence[Unspellable], heard: Sequence[HeardWord], next_follows_in_sentence: bool
 ) -> tuple[list[Fit | None], list[tuple[int, int]]]:
-    """Each word's share of the speech, and the gaps that are left."""
+    """Return each word's share of the speech, and the gaps that are left."""
     if len(words) * len(heard) > _MOST_WORK:
         return [None] * len(words), [(heard[0].start, heard[-1].end)]
     count = len(heard)
@@ -93,7 +93,10 @@ def _misfit(letters: int, likely: float) -> float:
 
 
 def _with_gap(costs: np.ndarray, edges: np.ndarray, cost: float) -> tuple[np.ndarray, list[int]]:
-    """A gap may take any number of heard words, or none."""
+    """Let a gap come next, which may take any number of heard words, or none.
+
+    Return the new costs, and where each gap starts.
+    """
     places = np.arange(len(costs))
     openings = costs + edges
     cheapest = np.minimum.accumulate(openings)

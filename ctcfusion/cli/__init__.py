@@ -19,7 +19,7 @@ from ctcfusion.cli.tune import tune
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
-        """A user's mistake is one line."""
+        """Run a command, and report a user's mistake in one line."""
         try:
             return super().invoke(context)
         except BrokenPipeError:

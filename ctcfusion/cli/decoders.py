@@ -23,7 +23,7 @@ def open_acoustic_model(options: Options) -> "AcousticModel | None":
 
 
 def open_decoder(options: Options, acoustic: "AcousticModel | None") -> "Decoder":
-    """What the options name replaces that part of a saved decoder, and the rest of it stays."""
+    """Make the decoder. What the options name replaces that part of a saved decoder, and the rest of it stays."""
     from ctcfusion import Decoder
 
     parts = _open_parts(options, acoustic)
@@ -82,7 +82,7 @@ def _open_parts(options: Options, acoustic: "AcousticModel | None") -> "DecoderP
 
 
 def _open_models(options: Options, saved: Any) -> Any:
-    """New models take the weights of the saved one."""
+    """Open the language models. New ones take the weights of the saved one."""
     from ctcfusion import LanguageModel, MultiLanguageModel, mix_language_models
 
     model = saved

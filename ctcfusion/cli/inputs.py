@@ -43,7 +43,10 @@ class _AudioFiles(Utterances):
 
 @contextlib.contextmanager
 def reading(utterances: Utterances, names: Iterable[str]) -> Iterator[Iterator[tuple[str, Any]]]:
-    """Ids with their logits. Among several audio files, those that cannot be read are named when all else is done."""
+    """Give the ids with their logits.
+
+    Among several audio files, those that cannot be read are named when all else is done.
+    """
     if not isinstance(utterances, _AudioFiles) or len(utterances) == 1:
         yield ((name, utterances[name]) for name in names)
         return
@@ -55,7 +58,7 @@ def reading(utterances: Utterances, names: Iterable[str]) -> Iterator[Iterator[t
 
 
 def open_utterances(paths: Sequence[Path], options: Options) -> tuple[Utterances, "AcousticModel | None"]:
-    """Emissions, or with --model, audio."""
+    """Open emissions or, with --model, audio."""
     from ctcfusion.acoustic.audio import AUDIO_SUFFIXES, find_audio
     from ctcfusion.formats.emissions import EmissionFiles, holds_emissions
 
@@ -85,7 +88,7 @@ def matched_references(path: Path, utterances: Utterances) -> list[str]:
 
 @contextlib.contextmanager
 def naming_utterances(names: Iterable[str]) -> Iterator[None]:
-    """The library counts utterances; here they have ids."""
+    """Name the utterance of an error by its id, where the library has only counted it."""
     from ctcfusion.runtime.logits import LogitsError
 
     try:

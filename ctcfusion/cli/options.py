@@ -25,7 +25,7 @@ class _Label(click.ParamType):
 
 
 class _ModelName(click.ParamType):
-    """A folder becomes a path, so that its files count as inputs."""
+    """A model's name or folder. A folder becomes a path, so that its files count as inputs."""
 
     name = "name"
 
@@ -111,10 +111,10 @@ def given(options: Options, *names: str) -> Options:
 
 
 def how_labels_are_read(options: Options) -> Options:
-    """Those of `reading_options` that were given."""
+    """Return those of `reading_options` that were given."""
     return given(options, "blank", "space", "style", "language")
 
 
 def flag_of(options: Options) -> str:
-    """That of one of them."""
+    """Return the flag of one of `reading_options`."""
     return f"--{min(options).replace('_', '-')}"

@@ -27,7 +27,7 @@ transcript_options = group_of(
 
 
 def _paths(inputs: Iterable[object]) -> Iterator[Path]:
-    """Those among the values of a command's arguments."""
+    """Find the paths among the values of a command's arguments."""
     for each in inputs:
         if isinstance(each, tuple):
             yield from _paths(each)
@@ -36,7 +36,7 @@ def _paths(inputs: Iterable[object]) -> Iterator[Path]:
 
 
 def _may_be_read(file: Path, source: Path) -> bool:
-    """Whether reading `source` may read the file.
+    """Say whether reading `source` may read the file.
 
     Results may lie beside audio or emissions. In the folder of a model or decoder, text files hold labels and words.
     """
@@ -94,7 +94,7 @@ class TranscriptOutput:
             )
 
     def write(self, blocks: Iterable[tuple[str, str]]) -> None:
-        """Each is the id of an utterance and its text."""
+        """Write transcripts, each of which is the id of an utterance and its text."""
         if self._output is None:
             sys.stdout.writelines(text for _, text in blocks)
         elif self._is_folder:
@@ -105,7 +105,7 @@ class TranscriptOutput:
             _write(self._output, (text for _, text in blocks))
 
     def write_as_they_come(self, name: str, parts: Iterable[str]) -> None:
-        """The parts of one utterance. A file still appears only when it is whole."""
+        """Write the parts of one utterance. A file still appears only when it is whole."""
         if self._output is not None:
             self.write([(name, "".join(parts))])
             return
@@ -115,7 +115,7 @@ class TranscriptOutput:
 
 
 def _file_stem(name: str) -> str:
-    """An id, escaped so that it is never a path."""
+    """Escape an id, so that it is never a path."""
     return "".join(sign if sign.isalnum() or sign == " " else quote(sign, safe="") for sign in name)
 
 

@@ -15,7 +15,7 @@ _STANDARD_INPUT = Path("-")
 
 class _TrainCommand(click.Command):
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
-        """`--prune 0 0 1`, as lmplz takes it, is one value."""
+        """Take `--prune 0 0 1`, as lmplz does, for one value."""
         joined: list[str] = []
         for argument in args:
             if joined[-2:-1] == ["--prune"] and argument.isdecimal():

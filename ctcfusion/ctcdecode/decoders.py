@@ -29,7 +29,7 @@ _LEADER = np.dtype([("label", np.int32), ("value", np.float32)])
 
 
 class _Beams(NamedTuple):
-    """Those of one utterance, end to end."""
+    """The beams of one utterance, end to end."""
 
     labels: np.ndarray
     timesteps: np.ndarray
@@ -63,15 +63,18 @@ class _Decoder:
         self._scorer.set_weights(alpha, beta)
 
     def character_based(self) -> bool | None:
-        """Whether all the model's words are single characters. None without a model, as for the next two."""
+        """Say whether all the model's words are single characters. Without a model, return None."""
         return self._scorer.is_character_based
 
     def max_order(self) -> int | None:
-        """The length of the model's longest n-grams."""
+        """Return the length of the model's longest n-grams, or None without a model."""
         return self._scorer.model.order if self._scorer.model else None
 
     def dict_size(self) -> int | None:
-        """The number of the model's words that the labels spell; 0 for a model of characters."""
+        """Return how many of the model's words the labels spell.
+
+        That is 0 for a model of characters, and None without a model.
+        """
         return self._scorer.dictionary_size
 
     def reset_params(self, alpha: float, beta: float) -> None:
@@ -79,7 +82,10 @@ class _Decoder:
         self._scorer.set_weights(alpha, beta)
 
     def _matrices(self, probs: Batch, seq_lens: Lengths | None) -> tuple[list[np.ndarray], int]:
-        """And the frames that they have with their padding. A length past that means all of them."""
+        """Return the matrices, and the frames that they have with their padding.
+
+        A length past that means all of them.
+        """
         padded = [as_matrix(logits, self._scorer.engine.columns) for logits in listed_utterances(probs)]
         frames = max(map(len, padded), default=0)
         lengths = None if seq_lens is None else np.minimum(to_numpy(seq_lens).astype(int), frames)
@@ -98,7 +104,7 @@ class _Decoder:
         return _Beams(labels[is_kept], timesteps, lengths, self._scorer.reported_scores(job, found, lengths.tolist()))
 
     def _results(self, batch: Sequence[_Beams | None], shape: tuple[int, int], as_tensors: bool) -> Results:
-        """A beam that is not filled has no labels, and an infinite score."""
+        """Make the four tensors. A beam that is not filled has no labels, and an infinite score."""
         labels, timesteps = np.zeros((2, len(batch), *shape), np.int32)
         scores = np.full((len(batch), self._beam_width), np.inf, np.float32)
         lengths = np.zeros((len(batch), self._beam_width), np.int32)
@@ -123,7 +129,7 @@ def _leaders(matrix: np.ndarray) -> np.ndarray:
 
 
 def _peaks(labels: np.ndarray, starts: np.ndarray, stops: np.ndarray, leaders: np.ndarray) -> np.ndarray:
-    """Of each label's frames, the one in which it is likeliest; or the first, if it leads none."""
+    """Return, of each label's frames, the one in which it is likeliest; or the first, if it leads none."""
     peaks = starts.copy()
     highest = np.full(len(labels), -np.inf, np.float32)
     going_on = np.flatnonzero(stops - starts > 1)

@@ -75,7 +75,7 @@ class Scorer:
         config.scales["sentence_end"] = 0.0
 
     def job(self) -> Job:
-        """With the weights as they are now."""
+        """Return a job with the weights as they are now."""
         return Job(self.engine, self._weights, self._options, self._configs.get_own(self._weights, self._options))
 
     def reported_scores(self, job: Job, found: Sequence[Hypothesis], lengths: Sequence[int]) -> list[float]:

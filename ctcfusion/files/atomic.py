@@ -24,7 +24,7 @@ def replace(source: Path, target: Path) -> None:
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path`, and its permissions, once the block has ended without an error."""
+    """Open a file that takes the place of `path`, and its permissions, once the block has ended without an error."""
     path = Path(path).expanduser()
     if str(path).startswith(_OWN_STREAMS) or (path.exists() and not path.is_file()):  # they must not be replaced
         with path.open("ab") as stream:

@@ -13,7 +13,7 @@ _QUIET_SECONDS = 0.5  # before a bar shows
 
 @contextmanager
 def naming_damage(fault: str) -> Iterator[None]:
-    """Each decompressor has errors of its own. They become a ValueError, and those of the system stay as they are."""
+    """Turn each decompressor's own errors into a ValueError. Those of the system stay as they are."""
     try:
         yield
     except Exception as error:
@@ -24,7 +24,7 @@ def naming_damage(fault: str) -> Iterator[None]:
 
 
 def decompressed(path: Path) -> Iterator[bytes]:
-    """In blocks."""
+    """Yield the decompressed content in blocks."""
     from xopen import xopen
 
     # Given a descriptor, xopen goes by the content and not by the file's name.

@@ -44,7 +44,7 @@ _MOSTLY = 0.6
 
 
 def read_blocks(text: Text, column: Column = None, unwraps: bool = False) -> Iterator[str]:
-    """If it `unwraps`, the lines of a file of wrapped prose are joined into paragraphs."""
+    """Yield a text in blocks. If it `unwraps`, the lines of a file of wrapped prose are joined into paragraphs."""
     if isinstance(text, str | os.PathLike):
         text = [Path(text)]
     if not isinstance(text, Iterable):
@@ -85,7 +85,7 @@ def _text_blocks(file: Any, column: Column, unwraps: bool) -> Iterator[str]:
 
 
 def _table_without_header(name: str, head: str, blocks: Iterable[str]) -> Table | None:
-    """A .csv or .tsv file, lines that all have as many tabs or bars, or Kaldi's 'id text'.
+    """Recognise a .csv or .tsv file, lines that all have as many tabs or bars, or Kaldi's 'id text'.
 
     The cells of one row stand for its columns.
     """
@@ -120,7 +120,10 @@ def _column_blocks(table: Table, place: int) -> Iterator[str]:
 
 
 def _wrapped_width(head: str) -> int | None:
-    """Wrapped prose has sentences, and most lines that stop inside one have no room for the next word."""
+    """Find the width at which prose is wrapped.
+
+    Such prose has sentences, and most lines that stop inside one have no room for the next word.
+    """
     lines = [line.rstrip() for line in head.split("\n", 1000)[:-1]]
     open_ends = [
         (line, after) for line, after in itertools.pairwise(lines) if line and after and not _SENTENCE_END.search(line)
@@ -137,14 +140,14 @@ def _is_full(line: str, after: str, width: int) -> bool:
 
 
 def _unwrapped(block: str, width: int) -> str:
-    """A short line, such as a heading, still ends its sentence."""
+    """Join wrapped lines. A short line, such as a heading, still ends its sentence."""
     lines = block.split("\n")
     ends = (" " if _is_full(line, after, width) else "\n" for line, after in itertools.pairwise(lines))
     return "".join(itertools.chain.from_iterable(zip(lines, [*ends, ""], strict=True)))
 
 
 def _file_blocks(source: Any, name: str) -> Iterator[str]:
-    """Cut at line ends, or in a very long line between words."""
+    """Cut a file into blocks at line ends, or in a very long line between words."""
     from xopen import xopen
 
     rest = ""

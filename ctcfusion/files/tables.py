@@ -59,14 +59,14 @@ _TITLE_OR_ENTRY = re.compile(r"(word|term|name|text|entry|entrie|item)s?", re.IG
 
 
 class Table(NamedTuple):
-    """A row may have fewer or more cells than there are columns."""
+    """Named columns and their rows. A row may have fewer or more cells than there are columns."""
 
     origin: object
     columns: list[str]  # as `column_name` gives them
     rows: Iterator[Row]
 
     def find(self, names: Iterable[str]) -> list[int]:
-        """The places of the columns that have these names, in the order of the names."""
+        """Return the places of the columns that have these names, in the order of the names."""
         return [place for name in names for place, own in enumerate(self.columns) if own == name]
 
     def require(self, names: Sequence[str], advice: str) -> int:
@@ -86,12 +86,14 @@ def cell(cells: list[str], place: int) -> str:
 
 
 def format_named(head: str) -> str | None:
-    """That of a file which starts so, if it is neither plain text nor a delimited table."""
+    """Name the format of a file that starts so, if it is neither plain text nor a delimited table."""
     return next((name for name, start in _OTHER_FORMATS.items() if start.match(head)), None)
 
 
 def read_table(origin: object, head: str, rest: Iterable[str], names: Collection[str]) -> Table | None:
-    """JSON, or delimited text whose header has one of these names. None, with `rest` unread, for plain lines.
+    """Read JSON, or delimited text whose header has one of these names.
+
+    For plain lines, return None and leave `rest` unread.
 
     The text is `head` and then `rest`, in blocks.
     """
@@ -110,19 +112,22 @@ def read_table(origin: object, head: str, rest: Iterable[str], names: Collection
 
 
 def head_rows(head: str, delimiter: str) -> list[Row]:
-    """Enough of them to tell whether a text is such a table."""
+    """Return enough rows to tell whether a text is such a table."""
     return list(itertools.islice(split_rows("", [head[:_HEAD_SIZE]], delimiter), 2 * _HEAD_ROWS))
 
 
 def _is_header(cells: list[str], below: list[Row], names: Collection[str]) -> bool:
-    """A line of prose may have the word "text" between two commas, but it has longer parts too."""
+    """Say whether a row is a header.
+
+    A line of prose may have the word "text" between two commas, but it has longer parts too.
+    """
     is_named = len(cells) > 1 and any(column_name(own) in names for own in cells)
     fits = 2 * sum(len(row) > len(cells) for _, row in below) <= len(below)
     return is_named and fits and all(map(_COLUMN_NAME.fullmatch, cells))
 
 
 def _json_table(origin: object, blocks: Iterable[str], names: Collection[str]) -> Table:
-    """Its columns are the keys of its first records."""
+    """Make a table of JSON records. Its columns are the keys of the first ones."""
     records = _json_records(origin, blocks, names)
     first = list(itertools.islice(records, _HEAD_RECORDS))
     keys = list(dict.fromkeys(key for _, record in first for key in record))
@@ -131,14 +136,14 @@ def _json_table(origin: object, blocks: Iterable[str], names: Collection[str]) -
 
 
 def _as_cell(value: Any) -> str:
-    """A list of strings has one on each line."""
+    """Turn a JSON value into a cell. A list of strings has one on each line."""
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return "\n".join(value)
     return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)
 
 
 def _json_records(origin: object, blocks: Iterable[str], names: Collection[str]) -> Iterator[tuple[int, dict]]:
-    """JSON Lines, a list, an object by id, or an object that only wraps a list."""
+    """Read the records of JSON Lines, a list, an object by id, or an object that only wraps a list."""
     rest = ((number, line) for number, line in enumerate(_lines(blocks), 1) if line.strip())
     first = list(itertools.islice(rest, 2))
     lines = itertools.chain(first, rest)
@@ -162,7 +167,7 @@ def _as_record(item: Any) -> dict:
 
 
 def _lines(blocks: Iterable[str]) -> Iterator[str]:
-    """A block may end inside a very long line."""
+    """Yield whole lines, although a block may end inside a very long one."""
     rest = ""
     for block in blocks:
         *lines, rest = (rest + block).split("\n")
@@ -171,7 +176,7 @@ def _lines(blocks: Iterable[str]) -> Iterator[str]:
 
 
 def split_rows(origin: object, blocks: Iterable[str], delimiter: str) -> Iterator[Row]:
-    """The rows that are not empty, without empty cells at their ends.
+    """Give the rows that are not empty, without the empty cells at their ends.
 
     Tabs and bars mostly come without quoting, and there a lone quote in a sentence must not swallow the next lines.
     """
@@ -203,7 +208,9 @@ def _unquoted(text: str) -> str:
 
 
 def delimiter_of(text: str, path: str | os.PathLike[str]) -> str:
-    """For a file without a header: tabs, unless its name or its quoting says that it is CSV.
+    """Return the delimiter of a file without a header.
+
+    It is a tab, unless the file's name or its quoting says that it is CSV.
 
     Where commas are decimal points, semicolons part the cells.
     """
@@ -216,7 +223,7 @@ def delimiter_of(text: str, path: str | os.PathLike[str]) -> str:
 
 
 def read_list(path: str | os.PathLike[str]) -> list[Row]:
-    """An entry on each line, perhaps with further cells, and without its title row; or JSON of the same."""
+    """Read an entry on each line, perhaps with further cells, and drop a title row. JSON of the same will do too."""
     text = read_text(path)
     table = read_table(path, text, (), _LIST_COLUMNS)
     if table is None:
@@ -226,7 +233,7 @@ def read_list(path: str | os.PathLike[str]) -> list[Row]:
 
 
 def plain_rows(text: str, path: str | os.PathLike[str]) -> list[Row]:
-    """Those of a file that has no header of several columns. It may have a title."""
+    """Return the rows of a file that has no header of several columns. It may have a title."""
     rows = list(split_rows(path, [text], delimiter_of(text, path)))
     if len(rows) < 2:
         return rows

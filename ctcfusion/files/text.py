@@ -7,7 +7,7 @@ from typing import Any
 
 
 def read_text(path: str | os.PathLike[str], encoding: str | None = None) -> str:
-    """The content with "\\n" for every line end, and without a byte-order mark."""
+    """Return the content with "\n" for every line end, and without a byte-order mark."""
     try:
         text = Path(path).expanduser().read_text(encoding or "utf-8-sig")
     except UnicodeDecodeError as error:
@@ -18,7 +18,10 @@ def read_text(path: str | os.PathLike[str], encoding: str | None = None) -> str:
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:
-    """The lines that are not empty, with their numbers. A wide or non-breaking space may be a label, and counts."""
+    """Give the lines that are not empty, with their numbers.
+
+    A wide or non-breaking space may be a label, and counts.
+    """
     return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip(" \t")]
 
 

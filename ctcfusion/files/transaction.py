@@ -28,7 +28,7 @@ _HIDDEN = re.compile(r"(^|/)(\.|__(?!ctcfusion))")
 
 
 def committed_files(folder: Path) -> Files:
-    """The files in a folder and one level below, by relative name, as of the last finished change."""
+    """List the files in a folder and one level below, by relative name, as of the last finished change."""
     paths = [*folder.iterdir(), *folder.glob("*/*")]
     files = {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
     for name, existed in _journal(folder).items():
@@ -101,7 +101,7 @@ def roll_back(folder: Path) -> None:
 
 
 def _journal(folder: Path) -> dict[str, bool]:
-    """For each file of an unfinished change, whether it was there before."""
+    """Read, for each file of an unfinished change, whether it was there before."""
     path = folder / _UNDO / _JOURNAL
     journal = json.loads(path.read_text()) if path.exists() else {}
     return {

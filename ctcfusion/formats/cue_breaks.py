@@ -49,7 +49,7 @@ class Atom:
 
 
 def width_of(text: str) -> int:
-    """In columns. A Chinese character takes two, and an accent none."""
+    """Return a text's width in columns. A Chinese character takes two, and an accent none."""
     if text.isascii():
         return len(text)
     marks = ("Mn", "Me", "Cf")
@@ -110,7 +110,7 @@ def text_of(atoms: Sequence[Atom]) -> str:
 
 
 def cut_into_lines(cue: Sequence[Atom]) -> list[str]:
-    """Two lines are of about one length, unless punctuation offers a better place."""
+    """Break a cue into lines. Two lines are of about one length, unless punctuation offers a better place."""
     if len(cue) == 1 or width_of(text_of(cue)) <= LINE_WIDTH:
         return [text_of(cue)]
 

@@ -23,7 +23,7 @@ def holds_emissions(path: Path) -> bool:
 
 
 def write_emissions(path: Path, utterances: Iterable[tuple[str, np.ndarray]], count: int | None) -> None:
-    """A .npz of half-precision logits, or of the `count` likeliest labels of each frame. It is written as it goes."""
+    """Write a .npz of half-precision logits, or of the `count` likeliest labels of each frame, as they come."""
     with atomic_write(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, matrix in utterances:
             for part, array in _stored_arrays(matrix, count).items():
@@ -32,14 +32,14 @@ def write_emissions(path: Path, utterances: Iterable[tuple[str, np.ndarray]], co
 
 
 def _stored_arrays(matrix: np.ndarray, count: int | None) -> dict[str, np.ndarray]:
-    """By what follows the id in their names."""
+    """Return the arrays to store, by what follows the id in their names."""
     if count:
         return dict(zip(_TOP_K_PARTS, top_k(matrix, count), strict=True))
     return {"": matrix.astype(np.float16)}
 
 
 def _paired(readers: dict[str, Callable[[], Any]]) -> dict[str, Callable[[], Any]]:
-    """With the two arrays of each top k under their one id."""
+    """Put the two arrays of each top k under their one id."""
     paired: dict[str, Callable[[], Any]] = {}
     for name, read in readers.items():
         stem = name.rpartition(".")[0]

@@ -45,7 +45,10 @@ class _Entry(NamedTuple):
 
 
 def read_hotwords(path: str | os.PathLike[str]) -> list[str | Hotword]:
-    """Columns go by their names. Without a header they are the phrase, its weight, and then what it sounds like."""
+    """Read a file of hotwords.
+
+    Columns go by their names, and without a header they are the phrase, its weight, and then what it sounds like.
+    """
     text = read_text(path)
     table = read_table(path, text, (), _PHRASE_COLUMNS)
     hotwords: list[str | Hotword] = []
@@ -66,7 +69,10 @@ def read_hotwords(path: str | os.PathLike[str]) -> list[str | Hotword]:
 
 
 def _named_entries(table: Table) -> Iterator[_Entry]:
-    """Other columns, such as notes, are left alone. Cells past a last column of weights or spellings are spellings."""
+    """Read the columns by name, and leave others, such as notes, alone.
+
+    Cells past a last column of weights or spellings are spellings.
+    """
     phrase = table.require([*_PHRASE_COLUMNS, KEY, VALUE], "Call the column of the phrases so")
     weights = [place for place in table.find([*_WEIGHT_COLUMNS, VALUE]) if place != phrase]
     sounds = table.find(_SOUND_COLUMNS)
@@ -119,7 +125,10 @@ def _as_hotword(entry: _Entry, line: str) -> str | Hotword:
 
 
 def _is_total(hotword: str | Hotword, earlier: list[str | Hotword]) -> bool:
-    """As a spreadsheet puts under a column. Taken as a hotword, it would outweigh all the others."""
+    """Say whether a row is a total, as a spreadsheet puts under a column.
+
+    Taken as a hotword, it would outweigh all the others.
+    """
     if isinstance(hotword, str) or hotword.weight is None or not _TOTAL.fullmatch(hotword.text):
         return False
     weights = [each.weight for each in earlier if isinstance(each, Hotword) and each.weight is not None]

@@ -59,7 +59,10 @@ def read_references(path: str | os.PathLike[str], ids: Collection[str]) -> Refer
 
 
 def _finder(ids: Collection[str]) -> Finder:
-    """An id may be written as an audio file's path, and in another case if that is not ambiguous."""
+    """Make a function that finds an id.
+
+    It may be written as an audio file's path, and in another case if that is not ambiguous.
+    """
     folded = {name.lower(): name for name in ids}
     known = (folded if len(folded) == len(ids) else {}) | {name: name for name in ids}
 
@@ -82,7 +85,7 @@ def _lines(content: str, form: re.Pattern[str]) -> list[Entry]:
 
 
 def _named_entries(table: Table, find: Finder) -> Iterator[Entry]:
-    """A column without a name is an index, as pandas writes it, and holds no ids."""
+    """Read the columns by name. A column without a name is an index, as pandas writes it, and holds no ids."""
     text = table.require([*TEXT_COLUMNS, VALUE], "Call the column of the references so")
     columns = table.find(ID_COLUMNS) or [place for place, name in enumerate(table.columns) if name and place != text]
     for number, cells in table.rows:
@@ -92,7 +95,7 @@ def _named_entries(table: Table, find: Finder) -> Iterator[Entry]:
 
 
 def _pairs(content: str, delimiter: str) -> list[list[Entry]]:
-    """Two columns without a header, in either order."""
+    """Read two columns without a header, in either order."""
     try:
         rows = list(split_rows("", [content], delimiter))
     except ValueError:  # a lone quotation mark in a file of another format

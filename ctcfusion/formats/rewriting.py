@@ -21,7 +21,10 @@ def _piece_of(word: Word, before: str) -> Piece:
 
 
 def pieces_of_hypothesis(hypothesis: Hypothesis, printed: Sequence[str]) -> list[Piece]:
-    """`printed` is what each label prints. In a script without spaces, one word may be a whole phrase of pieces."""
+    """Cut a hypothesis into pieces.
+
+    `printed` is what each label prints. In a script without spaces, one word may be a whole phrase of pieces.
+    """
     pieces = pieces_of(hypothesis.text)
     words = hypothesis.words
     if len(pieces) == len(words):
@@ -43,7 +46,10 @@ def pieces_of_hypothesis(hypothesis: Hypothesis, printed: Sequence[str]) -> list
 
 
 def rewritten(pieces: list[Piece], rewrite: Rewrite) -> list[Piece]:
-    """A word that stays keeps its times, whatever its case and punctuation. New words share those of the old ones."""
+    """Carry the times over to a new text.
+
+    A word that stays keeps its times, whatever its case and punctuation. New words share those of the old ones.
+    """
     text = rewrite(joined(pieces)) if pieces else ""
     if not isinstance(text, str):
         raise TypeError(f"rewrite must return a string, not {type(text).__name__}")
@@ -65,7 +71,7 @@ def rewritten(pieces: list[Piece], rewrite: Rewrite) -> list[Piece]:
 
 
 def _sharing(old: list[Piece], new: list[Piece]) -> list[Piece]:
-    """By their lengths. Words that replace nothing are shown as notes are."""
+    """Share a time among words by their lengths. Words that replace nothing are shown as notes are."""
     timed = [piece for piece in old if piece.start is not None]
     if not timed:
         return [piece._replace(is_note=all(own.is_note for own in old)) for piece in new]
@@ -82,7 +88,7 @@ def _sharing(old: list[Piece], new: list[Piece]) -> list[Piece]:
 
 
 def with_pieces(hypothesis: Hypothesis, pieces: list[Piece]) -> Hypothesis:
-    """With this text and these words. Its scores stay those of the text that was decoded."""
+    """Return the result with this text and these words. Its scores stay those of the text that was decoded."""
     words: list[tuple[str, int, int, float]] = []
     time = next((piece.start for piece in pieces if piece.start is not None), 0)
     for before, text, start, end, confidence, _ in pieces:
@@ -101,7 +107,7 @@ def with_pieces(hypothesis: Hypothesis, pieces: list[Piece]) -> Hypothesis:
 
 
 def pieces_of_segment(segment: Segment) -> list[Piece]:
-    """One that the user has made has only its words."""
+    """Return a segment's pieces. A segment that the user has made has only its words."""
     return segment._pieces or [_piece_of(word, " ") for word in segment.words]
 
 

@@ -28,7 +28,7 @@ _VIRAMA = 9  # the combining class of a sign that joins the next consonant
 
 
 def as_subtitles(passages: Sequence[Sequence[Piece]], form: str, frame_duration: float) -> str:
-    """`form` is "srt" or "vtt". A passage is a line of a transcript, or a segment of a stream."""
+    """Write subtitles. `form` is "srt" or "vtt". A passage is a line of a transcript, or a segment of a stream."""
     cues = cut_into_cues(_atoms(passages, frame_duration))
     subtitles = pysubs2.SSAFile()
     for cue, (start, end) in zip(cues, _shown_times([(cue[0].start, cue[-1].end) for cue in cues]), strict=True):
@@ -42,7 +42,7 @@ def as_subtitles(passages: Sequence[Sequence[Piece]], form: str, frame_duration:
 
 
 def _shown_times(spoken: list[tuple[float, float]]) -> list[tuple[int, int]]:
-    """In milliseconds, from the seconds in which each cue is spoken."""
+    """Return the milliseconds in which each cue is shown, given the seconds in which it is spoken."""
     times = []
     for (start, end), (following, _) in zip(spoken, [*spoken[1:], (np.inf, np.inf)], strict=False):
         shown = min(max(end - start + _LINGER, SHORTEST_CUE), max(LONGEST_CUE, end - start), following - start)
@@ -51,7 +51,10 @@ def _shown_times(spoken: list[tuple[float, float]]) -> list[tuple[int, int]]:
 
 
 def retimed(cues: Cues, segments: Sequence[Segment], form: str, frame_duration: float) -> str:
-    """A cue that was not spoken, such as [Applause], moves as its neighbours do, and stays between them."""
+    """Give cues the times of their speech.
+
+    A cue that was not spoken, such as [Applause], moves as its neighbours do, and stays between them.
+    """
     old = np.array(cues.times, float) / 1000
     heard = [at for at, segment in enumerate(segments) if segment.start is not None]
     if not heard:
@@ -91,7 +94,7 @@ def _atoms(passages: Sequence[Sequence[Piece]], frame_duration: float) -> list[A
 
 
 def _shown_runs(passages: Sequence[Sequence[Piece]]) -> Iterator[list[tuple[int, Piece]]]:
-    """The pieces to show, each with the number of its passage. Text that was not spoken parts them into runs."""
+    """Give the pieces to show, each with the number of its passage. Text that was not spoken parts them into runs."""
     pairs = [(number, piece) for number, pieces in enumerate(passages) for piece in pieces]
     has_speech = [any(piece.start is not None for piece in pieces) for pieces in passages]
     run: list[tuple[int, Piece]] = []
@@ -111,7 +114,7 @@ def _shown_runs(passages: Sequence[Sequence[Piece]]) -> Iterator[list[tuple[int,
 
 
 def _atoms_of(pieces: list[Piece], frame_duration: float) -> list[Atom]:
-    """Those of one passage. An atom that was not heard has NaN for its times."""
+    """Return the atoms of one passage. An atom that was not heard has NaN for its times."""
     text = joined(pieces)
     breaks = _line_breaks(text) if _HAS_UNSPACED.search(text) else None
     groups: list[list[Piece]] = []
@@ -141,14 +144,17 @@ def _atoms_of(pieces: list[Piece], frame_duration: float) -> list[Atom]:
 
 
 def _line_breaks(text: str) -> set[int]:
-    """By Unicode's rules, which keep 。 from the start of a line and 《 from its end."""
+    """Find where a line may break by Unicode's rules, which keep 。 from the start of a line and 《 from its end."""
     from uniseg.linebreak import line_break_boundaries
 
     return set(line_break_boundaries(text))
 
 
 def _is_between_syllables(text: str, place: int) -> bool:
-    """Only a dictionary finds the words of Thai and its like. Without one, a line breaks between syllables."""
+    """Say whether a place parts two syllables.
+
+    Only a dictionary finds the words of Thai and its like, so their lines break there.
+    """
     before = text[place - 1]
     after = text[place]
     if not is_unspaced(after) or is_wide(after) or not _HAS_UNSPACED.match(before):
@@ -157,7 +163,10 @@ def _is_between_syllables(text: str, place: int) -> bool:
 
 
 def _time_the_unheard(atoms: list[Atom]) -> None:
-    """A note that is a passage by itself gets some of the pause that it stands in. Anything else takes no time."""
+    """Time what was not heard.
+
+    A note that is a passage by itself gets some of the pause that it stands in, and anything else takes no time.
+    """
     for is_heard, group in itertools.groupby(range(len(atoms)), lambda at: not np.isnan(atoms[at].start)):
         places = list(group)
         if is_heard:

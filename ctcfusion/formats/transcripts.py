@@ -120,7 +120,7 @@ def save_transcript(
     *,
     rewrite: Rewrite | None = None,
 ) -> None:
-    """`format_transcript` into a file, which appears whole or not at all.
+    """Write what `format_transcript` gives into a file, which appears whole or not at all.
 
     Args:
         decoder, result, rewrite: as for `format_transcript`.
@@ -136,7 +136,7 @@ def save_transcript(
 
 
 def format_segments(decoder: Decoder, segments: Iterable[Hypothesis], format: Format, name: str) -> Iterator[str]:
-    """The parts of one file, each as soon as its segment of a stream has come."""
+    """Yield the parts of one file, each as soon as its segment of a stream has come."""
     if format not in SUBTITLES:
         yield from (format_transcript(decoder, segment, format, name) for segment in segments)
         return
@@ -153,7 +153,10 @@ def as_text(name: str, text: str) -> str:
 
 
 def ctm_id(name: str) -> str:
-    """Fields are split at spaces, and ;; starts a comment. The escapes keep different ids apart."""
+    """Escape an id for CTM, whose fields are split at spaces and where ;; starts a comment.
+
+    Different ids stay apart.
+    """
     return re.sub(r"[\s%]|^;", lambda sign: quote(sign[0]), name)
 
 
@@ -180,7 +183,7 @@ def _aligned_fields(aligned: AlignedTranscript, duration: float | None) -> dict[
 
 
 def _timed_lines(aligned: AlignedTranscript, duration: float | None) -> str:
-    """Start, end, confidence and text. A line that was not spoken has dashes for times."""
+    """Write each line's start, end, confidence and text. A line that was not spoken has dashes for times."""
 
     def time(frame: int | None) -> str:
         if frame is None:

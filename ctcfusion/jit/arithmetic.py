@@ -19,31 +19,34 @@ EXPONENT_BIAS = 1023
 
 @inline
 def mix(state: u8, value: Any) -> u8:
-    """The shift keeps it from being a polynomial, which long regular texts could collide."""
+    """Add a value to a hash.
+
+    The shift keeps the hash from being a polynomial, which long regular texts could collide.
+    """
     return (state ^ (state >> np.uint64(29)) ^ np.uint64(value)) * _ODD
 
 
 @inline
 def home_slot(key: u8, mask: int) -> int:
-    """Where a key belongs in a hash table of `mask` + 1 slots. The high bits of a product are the well mixed ones."""
+    """Return a key's place in a hash table of `mask` + 1 slots. The high bits of a product are the well mixed ones."""
     return int64(key >> np.uint64(36)) & mask
 
 
 @inline
 def rough_log(mass: float) -> float:
-    """Within 0.06 of the logarithm, and monotonic: a float's bits are its exponent, then a fraction."""
+    """Return the logarithm within 0.06. It is monotonic, since a float's bits are its exponent and then a fraction."""
     return (bits_of_f8(mass) - (EXPONENT_BIAS << FRACTION_BITS)) * (math.log(2) / 2**FRACTION_BITS)
 
 
 @inline
 def binary_exponent(number: float) -> int:
-    """The whole part of a positive number's logarithm to base two."""
+    """Return the whole part of a positive number's logarithm to base two."""
     return (bits_of_f8(number) >> FRACTION_BITS) - EXPONENT_BIAS
 
 
 @inline
 def larger(a: float, b: float) -> float:
-    """One instruction; `max` also looks out for NaN."""
+    """Return the larger number in one instruction. `max` takes more, since it looks out for NaN."""
     return a if a > b else b
 
 

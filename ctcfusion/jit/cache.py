@@ -30,7 +30,7 @@ _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
 
 def load(name: str, context: Any) -> CompileResult | None:
-    """The kernel from the first folder that has it whole. A read-only folder will do."""
+    """Load the kernel from the first folder that has it whole. A read-only folder will do."""
     for path in _paths(name, context):
         try:
             content = path.read_bytes()
@@ -60,7 +60,7 @@ def save(name: str, result: CompileResult) -> None:
 
 
 def _without_bitcode(result: CompileResult) -> tuple:
-    """Numba would keep the bitcode too, for callers that a kernel never has. Parsing it is most of the loading time.
+    """Drop the bitcode, which Numba keeps for callers that a kernel never has. Parsing it is most of the loading time.
 
     What stands in for it only names the function that Python calls.
     """

@@ -29,19 +29,22 @@ _DISPATCHERS: list[Any] = []  # they own the machine code
 
 
 def compiled(function: F) -> F:
-    """A function that compiled code calls. Python may call it too, if it uses no machine operations."""
+    """Mark a function that compiled code calls. Python may call it too, if it uses no machine operations."""
     _NEW_HELPERS.append((function, False))
     return function
 
 
 def inline(function: F) -> F:
-    """Like `compiled`, and merged into its callers, so that a name costs nothing."""
+    """Mark a function as `compiled` does, and merge it into its callers, so that a name costs nothing."""
     _NEW_HELPERS.append((function, True))
     return function
 
 
 def _register_helpers() -> None:
-    """Numba hears of them only when there is something to compile, since that takes longer than importing them."""
+    """Tell Numba of the marked functions.
+
+    That takes longer than importing them, so it waits until there is something to compile.
+    """
     from ctcfusion.jit.helpers import CallCompiler, InlineCompiler
 
     while _NEW_HELPERS:
@@ -51,7 +54,7 @@ def _register_helpers() -> None:
 
 
 def kernel(function: Callable[..., R]) -> Callable[..., R]:
-    """A function that Python calls. It runs without the GIL and is compiled once, for its annotations.
+    """Mark a function that Python calls. It runs without the GIL and is compiled once, for its annotations.
 
     Arguments are not checked against the annotations except under NUMBA_BOUNDSCHECK.
     """
@@ -73,7 +76,7 @@ def kernel(function: Callable[..., R]) -> Callable[..., R]:
 
 
 def entry_point(function: Callable[..., R]) -> Callable[..., R]:
-    """A kernel's machine code, compiled now. Calling that saves a tenth of a microsecond."""
+    """Compile a kernel now and return its machine code. Calling that saves a tenth of a microsecond."""
     return _LOADERS[function]()
 
 
@@ -112,7 +115,11 @@ def _load(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @contextlib.contextmanager
 def _without_garbage_collection() -> Iterator[None]:
-    """Compiling makes millions of objects that live to its end. Looking through them would add a fifteenth."""
+    """Pause the collector.
+
+    Compiling makes millions of objects that live to its end, and looking through them would add a fifteenth to its
+    time.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -33,7 +33,7 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def _operation(signature: Any, build: Callable[..., Any]) -> Any:
-    """An intrinsic of one or two arguments, from a function of the IR builder and their values."""
+    """Make an intrinsic of one or two arguments, from a function of the IR builder and their values."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return build(builder, *args)
@@ -58,7 +58,7 @@ def _reduction(combine: Callable[..., Any]) -> Any:
 
 
 def _exp(builder: Any, x: Any) -> Any:
-    """exp(x) for x <= 0, as 2**n * exp(r) with a Taylor series for the small remainder r. NaN stays NaN."""
+    """Compute exp(x) for x <= 0, as 2**n * exp(r) with a Taylor series for the small remainder r. NaN stays NaN."""
 
     def constant(value: float) -> Any:
         return _FLOATS([value] * LANES)
@@ -131,7 +131,7 @@ store: Any = _store  # (array, start, lanes)
 
 @inline
 def load(array: Any, start: int, end: int, filler: float) -> Any:
-    """The lanes from `start` on, with `filler` in those from `end` on."""
+    """Load the lanes from `start` on, with `filler` in those from `end` on."""
     if start + LANES <= end:
         return _load(array, start)
     return _load_some(array, start, end - start, filler)

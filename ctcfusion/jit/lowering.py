@@ -35,7 +35,7 @@ class StructType(types.Type):
 
 
 class SpanType(types.Type):
-    """An array field: no reference count, and no negative indices to test for."""
+    """The type of an array field. It has no reference count, and no negative indices to test for."""
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
@@ -75,7 +75,10 @@ def _member_pointer(context: Any, builder: Any, member: Member, struct: Any) -> 
 
 
 def _load_constant(builder: Any, pointer: Any) -> Any:
-    """LLVM must otherwise assume that any store into an array has changed the value, and read it again."""
+    """Load a value that never changes.
+
+    LLVM must otherwise assume that any store into an array has changed it, and read it again.
+    """
     value = builder.load(pointer)
     value.set_metadata("invariant.load", builder.module.add_metadata([]))
     return value
@@ -124,7 +127,7 @@ def _is_indexing(span: Any, index: Any) -> bool:
 
 
 def item_pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, items: int = 1) -> Any:
-    """The address of `items` items of a span or a contiguous array, checked under NUMBA_BOUNDSCHECK."""
+    """Return the address of `items` items of a span or a contiguous array. It is checked under NUMBA_BOUNDSCHECK."""
     proxy = cgutils.create_struct_proxy(array_type)(context, builder, value=array)
     if config.BOUNDSCHECK:
         cgutils.do_boundscheck(context, builder, index, builder.sub(proxy.nitems, index.type(items - 1)))

@@ -36,7 +36,7 @@ def _byte_pointer(context: Any, builder: Any, signature: Any, args: Any, target:
 
 
 def _accessors(scalar: Any) -> tuple[Any, Any]:
-    """`load(bytes, offset)` and `store(bytes, offset, value)` for one type, at any alignment."""
+    """Make `load(bytes, offset)` and `store(bytes, offset, value)` for one type, at any alignment."""
 
     def pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _byte_pointer(context, builder, signature, args, context.get_value_type(scalar), scalar.bitwidth // 8)

@@ -70,7 +70,7 @@ class Record:
 
 
 def _aligned_zeros(size: int, dtype: np.dtype) -> np.ndarray:
-    """Starting on a cache line."""
+    """Return zeros that start on a cache line."""
     raw = np.zeros(size * dtype.itemsize + 64, np.uint8)
     return np.ndarray(size, dtype, raw, -raw.ctypes.data % 64)
 
@@ -104,7 +104,7 @@ class Struct(ctypes.Structure):
 
 
 class FrozenStruct(Struct):
-    """One whose scalars compiled code only reads too, so that it can keep them in registers."""
+    """A struct whose scalars compiled code only reads too, so that it can keep them in registers."""
 
     __slots__ = ()
 
@@ -136,7 +136,7 @@ def struct(cls: type[S]) -> type[S]:
 
 
 def argument_type(hint: Any) -> Any:
-    """The Numba type of a kernel's parameter. Arrays there are ordinary Numba arrays."""
+    """Return the Numba type of a kernel's parameter. Arrays there are ordinary Numba arrays."""
     if get_origin(hint) in (Array, ReadOnly):
         return types.Array(from_dtype(_dtype(get_args(hint)[0])), 1, "C", readonly=get_origin(hint) is ReadOnly)
     return _member_type(hint)
@@ -160,7 +160,7 @@ def _member_type(hint: Any) -> Any:
 
 
 def _reference(name: str, hint: Any) -> property:
-    """A field that points at an array, a struct or a list of structs, and keeps it alive."""
+    """Make a field that points at an array, a struct or a list of structs, and keeps it alive."""
     item = None if _is_struct(hint) else get_args(hint)[0]
     dtype = None if item is None or _is_struct(item) else _dtype(item)
     own, address, size, kept = (f"_{name}{suffix}" for suffix in ("", "_address", "_size", "_memory"))

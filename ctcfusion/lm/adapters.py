@@ -46,7 +46,10 @@ class KenlmScorer:
 
 
 def adapt_kenlm_model(model: Any) -> NgramModel | KenlmScorer:
-    """Reading its file is faster than calling it, and gives the same unless its user has changed a method."""
+    """Adapt a `kenlm.Model`.
+
+    Reading its file is faster than calling it, and gives the same unless its user has changed a method.
+    """
     own_classes = [kind for kind in type(model).__mro__ if kind.__module__ not in ("kenlm", stand_in.__name__)]
     is_changed = any(_KENLM_METHODS & getattr(owner, "__dict__", {}).keys() for owner in (model, *own_classes))
     only_looks_like_one = len(own_classes) == len(type(model).__mro__)
@@ -64,7 +67,7 @@ class _FusedState:
 
 
 class FusedScorer:
-    """For an object with `get_start_state()` and `score(state, word, is_last_word)`."""
+    """Calls an object that has `get_start_state()` and `score(state, word, is_last_word)`."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
@@ -79,7 +82,7 @@ class FusedScorer:
         return score, _FusedState(after, (before, word, score))
 
     def finish(self, state: Any) -> float:
-        """What the last word would have scored more as the last word."""
+        """Return how much more the last word would have scored as the last word."""
         if not isinstance(state, _FusedState):
             return 0.0
         before, word, score = state.last_call

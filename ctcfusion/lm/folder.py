@@ -59,7 +59,7 @@ def require(files: Files, name: str, folder: Path) -> Path:
 
 
 def find_model(files: Files, prefix: str) -> str:
-    """The name of the one model whose name starts with `prefix`, which is "" or a subfolder and a slash."""
+    """Return the name of the one model that starts with `prefix`, which is "" or a subfolder and a slash."""
     found = _possible_models(files, prefix)
     if len(found) != 1:
         raise ValueError(f"{prefix or 'The folder'} must hold one language model, and it has {found or 'none'}")
@@ -98,7 +98,10 @@ def read_model(files: Files, name: str, folder: Path, encoding: str | None) -> S
 
 
 def earlier_files(files: Files, prefix: str, models: list[str] | None = None) -> set[str]:
-    """The files of an earlier save, whose models are named or else looked for. What is not surely ours is left out."""
+    """List the files of an earlier save, whose models are named or else looked for.
+
+    What is not surely ours is left out.
+    """
     if prefix + WEIGHTS_FILE not in files:
         return set()
     earlier = {prefix + own for own in _BESIDE_A_MODEL}
@@ -111,7 +114,7 @@ def earlier_files(files: Files, prefix: str, models: list[str] | None = None) ->
 def model_writers(
     source: Source, weights: FusionWeights, prefix: str, files: Files, earlier: set[str]
 ) -> tuple[str, Writers]:
-    """The model's name, and what to write. It is written from memory as a binary, unless it is there already."""
+    """Return the model's name, and what to write. It is written from memory as a binary, unless it is there already."""
     model = source.require_ngrams("be saved")
     writers = {
         prefix + UNIGRAMS_FILE: text_writer("".join(f"{word}\n" for word in sorted(source.known_words()))),

@@ -110,11 +110,11 @@ class LanguageModel:
             self._weights = (self._weights[0].updated(alpha, beta, unk_score_offset, score_boundary),)
 
     def _leave_out_weights(self) -> None:
-        """So that they set themselves."""
+        """Clear the weights, so that they set themselves."""
         self._weights = (FusionWeights(score_boundary=self.score_boundary),)
 
     def get_start_state(self) -> object:
-        """The state before the first word, for `score` or `lm_start_state`.
+        """Return the state before the first word, for `score` or `lm_start_state`.
 
         Example:
             >>> state = model.get_start_state()
@@ -145,13 +145,13 @@ class LanguageModel:
         return weights.scale * log10 + weights.beta, state
 
     def __contains__(self, word: str) -> bool:
-        """Whether the model knows a word, in any case or normal form."""
+        """Say whether the model knows a word, in any case or normal form."""
         (source,) = self._sources
         words = WordList.from_strings([word] if source.knows(word) else model_words(source, word))
         return len(words) == 1 and bool(source.word_ids(words, source.own_key)[0] >= 0)
 
     def perplexity(self, sentences: Text) -> float:
-        """How well the model predicts a text. Lower is better.
+        """Measure how well the model predicts a text. Lower is better.
 
         Args:
             sentences: a list of sentences, or the path of a file with one on each line. Case and punctuation
@@ -219,7 +219,7 @@ class LanguageModel:
 
 
 def as_language_model(model: object) -> LanguageModel:
-    """An object that fuses its own scores, as pyctcdecode's custom models do, is called for each word."""
+    """Wrap an object that fuses its own scores, as pyctcdecode's custom models do. It is called for each word."""
     if isinstance(model, LanguageModel) and type(model).score is LanguageModel.score:
         return model
     if hasattr(model, "get_start_state") and hasattr(model, "score"):
@@ -228,12 +228,12 @@ def as_language_model(model: object) -> LanguageModel:
 
 
 def as_given(model: object) -> object:
-    """The object that `as_language_model` was given."""
+    """Return the object that `as_language_model` was given."""
     return model._model if isinstance(model, _SelfFused) else model
 
 
 class _SelfFused(LanguageModel):
-    """Its weights pass the wrapped model's scores through unchanged."""
+    """A wrapper whose weights pass the wrapped model's scores through unchanged."""
 
     def __init__(self, model: Any) -> None:
         super().__init__(FusedScorer(model), alpha=1 / math.log(10), beta=0, unk_score_offset=0)
@@ -251,7 +251,7 @@ class _SelfFused(LanguageModel):
             self._model.reset_params(**changes)
 
     def _leave_out_weights(self) -> None:
-        """Its weights are the wrapped model's business."""
+        """Do nothing, for the weights are the wrapped model's business."""
 
     def __copy__(self) -> Self:
         return type(self)(copy.copy(self._model))

@@ -85,7 +85,7 @@ class MultiLanguageModel:
             model._leave_out_weights()
 
     def get_start_state(self) -> tuple[object, ...]:
-        """The state before the first word: a tuple of the models' states.
+        """Return the state before the first word, which is a tuple of the models' states.
 
         Example:
             >>> len(mixture.get_start_state())
@@ -184,7 +184,7 @@ class LinearMixture(MultiLanguageModel):
         return float(interpolated(predictions, self.weights, self._fallback)[0])
 
     def perplexity(self, sentences: Text) -> float:
-        """How well the mixture predicts a text. Lower is better.
+        """Measure how well the mixture predicts a text. Lower is better.
 
         Args:
             sentences: as for `LanguageModel.perplexity`.

@@ -22,19 +22,22 @@ _CONVERGED = 1e-6  # the largest change of a share in a round
 
 
 class Predictions(NamedTuple):
-    """Of shape (models, words), where the end of each sentence counts as a word."""
+    """What models say of a text.
+
+    The arrays have the shape (models, words), and the end of each sentence counts as a word.
+    """
 
     log10: np.ndarray
     is_known: np.ndarray
 
     @property
     def probabilities(self) -> np.ndarray:
-        """A model that lacks a word gives it nothing."""
+        """Each model's probability of each word. A model that lacks a word gives it nothing."""
         return 10**self.log10 * self.is_known
 
 
 def model_words(source: Source, text: str) -> list[str]:
-    """The words of a text as the model would be asked for them: without outer punctuation, and in any case."""
+    """Return the words of a text as the model would be asked for them: without outer punctuation, and in any case."""
     if source.words is None:
         return text.split()
     marks = "".join(filter(is_mark, set(text)))
@@ -46,7 +49,7 @@ def model_words(source: Source, text: str) -> list[str]:
 
 
 def _as_characters(source: Source, words: list[str]) -> list[str]:
-    """For a model of characters. A text that is divided into them already stays as it is."""
+    """Divide a text for a model of characters. One that is divided into them already stays as it is."""
     if all(len(word) == 1 or word in SPACE_NAMES for word in words):
         return words
     space = space_token(source.likeliest_words)
@@ -57,7 +60,10 @@ def _as_characters(source: Source, words: list[str]) -> list[str]:
 def _score_text(
     model: Ngrams, ids: Array[i4], ends: Array[i4], start: int, contexts: Array[Context], log10: Array[f8]
 ) -> None:
-    """`contexts` has room for three histories, and the first holds that of a sentence's start, of length `start`."""
+    """Score each word.
+
+    `contexts` has room for three histories, and the first holds that of a sentence's start, of length `start`.
+    """
     size = len(contexts) // 3
     first = 0
     for sentence in range(len(ends)):
@@ -91,7 +97,7 @@ def _predict_one(source: Source, sentences: list[list[str]]) -> tuple[np.ndarray
 
 
 def predict(sources: Sequence[Source], text: Text) -> Predictions:
-    """The text is divided as the model with the most words would have it."""
+    """Ask each model about each word. The text is divided as the model with the most words would have it."""
     largest = max(sources, key=lambda source: source.size)
     lines = "".join(read_blocks(text)).splitlines()
     sentences = [words for line in lines if (words := model_words(largest, line))]
@@ -108,13 +114,13 @@ def perplexity(log10: np.ndarray) -> float:
 
 
 def interpolated(predictions: Predictions, shares: Sequence[float], fallback: int) -> np.ndarray:
-    """As in the search. Model `fallback` scores what all lack."""
+    """Mix the predictions as the search does. Model `fallback` scores the words that all lack."""
     mixed = np.asarray(shares) @ predictions.probabilities
     return np.where(mixed > 0, np.log10(np.maximum(mixed, sys.float_info.min)), predictions.log10[fallback])
 
 
 def fit_shares(predictions: Predictions) -> list[float]:
-    """By expectation maximisation, over the words that some model knows."""
+    """Fit the shares by expectation maximisation, over the words that some model knows."""
     probabilities = predictions.probabilities
     probabilities = probabilities[:, probabilities.any(axis=0)]
     shares = np.full(len(probabilities), 1 / len(probabilities))

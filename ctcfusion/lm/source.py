@@ -51,13 +51,13 @@ class WordScorer(Protocol):
     """
 
     def start(self, sentence_start: bool, /) -> Any:
-        """The state before the first word: that of a `sentence_start`, or else one with no context."""
+        """Return the state before the first word: that of a `sentence_start`, or else one with no context."""
 
     def score(self, state: Any, word: str, /) -> tuple[float, Any]:
-        """log10 P(word | state), and the state after the word."""
+        """Return log10 P(word | state), and the state after the word."""
 
     def finish(self, state: Any, /) -> float:
-        """log10 P(end of sentence | state)."""
+        """Return log10 P(end of sentence | state)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +117,7 @@ class Source:
 
     @cached_property
     def real_words(self) -> np.ndarray:
-        """By word id: all but <unk>, <s>, </s> and repeated words."""
+        """A mask by word id of all but <unk>, <s>, </s> and repeated words."""
         model: Any = self.model
         mask = np.ones(model.layout.words, bool)
         mask[[UNKNOWN_WORD, model.sentence_start, model.sentence_end]] = False
@@ -126,7 +126,7 @@ class Source:
 
     @cached_property
     def is_listed(self) -> np.ndarray:
-        """By word id: the words that pay no unknown-word offset."""
+        """A mask by word id of the words that pay no unknown-word offset."""
         if self.unigrams is None:
             return self.real_words
         mask = np.zeros_like(self.real_words)
@@ -146,7 +146,7 @@ class Source:
         return self.orthography.lower(self.orthography.write(text))
 
     def _find(self, words: WordList, key: Callable[[str], str] | None) -> np.ndarray:
-        """The n-gram model's ids: of the word itself, else in another case, else of the likeliest with its key."""
+        """Return the model's ids: of the word itself, else in another case, else of the likeliest with its key."""
         model: Any = self.model
         ids = model.find(words)
         if key is None or ids.all():
@@ -186,7 +186,7 @@ class Source:
         return list(itertools.compress(self.words.strings(), self.real_words)) if self.words else []
 
     def word_ids(self, words: WordList, key: Callable[[str], str] | None) -> np.ndarray:
-        """The model's id for each word, complemented where the word counts as unknown.
+        """Return the model's id for each word, complemented where the word counts as unknown.
 
         A word that the model lacks as it stands is matched by `key`, which converts many words at once.
         """
@@ -205,7 +205,7 @@ class Source:
 
     @cached_property
     def likeliest_words(self) -> dict[str, float]:
-        """With their unigram probabilities."""
+        """Return the likeliest words, with their unigram probabilities."""
         if self.words is None:
             return {}
         ids = self.word_ids(self.words, str.lower)
@@ -217,12 +217,15 @@ class Source:
 
 
 def plain_ids(ids: np.ndarray) -> np.ndarray:
-    """Those of `Source.word_ids`, without the mark on unknown words."""
+    """Take the mark for unknown words off the ids of `Source.word_ids`."""
     return np.maximum(ids, ~ids)
 
 
 def fallback_model(sources: Sequence[Source], shares: Sequence[float]) -> int:
-    """Which model of a linear mixture scores the words that all lack: of those that have a share, the largest."""
+    """Return the model of a linear mixture that scores the words which all lack.
+
+    It is the largest of those that have a share.
+    """
     return max(range(len(sources)), key=lambda model: (shares[model] > 0, sources[model].size))
 
 

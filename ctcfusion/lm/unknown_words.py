@@ -22,7 +22,9 @@ _MOST_NOVELTY = -0.3
 
 @inline
 def cost_by_length(offset: float, letters: int) -> float:
-    """In log10. A long unknown word pays for its length; otherwise gluing its neighbours onto it would be cheap.
+    """Return an unknown word's cost in log10.
+
+    A long one pays for its length; otherwise gluing its neighbours onto it would be cheap.
 
     An offset that is heavier than the usual one covers some length already. If it grew too, a long name would cost
     so much that any known words would do in its place.
@@ -36,7 +38,7 @@ def unknown_cost(offset: float, word: str) -> float:
 
 
 def novelty(model: NgramModel) -> float:
-    """The log10 probability that the next word is one which the model has never seen.
+    """Return the log10 probability that the next word is one which the model has never seen.
 
     Smoothing spreads that chance over as many words as the model has, and <unk> gets one share. It is high for a
     small model, which lacks many real words, and low for a large one or a closed domain.

@@ -54,7 +54,7 @@ class FusionWeights(NamedTuple):
         unk_score_offset: float | None = None,
         score_boundary: bool | None = None,
     ) -> "FusionWeights":
-        """With the changes that are not None, checked."""
+        """Check the changes that are not None, and return the weights with them."""
         if score_boundary not in (None, True, False):
             raise TypeError(f"score_boundary must be True or False, not {score_boundary!r}")
         offset = self.unk_score_offset
@@ -69,7 +69,7 @@ class FusionWeights(NamedTuple):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """By name, as `reset_params` takes them."""
+        """The weights by name, as `reset_params` takes them."""
         return {name: getattr(self, name) for name in WEIGHT_NAMES}
 
     @property
@@ -79,7 +79,7 @@ class FusionWeights(NamedTuple):
 
     @property
     def fixed(self) -> "FixedWeights":
-        """With its stand-in for each weight that is left out."""
+        """The weights with a stand-in for each that is left out."""
         return FixedWeights._make(STAND_INS[name] if own is None else own for name, own in self._asdict().items())
 
 
@@ -98,7 +98,7 @@ class FixedWeights(NamedTuple):
 
     @property
     def scale(self) -> float:
-        """From the model's log10 scores to the total."""
+        """The factor from the model's log10 scores to the total."""
         return self.share * self.alpha * math.log(10)
 
 

@@ -68,7 +68,7 @@ def _style_of(names: list[str]) -> Style:
 
 
 def _keep_names_of_spaces(built: alphabet.Alphabet) -> None:
-    """Hugging Face's processor looks for each token of its tokenizer among the labels, and for one " "."""
+    """Keep the names that Hugging Face's processor looks for: each token of its tokenizer, and one " "."""
     spaces = [column for column, label in enumerate(built._labels) if label == " "]
     for column in sorted(spaces, key=lambda column: built.names[column] in SURE_SPACE_NAMES)[1:]:
         if built.names[column] in SURE_SPACE_NAMES:

@@ -6,7 +6,7 @@ from ctcfusion.hypothesis import BatchHypothesis, Hypothesis
 
 
 class _Tuple(tuple):
-    """It comes first among the bases, so that a beam compares, sorts and turns into JSON as a tuple does."""
+    """A base that comes first, so that a beam compares, sorts and turns into JSON as a tuple does."""
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
         return cls._from_fields(vars(Hypothesis(*arguments, **keywords)))
@@ -26,7 +26,7 @@ class OutputBeam(_Tuple, Hypothesis):
     """The tuple `text, last_lm_state, text_frames, logit_score, lm_score`, with all that a `Hypothesis` has."""
 
     def get_mp_safe_beam(self) -> "OutputBeamMPSafe":
-        """The same without the language model's state."""
+        """Return the beam without the language model's state."""
         return OutputBeamMPSafe._from_fields(vars(self) | {"last_lm_state": None})
 
 

@@ -97,7 +97,10 @@ class BeamSearchDecoderCTC(Decoder):
 
     @property
     def _model_key(self) -> int:
-        """A decoder enters the container when its key is asked for, so copies and pickles need no care."""
+        """The decoder's key in the container.
+
+        It enters when the key is asked for, so copies and pickles need no care.
+        """
         self.model_container.decoders[id(self)] = self
         return id(self)
 
@@ -110,7 +113,10 @@ class BeamSearchDecoderCTC(Decoder):
         return super()._with_defaults(chosen)
 
     def _pool(self, pool: Pool) -> Pool:
-        """pyctcdecode's users pass a pool to use their cores. As many threads do that without copying anything."""
+        """Use threads in place of a pool.
+
+        pyctcdecode's users pass one to use their cores, and as many threads do that without copying anything.
+        """
         if type(pool) is multiprocessing.pool.Pool and self._engine.gains_from_threads:
             return pool._processes  # type: ignore[attr-defined]
         return super()._pool(pool)
@@ -135,7 +141,7 @@ class BeamSearchDecoderCTC(Decoder):
 
     @staticmethod
     def parse_directory_contents(filepath: str | os.PathLike[str]) -> dict[str, str | None]:
-        """The paths of the "alphabet" in the saved folder `filepath`, and of its "language_model" or else None."""
+        """Return the paths of the "alphabet" in the folder `filepath`, and of its "language_model" or else None."""
         labels = Path(filepath, ALPHABET_FILE)
         model = Path(filepath, MODEL_FOLDER)
         if not labels.is_file():
@@ -143,7 +149,7 @@ class BeamSearchDecoderCTC(Decoder):
         return {"alphabet": str(labels), "language_model": str(model) if model.is_dir() else None}
 
     def get_starting_state(self) -> tuple[list[Beam], LMScoreCache, dict[str, float]]:
-        """The beams and the two caches with which `partial_decode_beams` starts. The caches stay empty."""
+        """Return the beams and the two caches with which `partial_decode_beams` starts. The caches stay empty."""
         return [EMPTY_START_BEAM], {}, {}
 
     def partial_decode_beams(
@@ -214,7 +220,7 @@ def build_ctcdecoder(
     blank: int | str | None = None,
     space: int | str | None = None,
 ) -> BeamSearchDecoderCTC:
-    """`build_decoder` with pyctcdecode's arguments, and its way of reading a list of labels.
+    """Call `build_decoder` with pyctcdecode's arguments, and its way of reading a list of labels.
 
     Args:
         labels, unigrams, alpha, beta, unk_score_offset, lm_score_boundary, blank, space: as for `build_decoder`.

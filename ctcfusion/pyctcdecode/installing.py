@@ -15,7 +15,7 @@ _MODULES = ("", ".alphabet", ".constants", ".decoder", ".language_model")
 
 
 class _Distribution(importlib.metadata.Distribution):
-    """Programs such as Transformers 4 take a package for missing unless it has metadata."""
+    """The package's metadata, without which programs such as Transformers 4 take it for missing."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -59,7 +59,10 @@ def install() -> None:
 
 
 def _tell_transformers(checks: Any, name: str) -> None:
-    """It may have looked for the package already. Version 5 remembers that in a cache, and version 4 in a flag."""
+    """Tell Transformers, which may have looked for the package already.
+
+    Version 5 remembers that in a cache, and version 4 in a flag.
+    """
     check = getattr(checks, f"is_{name}_available", None)
     if check and hasattr(check, "cache_clear"):
         check.cache_clear()

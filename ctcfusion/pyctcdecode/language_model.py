@@ -24,7 +24,7 @@ class AbstractLMState:
     """Base of the states of a language model of your own."""
 
     def get_mp_safe_state(self) -> AbstractLMState | None:
-        """What may be sent between processes in its place."""
+        """Return what may be sent between processes in the state's place."""
         return None
 
 
@@ -52,14 +52,14 @@ class AbstractLanguageModel(abc.ABC):
 
     @abc.abstractmethod
     def get_start_state(self) -> Any:
-        """The state before the first word."""
+        """Return the state before the first word."""
 
     @abc.abstractmethod
     def score(self, prev_state: Any, word: str, is_last_word: bool = False) -> tuple[float, Any]:
-        """The weighted score of a word, in natural logarithms, and the state after it."""
+        """Return the weighted score of a word, in natural logarithms, and the state after it."""
 
     def score_partial_token(self, partial_token: str) -> float:
-        """What an unfinished word is expected to score."""
+        """Return what an unfinished word is expected to score."""
         return 0.0
 
     def reset_params(self, **params: Any) -> None:  # noqa: B027
@@ -100,7 +100,7 @@ class LanguageModel(language_model.LanguageModel):
         return sorted(self._sources[0].known_words())
 
     def score_partial_token(self, partial_token: str) -> float:
-        """0 if a known word starts with `partial_token`, and else the log10 cost of an unknown word."""
+        """Return 0 if a known word starts with `partial_token`, and else the log10 cost of an unknown word."""
         is_known = has_word_starting_with(self._sorted_words, partial_token)
         return 0.0 if is_known else unknown_cost(self._weights[0].fixed.unk_score_offset, partial_token)
 
@@ -111,7 +111,7 @@ class LanguageModel(language_model.LanguageModel):
 
     @staticmethod
     def parse_directory_contents(filepath: str | os.PathLike[str]) -> dict[str, str]:
-        """The three files of the saved model in `filepath`, under the keys json_attrs, unigrams and kenlm."""
+        """Return the three files of the saved model in `filepath`, under the keys json_attrs, unigrams and kenlm."""
         files = committed_files(Path(filepath))
         if missing := {folder.WEIGHTS_FILE, folder.UNIGRAMS_FILE} - files.keys():
             raise ValueError(f"{filepath} has no {min(missing)}; is it a saved language model?")
@@ -127,7 +127,7 @@ class MultiLanguageModel(mixtures.MultiLanguageModel):
     """A `ctcfusion.MultiLanguageModel` with the rest of pyctcdecode's methods."""
 
     def score_partial_token(self, partial_token: str) -> float:
-        """The weighted mean of what the models expect of an unfinished word."""
+        """Return the weighted mean of what the models expect of an unfinished word."""
         models: list[Any] = [language_model.as_given(model) for model in self.language_models]
         return sum(
             share * own.score_partial_token(partial_token) for share, own in zip(self.weights, models, strict=True)
@@ -152,7 +152,7 @@ class HotwordScorer:
 
     @classmethod
     def build_scorer(cls, hotwords: HotwordList | None = None, weight: float = DEFAULT_HOTWORD_WEIGHT) -> HotwordScorer:
-        """From `hotwords` and their `weight`, as `Decoder.decode` takes them."""
+        """Make a scorer of `hotwords` and their `weight`, as `Decoder.decode` takes them."""
         return cls(checked(SearchOptions(hotwords=hotwords)).hotwords, weight)
 
     @cached_property
@@ -168,7 +168,7 @@ class HotwordScorer:
         return has_word_starting_with(self._words, item)
 
     def score(self, text: str) -> float:
-        """The weight, times the words of the whole phrases that `text` has as they are written."""
+        """Return the weight, times the words of the whole phrases that `text` has as they are written."""
         words = text.split()
         found = (
             phrase for phrase in self._phrases for at in range(len(words)) if words[at : at + len(phrase)] == phrase
@@ -176,13 +176,13 @@ class HotwordScorer:
         return float(self.weight * sum(map(len, found)))
 
     def score_partial_token(self, token: str) -> float:
-        """The share of the weight that `token` has earned, as the start of the shortest word that it can become."""
+        """Return the share of the weight that `token` has earned, as the start of the shortest word it can become."""
         lengths = [len(word) for word in self._words if word.startswith(token)]
         return self.weight * len(token) / min(lengths) if lengths else 0.0
 
 
 def load_unigram_set_from_arpa(arpa_path: str | os.PathLike[str]) -> set[str]:
-    """The words of a language model.
+    """Return the words of a language model.
 
     Args:
         arpa_path: an ARPA file or a KenLM binary.

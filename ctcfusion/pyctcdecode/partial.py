@@ -52,7 +52,7 @@ class Beam:
 
     @classmethod
     def from_lm_beam(cls, lm_beam: "LMBeam") -> "Beam":
-        """The same without `lm_score`."""
+        """Return the same beam without `lm_score`."""
         return Beam(**{name: value for name, value in vars(lm_beam).items() if name != "lm_score"})
 
 
@@ -67,7 +67,7 @@ EMPTY_START_BEAM = Beam("", "", "", None, [], NULL_FRAMES, 0.0)
 
 
 def utterance_of(beams: list[Beam]) -> OpenUtterance | None:
-    """The utterance that the beams continue, or None if they start one."""
+    """Return the utterance that the beams continue, or None if they start one."""
     if not beams or beams[0]._origin is None:
         if any(beam.text or beam.partial_word for beam in beams):
             raise ValueError("beams must come from get_starting_state or from the last call of partial_decode_beams")

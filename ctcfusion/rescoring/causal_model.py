@@ -42,7 +42,7 @@ def _least_of(config: Any, names: Sequence[str]) -> int:
 
 
 def open_model(model: Any, tokenizer: Any, device: str | None) -> tuple[Any, Any]:
-    """Weights are read only from safetensors, and no code that comes with a model is run."""
+    """Load a model. Weights are read only from safetensors, and no code that comes with a model is run."""
     transformers = import_extra("transformers", "models", "Rescorer")
     name = model if isinstance(model, str) else model.name_or_path
     if tokenizer is None and not name:
@@ -69,7 +69,10 @@ class CausalModel:
         self._takes_trees = self._agrees_on_a_tree()
 
     def _agrees_on_a_tree(self) -> bool:
-        """Recurrent models, and those that take positions from the mask, must be given each text by itself."""
+        """Say whether the model can score a tree of texts.
+
+        Recurrent models, and those that take positions from the mask, must be given each text by itself.
+        """
         texts = [[1, 2, 3, 4, 5, 3, 2, 1, 4, 4, 2, 5][: self._longest_row - 4], [4, 2, 5]]
         if self._longest_row < 5 or getattr(self._model.config, "alibi", False):
             return False
@@ -82,7 +85,7 @@ class CausalModel:
     def score(
         self, groups: Sequence[tuple[str, Sequence[str]]], written: frozenset[str] | None, memory: int | None
     ) -> list[list[float]]:
-        """The log-probabilities of each group's texts after its prompt.
+        """Return the log-probabilities of each group's texts after its prompt.
 
         With the characters that can be `written`, other punctuation is free: what the model gives it is shared
         among the remaining tokens. Any punctuation may then end the text.
@@ -99,12 +102,15 @@ class CausalModel:
         ]
 
     def check_prompt(self, prompt: str) -> None:
-        """The text before an utterance may be cut short, but what the user wrote may not."""
+        """Refuse a prompt that does not fit.
+
+        The text before an utterance may be cut short, but what the user wrote may not.
+        """
         if (count := len(self._tokenizer(prompt, add_special_tokens=False)["input_ids"])) >= self._context - 1:
             raise ValueError(f"The prompt has {count} tokens, and the neural model takes {self._context} with the text")
 
     def _encode(self, prompt: str, texts: Sequence[str]) -> tuple[list[int], list[list[int]]]:
-        """Texts are tokenised together with the prompt, since a tokenizer may treat the start of a text apart."""
+        """Tokenise the texts together with the prompt, since a tokenizer may treat the start of a text apart."""
         joined = [f"{prompt} {text}".strip() for text in texts]
         own, *whole = self._tokenizer([prompt, *joined], add_special_tokens=False)["input_ids"]
         shared = min(Prefix.similarity(own, ids) for ids in whole)
@@ -114,7 +120,10 @@ class CausalModel:
         return [self._start, *own[max(shared - room, 0) : shared]], [ids[shared:] for ids in whole]
 
     def _free_marks(self, written: frozenset[str]) -> Any:
-        """Of shape (tokens, 2): whether each is punctuation that cannot be written, and whether it ends a text."""
+        """Mark each token: whether it is punctuation that cannot be written, and whether it ends a text.
+
+        The shape is (tokens, 2).
+        """
         if written not in self._marks:
             is_end = [_is_punctuation(text) for text in self._texts]
             is_end[self._tokenizer.eos_token_id or self._start] = True
@@ -176,12 +185,12 @@ class CausalModel:
 
 
 def _placed(trees: list[TokenTree]) -> Iterator[tuple[int, TokenTree]]:
-    """Each with the place of its first node in the row."""
+    """Give each tree with the place of its first node in the row."""
     return zip(itertools.accumulate(map(len, trees), initial=0), trees, strict=False)
 
 
 def _normalisers(logits: Any, marks: Any) -> tuple[list[float], list[float]]:
-    """For each node, what to take from a token's logit, and the log-probability that the text ends there."""
+    """Return, for each node, what to take from a token's logit, and the log-probability that the text ends there."""
     if marks is None:
         return logits.float().logsumexp(1).tolist(), [0.0] * len(logits)
     totals = []

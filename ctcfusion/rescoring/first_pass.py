@@ -20,7 +20,7 @@ _WIDE = SearchOptions(beam_width=128, beam_prune_logp=-14.0, token_min_logp=-14.
 
 
 class FirstPass(NamedTuple):
-    """It can be sent to a worker, which a rescorer with its model cannot."""
+    """The search that makes a rescorer's lists. It can be sent to a worker, which a rescorer with its model cannot."""
 
     usual: Job
     wide: Job
@@ -29,13 +29,13 @@ class FirstPass(NamedTuple):
     skips_sure_frames: bool
 
     def is_final(self, best: Hypothesis) -> bool:
-        """Whether the second pass leaves this text's list as it is."""
+        """Say whether the second pass leaves this text's list as it is."""
         return self.skips_sure_frames and not suited_reach(best)
 
     def search(
         self, matrix: np.ndarray, stop: threading.Event | None, lm_state: object = None, ends_text: bool = True
     ) -> list[Hypothesis]:
-        """The usual search tells whether the wide one is needed."""
+        """List the best texts. The usual search tells whether the wide one is needed."""
 
         def listed(job: Job) -> list[Hypothesis]:
             config = job.config_after(lm_state)
@@ -49,7 +49,7 @@ class FirstPass(NamedTuple):
 
 
 def widened(job: Job) -> Job:
-    """With a lexicon or a pattern, the search must stay free to widen by itself."""
+    """Widen the limits. With a lexicon or a pattern, the search must stay free to widen by itself."""
     if job.engine.lexicon or job.options.pattern is not None:
         return job
     return Job(job.engine, job.weights, with_defaults(job.options, _WIDE))
@@ -75,7 +75,7 @@ def search_in_parts(
     lm_state: object = None,
     ends_text: bool = True,
 ) -> Parts:
-    """A pattern is about the whole text, which then stays in one part."""
+    """Search an input in parts. A pattern is about the whole text, which then stays in one part."""
     job = first_pass.usual
     matrix = as_matrix(logits, job.engine.columns)
     whole = first_pass.search(matrix, stop, lm_state, ends_text)
@@ -119,14 +119,14 @@ class KeptRows:
 def search_each_in_parts(
     first_pass: FirstPass, batch: Sequence[Logits], stop: threading.Event | None
 ) -> Iterator[Parts]:
-    """A task for `pools`."""
+    """Search each input of a chunk in parts, as a task for `pools`."""
     for logits in batch:
         parts = search_in_parts(first_pass, logits, stop)
         yield [[hypothesis.get_mp_safe_beam() for hypothesis in part] for part in parts]
 
 
 def whole_texts(parts: Parts, nbest: int | None) -> list[Hypothesis]:
-    """They differ only in the last part."""
+    """Return whole texts that differ only in the last part."""
     *earlier, last = parts
     if not earlier:
         return last[:nbest]
@@ -135,7 +135,10 @@ def whole_texts(parts: Parts, nbest: int | None) -> list[Hypothesis]:
 
 
 def _find_cuts(words: list[Word], job: Job) -> list[int]:
-    """Frames. Each is the middle of the longest pause that leaves a part of a good length before it."""
+    """Return the frames to cut at.
+
+    Each is the middle of the longest pause that leaves a part of a good length before it.
+    """
     if len(words) <= _LONGEST_UTTERANCE:
         return []
     # Pause n comes after word n.
@@ -154,7 +157,7 @@ def _find_cuts(words: list[Word], job: Job) -> list[int]:
 
 
 def _are_inside_phrases(words: list[Word], job: Job) -> list[bool]:
-    """For each pause, whether a hotword has the words on either side in a row. A cut there would lose its bonus."""
+    """Say for each pause whether a hotword has the words on either side in a row. A cut there would lose its bonus."""
     orthography = job.engine.orthography
 
     def units(text: str) -> list[str]:

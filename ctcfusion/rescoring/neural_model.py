@@ -8,7 +8,10 @@ from ctcfusion.support import checks
 
 
 class NeuralModel:
-    """A named model is loaded when it is first needed, so that opening a saved decoder downloads nothing."""
+    """A causal model or its name.
+
+    A named model is loaded when it is first needed, so that opening a saved decoder downloads nothing.
+    """
 
     def __init__(self, source: Any, tokenizer: object, device: str | None, prompt: str) -> None:
         self.source = source

@@ -8,7 +8,10 @@ _SENTENCE_START = re.compile(r"(?:^|[.!?] )\W*\w|\bi\b(?!-)")  # and the English
 
 
 def as_prose(text: str, orthography: Orthography) -> str:
-    """Neural models are trained on text in sentence case. Labels that have both cases write that themselves."""
+    """Put a text into sentence case, on which neural models are trained.
+
+    Labels that have both cases write that themselves.
+    """
     if orthography.case == "mixed":
         return text
     small = orthography.lower(text) if "İ" in orthography.characters else text.lower()

@@ -115,7 +115,7 @@ class Rescorer:
         return FirstPass(job, widened(job), self.nbest, prune_history, skips_sure_frames="weight" not in self._given)
 
     def _candidates(self, hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
-        """Empty where the list is to stay as it is."""
+        """Return the hypotheses to judge. There are none where the list is to stay as it is."""
         best = hypotheses[0]
         reach = 1.0 if "weight" in self._given else suited_reach(best)
         return [each for each in hypotheses if reach and each.lm_score >= best.lm_score - reach * self.margin]
@@ -123,7 +123,7 @@ class Rescorer:
     def _neural_scores(
         self, lists: Sequence[Sequence[Hypothesis]], orthography: Orthography, previous: str = ""
     ) -> list[list[float]]:
-        """Zero where they can change nothing, so that the model is not spent there."""
+        """Score the texts. The scores are zero where they can change nothing, so that the model is not spent there."""
         if self._given.get("weight") == 0:
             return [[0.0] * len(candidates) for candidates in lists]
         written = functools.partial(as_prose, orthography=orthography)
@@ -145,14 +145,14 @@ class Rescorer:
     def _rescore_inputs(
         self, inputs: Sequence[Parts], orthography: Orthography, nbest: int | None, previous: str
     ) -> list[list[Any]]:
-        """The best texts of each input. `previous` is the text before the first."""
+        """Give the best texts of each input. `previous` is the text before the first."""
         rescored = iter(self._rescore(list(itertools.chain(*inputs)), orthography, previous))
         return [whole_texts(list(itertools.islice(rescored, len(parts))), nbest) for parts in inputs]
 
     def _rescore(
         self, lists: Sequence[Sequence[Hypothesis]], orthography: Orthography, previous: str = ""
     ) -> list[list[Any]]:
-        """The candidates of each list, in their new order."""
+        """Return the candidates of each list, in their new order."""
         judged = [self._candidates(hypotheses) for hypotheses in lists]
         asked = [own or hypotheses[:1] for own, hypotheses in zip(judged, lists, strict=True)]
         neural_scores = self._neural_scores(asked, orthography, previous)
@@ -179,7 +179,7 @@ class Rescorer:
 
 
 def _lasting_name(model: str | os.PathLike[str]) -> str:
-    """A folder is named so that it is found from any working directory."""
+    """Name a folder so that it is found from any working directory."""
     folder = os.path.expanduser(model)
     return os.path.abspath(folder) if os.path.isdir(folder) else os.fspath(model)
 

@@ -12,7 +12,9 @@ class Edge(NamedTuple):
 
 
 class TokenTree:
-    """Node 0 is the first token of the prompt, which all texts start with.
+    """The tokens of several texts, with common starts shared.
+
+    Node 0 is the first token of the prompt, which all texts start with.
 
     With a `memory`, a text that has met another again for so many tokens goes on in that one's nodes. Its earlier
     difference then no longer counts, and the work grows with the sum of the differences and not with their product.

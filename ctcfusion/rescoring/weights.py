@@ -24,7 +24,10 @@ USUAL_WEIGHTS = RescoringWeights(0.7, 0.4, 0.0)
 
 
 def suited_weights(hypothesis: Hypothesis) -> RescoringWeights:
-    """Where the neural model is the only one, it has a say on sure frames too, but a small one."""
+    """Choose the weights by the doubt of the frames.
+
+    Where the neural model is the only one, it has a say on sure frames too, but a small one.
+    """
     if hypothesis.alpha is not None:
         return USUAL_WEIGHTS
     doubt = hypothesis._suited_alpha / USUAL_ALPHA
@@ -32,7 +35,7 @@ def suited_weights(hypothesis: Hypothesis) -> RescoringWeights:
 
 
 def suited_reach(hypothesis: Hypothesis) -> float:
-    """The share of the margin within which rivals of this text are worth judging."""
+    """Return the share of the margin within which rivals of this text are worth judging."""
     if hypothesis.alpha is None:
         return 1.0
     return min(max((hypothesis._suited_alpha - _SURE_ALPHA) / (_DOUBTFUL_ALPHA - _SURE_ALPHA), 0.0), 1.0)

@@ -17,7 +17,7 @@ _HOLDS_ITS_ITEMS: tuple[type, ...] = (list, tuple, type({}.values()))
 
 
 def utterances_of(batch: Any, lengths: Lengths | None = None) -> Iterable[Any]:
-    """Without `lengths`, a generator or another lazy source is left unread."""
+    """Return the utterances of a batch. Without `lengths`, a generator or another lazy source is left unread."""
     if not hasattr(batch, "__iter__"):
         raise TypeError(f"A batch must be a list or array, not {batch!r}; it comes after the pool, or None")
     if is_top_k(batch) and batch[0].ndim == 3:
@@ -39,14 +39,20 @@ def listed_utterances(batch: Any, lengths: Lengths | None = None) -> list[Any]:
 
 
 def snapshots(source: Iterable[Any]) -> Iterable[Any]:
-    """The items as they were when the source gave them. A lazy source may fill the same array with the next one."""
+    """Yield the items as they were when the source gave them.
+
+    A lazy source may fill the same array with the next one.
+    """
     if type(source) in _HOLDS_ITS_ITEMS or hasattr(source, "shape"):
         return map(_off_the_gpu, source)
     return map(_copied, source)
 
 
 def _off_the_gpu(logits: Any) -> Any:
-    """The caller's thread must copy a tensor, since only its own CUDA stream waits until that has been computed."""
+    """Copy a tensor to the host.
+
+    The caller's thread must do that, since only its own CUDA stream waits until the tensor has been computed.
+    """
     if type(logits) is np.ndarray:
         return logits
     if is_top_k(logits):

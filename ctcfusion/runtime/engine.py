@@ -1,4 +1,4 @@
-"""From a decoder's parts and a call's options to a search that has been run.
+"""Runs searches, given a decoder's parts and a call's options.
 
 The `Engine` holds what stays the same through a decoder's life: its tables, and idle workspaces. Its `ConfigCache`
 compiles weights and options. A `Job` is an engine with both of those fixed, so that it can be sent to a worker.
@@ -44,7 +44,10 @@ class _Entry(NamedTuple):
 
 
 class ConfigCache:
-    """Options are compared by content, since the caller may have changed a list of hotwords since the last call."""
+    """The configs of recent calls.
+
+    Options are compared by content, since the caller may have changed a list of hotwords since the last call.
+    """
 
     def __init__(self, assembly: Assembly, adjust: Callable[[SearchConfig], None] | None = None) -> None:
         """`adjust` changes each new config, for a peer whose objective is not ours."""
@@ -55,7 +58,10 @@ class ConfigCache:
         self._last_own: _Entry | None = None
 
     def get_own(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig:
-        """For a decoder's own options. Nobody can change those, so a long list of hotwords need not be compared."""
+        """Return the config of a decoder's own options.
+
+        Nobody can change those, so a long list of hotwords need not be compared.
+        """
         entry = self._last_own
         if entry is None or entry.weights is not weights or entry.options is not options:
             entry = _Entry(weights if self._is_reusable(options) else None, options, self.get(weights, options))
@@ -79,7 +85,10 @@ class ConfigCache:
         return config
 
     def _is_reusable(self, options: SearchOptions) -> bool:
-        """A config holds the start states, and a model in Python may give new ones each time."""
+        """Say whether a config may serve again.
+
+        It holds the start states, and a model in Python may give new ones each time.
+        """
         return options.lm_start_state is None and not self._assembly.tables.asks_python
 
     def _find(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig | None:
@@ -89,7 +98,7 @@ class ConfigCache:
         return None
 
     def _build(self, weights: tuple[FusionWeights, ...], options: SearchOptions) -> SearchConfig:
-        """Hotwords and patterns take the longest, so they are reused even where the rest differs."""
+        """Build a config. Hotwords and patterns take the longest, so they are reused even where the rest differs."""
         assembly = self._assembly
         pattern = next((config.pattern for _, known, config in self._recent if known.pattern == options.pattern), None)
         if pattern is None and options.pattern is not None:
@@ -97,7 +106,7 @@ class ConfigCache:
         return build_config(assembly, weights, options, self.hotwords(options), pattern or NO_PATTERN)
 
     def hotwords(self, options: SearchOptions) -> Hotwords:
-        """From options that have been checked."""
+        """Return the compiled hotwords of options that have been checked."""
         for _, known, config in self._recent:
             if have_same_hotwords(known, options):
                 return config.hotwords
@@ -109,12 +118,18 @@ def have_same_hotwords(a: SearchOptions, b: SearchOptions) -> bool:
 
 
 def _have_same_order(a: SearchOptions, b: SearchOptions) -> bool:
-    """Equal dicts of hotwords may differ in it. Where two phrases are written alike, the last one counts."""
+    """Say whether equal dicts of hotwords are in one order too.
+
+    Where two phrases are written alike, the last one counts.
+    """
     return not isinstance(a.hotwords, dict) or list(a.hotwords) == list(b.hotwords)  # type: ignore[arg-type]
 
 
 class Engine:
-    """Safe to share between threads. The weights and options are not part of it: each call brings its own."""
+    """A decoder's tables and idle workspaces, which threads may share.
+
+    The weights and options are not part of it: each call brings its own.
+    """
 
     def __init__(
         self,
@@ -138,7 +153,7 @@ class Engine:
 
     @property
     def plain(self) -> "Engine":
-        """That of the labels alone, without models or lexicon."""
+        """The engine of the labels alone, without models or lexicon."""
         return self._plain if self.sources or self.lexicon else self
 
     @cached_property
@@ -147,7 +162,10 @@ class Engine:
 
     @cached_property
     def caseless(self) -> "Engine":
-        """That of the labels alone, as if they had one case and no punctuation. Those that become equal add up."""
+        """The engine of the labels alone, as if they had one case and no punctuation.
+
+        Labels that become equal add up.
+        """
         orthography = self.alphabet._orthography
         pieces = ["".join(sign for sign in piece if not is_mark(sign)) for piece in self.alphabet.pieces]
         if orthography.case == "mixed":
@@ -160,26 +178,32 @@ class Engine:
 
     @property
     def neutral_weights(self) -> tuple[FusionWeights, ...]:
-        """Under which the language models change nothing."""
+        """The weights under which the language models change nothing."""
         return (FusionWeights(alpha=0, beta=0),) * len(self.sources)
 
     @cached_property
     def greedy_config(self) -> SearchConfig:
-        """For `plain`: a search that tries one label a frame."""
+        """The config under which `plain` tries one label a frame."""
         config = build_config(self.plain.assembly, (), SearchOptions(beam_width=1, beam_prune_logp=0, token_min_logp=0))
         config.objective = Objective(most_labels=1)
         return config
 
     @property
     def gains_from_threads(self) -> bool:
-        """A model in Python holds the GIL, and need not be thread-safe. It gets several threads only on request."""
+        """Whether threads are used by default.
+
+        A model in Python holds the GIL and need not be thread-safe, so it gets several only on request.
+        """
         return not self.tables.asks_python
 
     def default_pool(self, pool: Pool) -> Pool:
         return 1 if pool is None and not self.gains_from_threads else pool
 
     def take_workspace(self, stop: threading.Event | None = None, is_lent_for_long: bool = False) -> Workspace:
-        """Give it back when done, but not after an exception. Thousands may be lent for long, so those are small."""
+        """Lend a workspace.
+
+        Give it back when done, but not after an exception. Thousands may be lent for long, so those are small.
+        """
         try:
             workspace = self._idle.pop()
         except IndexError:
@@ -203,7 +227,10 @@ class Engine:
         return text
 
     def best_texts(self, batch: Sequence[Logits], config: SearchConfig, stop: threading.Event | None) -> Iterable[str]:
-        """In one go where that can be done. One by one, it also shows which utterance has a fault."""
+        """Search a batch in one call of the kernel where that can be done.
+
+        Otherwise go one by one, which also shows which utterance has a fault.
+        """
         with contextlib.suppress(LogitsError):
             matrices = [as_rows(logits, self.columns, config.fewest_left_out) for logits in batch]
             if matrices and all(map(is_ready, matrices)) and not self.tables.asks_python:
@@ -234,7 +261,10 @@ class Engine:
     def hypotheses(
         self, workspace: Workspace, nbest: int | None, prune_history: bool, only_beam: bool = False
     ) -> list[Hypothesis]:
-        """At most `nbest`, or the beam's width. With `prune_history`, only the best of those that end alike."""
+        """Read at most `nbest` hypotheses, or the beam's width.
+
+        With `prune_history`, keep only the best of those that end alike.
+        """
         search = workspace.search
         nbest = nbest or search.config.pruning.beam_width
         takes_detours = not (prune_history or only_beam)
@@ -264,12 +294,12 @@ class Engine:
 
 @functools.lru_cache(maxsize=2)
 def _unpickled(identity: uuid.UUID) -> list[Engine]:
-    """A place for the engine that has this identity."""
+    """Return a list that holds the engine with this identity, once it has been built."""
     return []
 
 
 def _restore(identity: uuid.UUID, *parts: Any) -> Engine:
-    """A worker unpickles its engine with every task, and should build the tables once."""
+    """Unpickle an engine. A worker does so with every task, and should build the tables once."""
     place = _unpickled(identity)
     if not place or place[0].tables.asks_python:  # a model in Python may have changed
         engine = Engine(*parts)
@@ -279,7 +309,7 @@ def _restore(identity: uuid.UUID, *parts: Any) -> Engine:
 
 
 class Job:
-    """Its methods `texts` and `beams` are tasks for `pools`."""
+    """An engine with its weights and options fixed. Its methods `texts` and `beams` are tasks for `pools`."""
 
     def __init__(
         self,
@@ -298,13 +328,13 @@ class Job:
         return self.engine.configs.get(self.weights, self.options)
 
     def config_after(self, lm_state: object) -> SearchConfig:
-        """For a text that continues another; with None, `config`."""
+        """Return the config of a text that continues another. With None, that is `config`."""
         if lm_state is None:
             return self.config
         return self._config_with(self.options._replace(lm_start_state=lm_state), self.config.hotwords)
 
     def with_options(self, options: SearchOptions) -> "Job":
-        """The pattern stays, whatever the options say. Hotwords are compiled only if they differ."""
+        """Return a job with other options but the same pattern. Hotwords are compiled only if they differ."""
         options = checked(options._replace(pattern=self.options.pattern))
         hotwords = self.config.hotwords
         if not have_same_hotwords(options, self.options):
@@ -312,7 +342,7 @@ class Job:
         return Job(self.engine, self.weights, options, self._config_with(options, hotwords))
 
     def _config_with(self, options: SearchOptions, hotwords: Hotwords) -> SearchConfig:
-        """It is for one use, and so does not take the place of another in the cache."""
+        """Build a config for one use, which therefore does not take the place of another in the cache."""
         return build_config(self.engine.assembly, self.weights, options, hotwords, self.config.pattern)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def joined(runs: Sequence[WordRun]) -> WordRun:
 
 
 def with_fields_of(dtype: np.dtype, records: np.ndarray) -> np.ndarray:
-    """A copy with fewer fields."""
+    """Return a copy that has only the fields of another type of record."""
     kept = np.empty(len(records), dtype)
     for name in dtype.names or ():
         kept[name] = records[name]
@@ -57,12 +57,12 @@ def new_timed_text() -> TimedText:
 
 
 def text_and_words(output: TimedText) -> tuple[str, np.ndarray]:
-    """The one text that has been written, and its `TimedWord`s."""
+    """Return the one text that has been written, and its `TimedWord`s."""
     return decoded_text(output.text[: output.size].data), output.words[: output.word_count]
 
 
 def read_words(tables: Tables, labels: np.ndarray) -> tuple[str, np.ndarray]:
-    """The text of `TimedLabel`s, and its `TimedWord`s."""
+    """Return the text of `TimedLabel`s, and its `TimedWord`s."""
     output = new_timed_text()
     while not write_words(output, tables, labels):
         output.grow("text")
@@ -71,7 +71,7 @@ def read_words(tables: Tables, labels: np.ndarray) -> tuple[str, np.ndarray]:
 
 
 def whole_words(words: np.ndarray) -> tuple[int, int]:
-    """How many of these `TimedWord`s have surely ended, and how many labels those have."""
+    """Return how many of these `TimedWord`s have surely ended, and how many labels those have."""
     count = max(len(words) - 1, 0)
     while count and words["stop"][count - 1] > words["start"][count]:  # one label is in both
         count -= 1
@@ -79,7 +79,7 @@ def whole_words(words: np.ndarray) -> tuple[int, int]:
 
 
 class HypothesisMaker:
-    """For the results of one search."""
+    """Makes the hypotheses of one search."""
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class HypothesisMaker:
         scale: float,
         suited_alpha: float = 0.0,
     ) -> None:
-        """The last two are fields of the search's `Doubt`."""
+        """The last two arguments are fields of the search's `Doubt`."""
         self._suited_alpha = suited_alpha
         self._alpha = config.alpha * scale if assembly.sources else None
         self._pieces = assembly.alphabet.pieces
@@ -143,7 +143,7 @@ class HypothesisMaker:
         return groups
 
     def _timed_characters(self, labels: TimedLabels) -> tuple[str, list[tuple[int, int]]]:
-        """What the labels print, without leading or doubled spaces, and the frames of each character."""
+        """Return what the labels print, without leading or doubled spaces, and the frames of each character."""
         characters: list[str] = []
         spans = []
         columns = (field.tolist() for field in labels.read("label", "start", "stop"))
@@ -156,7 +156,10 @@ class HypothesisMaker:
 
 
 def respelled(words: WordRun, respeller: Respeller, offset: int = 0) -> WordRun:
-    """Words that replace as many others keep their times. Otherwise they share the time of those evenly."""
+    """Put the hotwords' own spellings in.
+
+    Words that replace as many others keep their times, and otherwise share the time of those evenly.
+    """
     spans = words.spans.tolist()
     replacements = list(respeller.replacements(words.text, offset=offset))
     spaces = np.cumsum([len(word) + 1 for word in words.text.split(" ")]) - 1

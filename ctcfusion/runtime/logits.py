@@ -56,7 +56,7 @@ class LogitsTypeError(LogitsError, TypeError):
 
 
 def to_numpy(values: Any) -> np.ndarray:
-    """Tensors are recognised by their methods, so that torch is never imported."""
+    """Convert an array or a tensor. Tensors are recognised by their methods, so that torch is never imported."""
     if hasattr(values, "detach"):
         tensor = values.detach().cpu()
         return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()
@@ -66,14 +66,14 @@ def to_numpy(values: Any) -> np.ndarray:
 
 
 def holds_tensors(value: object) -> bool:
-    """Lists, and the pairs of a top k, go by their first item."""
+    """Say whether the input is made of tensors. Lists, and the pairs of a top k, go by their first item."""
     while isinstance(value, list | tuple) and value:
         value = value[0]
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
 def shape_of(logits: Any) -> tuple[int, ...]:
-    """Of a top k, that of its values."""
+    """Return the shape of a matrix, or of the values of a top k."""
     array = logits[0] if is_top_k(logits) else logits
     return tuple(array.shape) if hasattr(array, "shape") else np.shape(array)
 
@@ -129,7 +129,7 @@ def as_matrix(logits: Any, columns: Columns) -> np.ndarray:
 
 
 def _has_blank_first(matrix: np.ndarray) -> bool:
-    """Whether column 0 leads the frames as only a blank does: at either end, and again and again between."""
+    """Say whether column 0 leads the frames as only a blank does: at either end, and again and again between."""
     frames, width = matrix.shape
     if not frames or width < _FEWEST_COLUMNS or (matrix[0, 0] <= matrix[0, -1] and matrix[-1, 0] <= matrix[-1, -1]):
         return False
@@ -141,13 +141,19 @@ def _has_blank_first(matrix: np.ndarray) -> bool:
 
 
 def _with_silent_first_label(matrix: np.ndarray) -> np.ndarray:
-    """The matrix has no column more than the labels, so the first of them was a name for the blank after all."""
+    """Insert a column that is never chosen.
+
+    The matrix has no column more than the labels, so the first of them was a name for the blank after all.
+    """
     may_be_probabilities = matrix.min(initial=0) >= 0 and matrix.sum(axis=1).max(initial=0) <= LARGEST_SUM
     return np.insert(matrix.astype(np.float32), 1, 0.0 if may_be_probabilities else -np.inf, axis=1)
 
 
 def _is_real(dtype: np.dtype) -> bool:
-    """bfloat16 and its like come from other packages, and are known only by name."""
+    """Say whether a type holds real numbers.
+
+    bfloat16 and its like come from other packages, and are known only by name.
+    """
     return dtype.kind in "fiu" or "float" in dtype.name
 
 
@@ -183,7 +189,7 @@ def not_finite_error(frame: int) -> ValueError:
 
 
 def check_finite(matrix: np.ndarray, first_frame: int) -> None:
-    """For callers that cannot wait for the search to find such a frame."""
+    """Raise an error for a frame that is not finite, for callers that cannot wait for the search to find it."""
     if len(matrix) and not matrix.item(matrix.argmax()) < math.inf:  # argmax stops at a NaN, and is quicker than max
         raise not_finite_error(first_frame + int(np.argmin((matrix < np.inf).all(axis=1))))
 
@@ -202,19 +208,19 @@ _BIAS_DIFFERENCE = 112  # between their exponents
 
 
 def is_ready(matrix: np.ndarray) -> bool:
-    """Whether the scan can read it as it is."""
+    """Say whether the scan can read the matrix as it is."""
     return (matrix.dtype is FLOAT32 or matrix.ndim == 1) and matrix.flags.c_contiguous
 
 
 def as_ready(matrix: np.ndarray) -> np.ndarray:
-    """The whole matrix in a form that `is_ready`."""
+    """Return the whole matrix in a form that `is_ready`."""
     if is_ready(matrix):
         return matrix
     return np.concatenate([np.zeros(0, FLOAT32), *converted_blocks(matrix)]).reshape(matrix.shape)
 
 
 def converted_blocks(matrix: np.ndarray, size: int = _BLOCK) -> Iterator[np.ndarray]:
-    """Its rows, as flat runs of about `size` single-precision values."""
+    """Yield the matrix's rows as flat runs of about `size` single-precision values."""
     rows = max(size // matrix.shape[1], _FEWEST_ROWS)
     for start in range(0, len(matrix), rows):
         block = matrix[start : start + rows]

@@ -51,11 +51,11 @@ class PythonModels:
             self._hash(states, state_hash)
 
     def states_at(self, row: int) -> Iterator[tuple[int, object]]:
-        """The place and the state of each model."""
+        """Return the place and the state of each model at a row."""
         return zip((model.place for model in self._models), self._states[row], strict=True)
 
     def _hash(self, states: tuple, fresh: int) -> int:
-        """Equal states get equal hashes. Those that cannot be compared go by the words that led to them."""
+        """Hash a state so that equal ones agree. States that cannot be compared go by the words that led to them."""
         try:
             return self._seen.setdefault(states, fresh)
         except (TypeError, RuntimeError, ValueError):  # unhashable, or tensors that will not say if they are equal
@@ -109,7 +109,7 @@ class _WordReader:
                 self._endings.append((parts[boundaries] if kinds[symbol] == BOUNDARY else b"", boundaries))
 
     def word_at(self, search: Search, link: int, symbol: int) -> str:
-        """The word that ends at a boundary symbol."""
+        """Return the word that ends at a boundary symbol."""
         word, has_begun = self._endings[symbol]
         while link and not has_begun:
             link, label, entry, _ = search.lattice.links[:].item(link)
@@ -175,7 +175,7 @@ class MemoStore:
         memo.answered = len(rows)
 
     def lm_state(self, row: int) -> object:
-        """What users see of a row: None without a model, its state with one, and a tuple with several."""
+        """Return what users see of a row: None without a model, its state with one, and a tuple with several."""
         memo = self._search.memo
         offsets = self._history_offsets
         models = len(offsets) - 1

@@ -48,7 +48,7 @@ class NBestReader:
             self._read_words()
 
     def committed(self) -> tuple[WordRun, np.ndarray]:
-        """The whole words that have left the lattice, and the labels after them that have too."""
+        """Give the whole words that have left the lattice, and the labels after them that have left it too."""
         if self._unread:
             self._read_words()
         if len(self._runs) > 1:
@@ -105,7 +105,10 @@ def list_paths(
     first_link: int = 0,
     first_frame: int = 0,
 ) -> NBest:
-    """The kernel's output, which holds until this thread's next call. `NBest` and `Paths` explain the arguments."""
+    """List the best paths.
+
+    The output holds until this thread's next call. `NBest` and `Paths` explain the arguments.
+    """
     output = vars(_of_thread).pop("output", None)  # an exception leaves it half used, so it is put back only after
     if output is None or not _fits(output, search):
         output = _new_output(search)
@@ -126,7 +129,7 @@ def list_paths(
 
 
 def labels_to_keep(output: NBest) -> np.ndarray:
-    """The labels of all its texts, where the next call cannot write over them."""
+    """Return the labels of all the output's texts, in a place where the next call cannot write over them."""
     labels = output.aligner.timed[: output.label_count]
     if output is not getattr(_of_thread, "output", None):
         return labels
@@ -178,7 +181,7 @@ def _make_room(output: NBest, outcome: int) -> None:
 
 
 def _enlarge_output(output: NBest) -> None:
-    """The listing starts again, so room is made for as many texts as may come, judging by those that fitted."""
+    """Make room for as many texts as may come, judging by those that fitted, since the listing starts again."""
     if output.count == len(output.scores):
         for name in ("scores", "ends", "seen"):
             _replace(output, name, _MOST_GROWTH * len(getattr(output, name)))
@@ -192,5 +195,5 @@ def _enlarge_output(output: NBest) -> None:
 
 
 def _replace(owner: Struct, name: str, size: int) -> None:
-    """With an empty array. Pages that are never written take no memory."""
+    """Replace a field with an empty array. Pages that are never written take no memory."""
     setattr(owner, name, np.zeros(size, getattr(owner, name).dtype))

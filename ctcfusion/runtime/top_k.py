@@ -14,7 +14,10 @@ _NEARLY_UNIFORM = 1.2  # times the share of one label; rounding and a few labels
 
 
 def is_top_k(logits: Any) -> bool:
-    """Two rows of a matrix are a pair too, but have one dimension each."""
+    """Say whether this is a pair of values and indices.
+
+    Two rows of a matrix are a pair too, but have one dimension each.
+    """
     if not isinstance(logits, tuple | list) or len(logits) != 2:
         return False
     return all(getattr(part, "ndim", 0) >= 2 for part in logits) and "int" in str(logits[1].dtype)
@@ -41,7 +44,7 @@ def expand(rows: np.ndarray, labels: int) -> np.ndarray:
 
 @inline
 def _is_padding(values: ReadOnly[f4], first: int, count: int, labels: int) -> bool:
-    """Whether the whole row was one value, as far as its top shows: raw padding, or what a softmax makes of that."""
+    """Say whether the whole row was one value, as far as its top shows: padding, before or after a softmax."""
     value = values[first]
     for at in range(first + 1, first + count):
         if values[at] != value:
@@ -65,7 +68,9 @@ def _are_probabilities(values: ReadOnly[f4], count: int, labels: int) -> bool:
 
 @kernel
 def _list(values: ReadOnly[f4], indices: Array[i4], count: int, labels: int, rows: Array[f4]) -> None:
-    """The labels that are left out share the rest of the probability, but none gets more than a listed one.
+    """Fill in listed rows.
+
+    The labels that are left out share the rest of the probability, but none gets more than a listed one.
 
     Raw logits do not say how much the rest is, and rounding may leave none. Then it is taken to be next to nothing.
     """
@@ -93,7 +98,7 @@ def _list(values: ReadOnly[f4], indices: Array[i4], count: int, labels: int, row
 
 
 def top_k(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The log-probabilities and columns of the likeliest labels, from logits."""
+    """Return the log-probabilities and the columns of each row's likeliest labels, given logits."""
     indices = np.argsort(-matrix, axis=1, kind="stable")[:, :count]
     totals = np.logaddexp.reduce(matrix.astype(np.float32), axis=1, keepdims=True)
     values = np.take_along_axis(matrix, indices, axis=1) - totals

@@ -81,7 +81,7 @@ SMALL_SIZES = Sizes(64, 16, 64)  # for streams, of which there may be thousands
 
 
 def new_search(tables: Tables, sizes: Sizes) -> Search:
-    """Without its memo, which a `MemoStore` gives it."""
+    """Make a search without its memo, which a `MemoStore` gives it."""
     columns = tables.closing_label
     size = sizes.frames
     search = Search(
@@ -147,7 +147,7 @@ class RecentRows:
         self.size = 0  # in values
 
     def followed_by(self, chunk: np.ndarray) -> np.ndarray:
-        """The values to search next. The search is told that it starts at the chunk."""
+        """Append a chunk, and return the values to search next. The search is told that it starts at the chunk."""
         if self.size + len(chunk) > len(self._values):
             self.trim(room=len(chunk))
         start = self.size
@@ -175,7 +175,10 @@ class DeadEndError(LogitsValueError):
 
 
 class Workspace:
-    """Not for two threads at once. After any exception but a `DeadEndError`, it must not be used again."""
+    """One search and its memory, for one thread at a time.
+
+    After any exception but a `DeadEndError`, it must not be used again.
+    """
 
     def __init__(self, tables: Tables, python_models: PythonModels | None, sizes: Sizes) -> None:
         self._run = entry_point(run)
@@ -282,7 +285,7 @@ class Workspace:
         return self.search.doubt["scale"].item(0)
 
     def text(self) -> str:
-        """The best text, after WRITE_TEXT."""
+        """Return the best text. The task WRITE_TEXT must have been done."""
         text = self._heard_text()
         return self.respeller.respell(text) if self.respeller else text
 
@@ -291,7 +294,7 @@ class Workspace:
         return decoded_text(best_text.text[: best_text.size].tobytes())
 
     def best_texts(self, matrices: Sequence[np.ndarray], configs: Sequence[SearchConfig]) -> list[str]:
-        """Each matrix under each config, in one call of the kernel. Each matrix must be one that `is_ready`."""
+        """Search each matrix under each config, in one call of the kernel. Each matrix must be one that `is_ready`."""
         utterances = np.empty((len(matrices), len(configs)), QueuedUtterance.dtype)
         descriptions = [
             (matrix.ctypes.data, matrix.nbytes // FLOAT32.itemsize, *layout_of(matrix), 0) for matrix in matrices
@@ -366,7 +369,7 @@ class Workspace:
         search.control.link_limit = COMMIT_INTERVAL + 2 * search.lattice.count
 
     def _let_frames_go(self, committed: int | None) -> None:
-        """Those of the labels that are committed, and those of the pauses between the others that are settled."""
+        """Drop the frames of the labels that are committed, and of the settled pauses between the others."""
         search = self.search
         frames = search.frames
         output = list_paths(search)

@@ -55,7 +55,7 @@ def begin_doubt(search: Search) -> None:
 
 @inline
 def count_frame(search: Search, label: int, rivals: int) -> None:
-    """For a row that `label` leads."""
+    """Count the doubt of a row that `label` leads."""
     doubt = search.doubt[0]
     is_new = (label != doubt.label) & (label != search.tables.blank)
     characters = search.tables.labels[label].characters * is_new
@@ -75,7 +75,10 @@ def count_frame(search: Search, label: int, rivals: int) -> None:
 
 @inline
 def _count_label(config: SearchConfig, doubt: Doubt, is_new: bool, has_rival: bool) -> None:
-    """A hotword is as cheap to write in a noisy pause as over doubtful labels, so such a pause counts as those."""
+    """Count one label.
+
+    A hotword is as cheap to write in a noisy pause as over doubtful labels, so such a pause counts as those do.
+    """
     since_label = doubt.frames_since_label
     is_noise = has_rival & (since_label > _MOST_PER_LABEL) & (since_label % _MOST_PER_LABEL == 0)
     is_doubtful = (is_new & has_rival) | is_noise
@@ -112,7 +115,10 @@ def _scale_at(ampleness: float) -> float:
 
 @inline
 def set_bonus_scale(config: SearchConfig, doubt: Doubt, scale: float) -> None:
-    """Doubt may show only later in a phrase, so its credit does not wait for that."""
+    """Set the scale of the hotwords' bonus.
+
+    Doubt may show only later in a phrase, so the credit does not wait for it.
+    """
     doubt.bonus_scale = scale
     has_given_weights = config.hotwords.largest_given_bonus > 0
     highest = _highest_bonus_scale(doubt.recent_labels, doubt.recent_doubtful_labels)
@@ -121,13 +127,16 @@ def set_bonus_scale(config: SearchConfig, doubt: Doubt, scale: float) -> None:
 
 @inline
 def present_alpha(config: SearchConfig, doubt: Doubt) -> float:
-    """Given or not. Of a mixture, it is the mean."""
+    """Return the alpha in force, whether it was given or sets itself. For a mixture it is the mean."""
     return config.alpha * doubt.scale
 
 
 @compiled
 def _reweigh(search: Search, alpha: float, bonus_scale: float) -> None:
-    """What all prefixes gain alike goes to the frames' scale, so that ranks stay comparable with earlier ones."""
+    """Rescore the prefixes under new weights.
+
+    What they all gain alike goes to the frames' scale, so that ranks stay comparable with earlier ones.
+    """
     doubt = search.doubt[0]
     change = alpha - doubt.scale if search.config.sets_alpha else 0.0
     bonus_change = bonus_scale - doubt.bonus_scale
@@ -176,7 +185,7 @@ def follow_recent_doubt(search: Search) -> None:
 
 @inline
 def settle_weights(search: Search) -> None:
-    """Before the last word is scored."""
+    """Give the weights their final values. This is called before the last word is scored."""
     doubt = search.doubt[0]
     doubt.suited_alpha = _alpha_of(search.config, doubt.frames, doubt.characters)
     _reweigh(search, doubt.suited_alpha, _bonus_scale_of(doubt.frames, doubt.labels, doubt.doubtful_labels))

@@ -73,7 +73,7 @@ def drop_frames_from(frames: Frames, time: int) -> None:
 
 @inline
 def has_room(frames: Frames, columns: int) -> bool:
-    """For one more frame. A row may lack the column of a label that must be added."""
+    """Say whether one more frame fits. A row may lack the column of a label that must be added."""
     return (frames.count < len(frames.frames)) & (frames.token_count + columns + 2 < len(frames.tokens))
 
 
@@ -87,7 +87,7 @@ def divide(frames: Frames, total: float) -> None:
 
 @inline
 def left_out_score(frames: Frames) -> float:
-    """What turns a score over these frames into a log probability."""
+    """Return the term that turns a score over these frames into a log probability."""
     return frames.log_scale - math.log(frames.divisor)
 
 
@@ -107,7 +107,10 @@ def _append(frames: Frames, end_token: int, duration: int, total: float) -> None
 
 @inline
 def add_lone_label(frames: Frames, label: int, duration: int, total: float) -> None:
-    """The same label again would change no prefix, so it only lengthens the last frame."""
+    """Add rows that hold one label alone.
+
+    The same label again would change no prefix, so it only lengthens the last frame.
+    """
     if label == frames.lone_label:
         frames.time += duration
         frames.frames[max(frames.count - 1, 0)].stop = frames.time
@@ -141,7 +144,7 @@ def swap_tokens(a: Token, b: Token) -> None:
 
 @compiled
 def keep_likeliest_tokens(frames: Frames, end: int, wanted: int) -> int:
-    """Of the frame being made, by selection sort. Returns the new end of its tokens."""
+    """Keep the likeliest tokens of the frame being made, by selection sort, and return their new end."""
     tokens = frames.tokens
     first = frames.token_count
     if end - first <= wanted:
@@ -155,12 +158,12 @@ def keep_likeliest_tokens(frames: Frames, end: int, wanted: int) -> int:
 
 
 def frame_at(frames: Frames, time: int) -> int:
-    """For Python: the first frame that starts at this time or later."""
+    """Return the first frame that starts at this time or later. Only Python calls this."""
     return int(frames.frames["start"][: frames.count].searchsorted(time))
 
 
 def drop_frames_before(frames: Frames, time: int) -> int:
-    """For Python. Returns how many were dropped."""
+    """Drop the frames before a time, and return how many they were. Only Python calls this."""
     dropped = frame_at(frames, time)
     dropped_tokens = int(frames.frames["first_token"][dropped])
     kept = frames.frames[dropped : frames.count]
@@ -176,7 +179,10 @@ def drop_frames_before(frames: Frames, time: int) -> int:
 
 
 def blank_out(frames: Frames, is_blanked: np.ndarray, blank: int) -> int:
-    """For Python: each run of these frames becomes one frame of the blank alone. Returns how many fewer there are."""
+    """Turn each run of these frames into one frame of the blank alone, and return how many fewer there are.
+
+    Only Python calls this.
+    """
     records = frames.frames[: frames.count]
     follows_blanked = np.append(False, is_blanked[:-1])
     firsts = np.flatnonzero(~(is_blanked & follows_blanked))

@@ -37,27 +37,27 @@ def _add_model_score(doubt: Doubt, prefix: Prefix, score: float) -> None:
 
 @inline
 def character_gain(config: SearchConfig, doubt: Doubt, information: float) -> float:
-    """What `add_characters` adds to a score."""
+    """Return what `add_characters` adds to a score."""
     return (config.character_bonus + doubt.scale * config.character_score) * information
 
 
 @inline
 def add_characters(config: SearchConfig, doubt: Doubt, prefix: Prefix, information: float) -> None:
-    """Where beta sets itself, they earn a share of their information."""
+    """Where beta sets itself, pay the characters a share of their information."""
     add_word_bonus(prefix, config.character_bonus * information)
     _add_model_score(doubt, prefix, config.character_score * information)
 
 
 @inline
 def add_space(search: Search, prefix: Prefix) -> None:
-    """For a space that the text has, or its end. Punctuation that stands alone before it pays as a word does."""
+    """Pay for a space in the text, or for its end. Punctuation that stands alone before it pays as a word does."""
     add_characters(search.config, search.doubt[0], prefix, search.tables.space_information)
     _add_model_score(search.doubt[0], prefix, search.config.word_score)
 
 
 @inline
 def _interpolated(search: Search, row: int) -> float:
-    """The probability under a linear mixture. It is zero if all its models lack the word."""
+    """Return the probability under a linear mixture. It is zero if all its models lack the word."""
     probability = 0.0
     for model in range(len(search.tables.models)):
         answer = answer_of(search.memo, search.tables, row, model)
@@ -68,7 +68,7 @@ def _interpolated(search: Search, row: int) -> float:
 
 @inline
 def _attached_cost(prefix: Prefix, scales: ModelScales, listed_letters: int) -> float:
-    """That of a word of a favoured phrase together with what is written onto it, as in Okonkwo's."""
+    """Return the cost of a word of a favoured phrase with more written onto it, as in Okonkwo's."""
     if not listed_letters:
         return -math.inf
     return scales.listed_word + _ATTACHED_LETTER * max(prefix.letters - listed_letters, 0)
@@ -76,7 +76,7 @@ def _attached_cost(prefix: Prefix, scales: ModelScales, listed_letters: int) -> 
 
 @compiled
 def _unknown_cost(search: Search, prefix: Prefix, scales: ModelScales, answer: Answer, kind: int, symbol: int) -> float:
-    """What is added, in log10, to the answer of a model that lacks the entry."""
+    """Return what is added, in log10, to the answer of a model that lacks the entry."""
     if not scales.spells:
         return 0.0 if kind == HOTWORD else cost_by_length(scales.offset, prefix.letters * (kind != TOKEN))
     if answer.has_ngrams:
@@ -89,7 +89,10 @@ def _unknown_cost(search: Search, prefix: Prefix, scales: ModelScales, answer: A
 
 @compiled
 def score_entry(search: Search, prefix: Prefix, entry: int, kind: int, symbol: int) -> bool:
-    """Add the models' scores and a given beta. False, with `control.status` set, if they are not to be had yet."""
+    """Add the models' scores and a given beta to a prefix.
+
+    If the scores are not to be had yet, set `control.status` and return False.
+    """
     tables = search.tables
     memo = search.memo
     config = search.config
@@ -148,7 +151,7 @@ def _unknown_look_ahead(search: Search, prefix: Prefix) -> float:
 
 @inline
 def word_look_ahead(search: Search, prefix: Prefix) -> float:
-    """What the word being written is expected to score. A word that has left the trie pays at once."""
+    """Return what the word being written is expected to score. A word that has left the trie pays at once."""
     if prefix.node != OUTSIDE:
         return search.doubt[0].scale * search.config.ahead_scale * search.tables.trie.nodes[prefix.node].best_below
     return search.doubt[0].scale * _unknown_look_ahead(search, prefix) if search.tables.scores_words else 0.0

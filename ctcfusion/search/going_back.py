@@ -50,7 +50,7 @@ def checkpoint(trail: Trail, number: int) -> Checkpoint:
 
 @inline
 def saved_place(number: int, index: int) -> int:
-    """Where in `Trail.prefixes` a prefix of a checkpoint lies."""
+    """Return where in `Trail.prefixes` a prefix of a checkpoint lies."""
     return index * CHECKPOINTS + number % CHECKPOINTS
 
 
@@ -62,7 +62,7 @@ def note_reach(frames: Frames, trail: Trail) -> None:
 
 @compiled
 def take_checkpoint(search: Search) -> None:
-    """Between two rows."""
+    """Save the beam, so that the search can come back to it. This is called between two rows."""
     trail = search.trail
     frames = search.frames
     for index in range(search.beam.size):
@@ -106,7 +106,7 @@ def _go_back(search: Search) -> None:
 
 @compiled
 def _meet_trouble(search: Search, excess: float) -> bool:
-    """Returns whether the search has gone back."""
+    """Go back and search more widely if that is still possible, and return whether the search has gone back."""
     trail = search.trail
     trail.trouble_time = max(trail.trouble_time, search.frames.time)
     if excess <= search.limits.widening or search.limits.widening >= WIDEST:
@@ -118,7 +118,7 @@ def _meet_trouble(search: Search, excess: float) -> bool:
 
 @inline
 def review_frame(search: Search, label: int) -> None:
-    """After a frame that `label` led: go back if the leader is in trouble, or else see if a checkpoint is due."""
+    """Go back if the leader is in trouble after a frame that `label` led, or else see if a checkpoint is due."""
     tables = search.tables
     trail = search.trail
     if trail.first == trail.end or label == tables.blank:

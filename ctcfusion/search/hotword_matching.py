@@ -23,7 +23,7 @@ def has_phrases(hotwords: Hotwords) -> bool:
 
 @inline
 def worth(state: HotState) -> float:
-    """The most that reaching a state adds to a rank."""
+    """Return the most that reaching a state adds to a rank."""
     return state.credit + state.bonus + state.suited_bonus
 
 
@@ -49,13 +49,13 @@ def advance_hotwords(config: SearchConfig, doubt: Doubt, prefix: Prefix, byte: i
 
 @inline
 def is_between_words(hotwords: Hotwords, state: int) -> bool:
-    """Every phrase starts with a space, so after a space the state is one that a space leads to."""
+    """Say whether a state follows a space. Every phrase starts with one, so a space always leads to such a state."""
     return hotwords.trie.bytes[state] == SPACE
 
 
 @compiled
 def end_hot_word(config: SearchConfig, doubt: Doubt, prefix: Prefix) -> None:
-    """At a space, and at each other place where a name may begin or end."""
+    """End a word for the hotwords. That happens at a space, and wherever else a name may begin or end."""
     hotwords = config.hotwords
     if not is_between_words(hotwords, prefix.hot_state):
         advance_hotwords(config, doubt, prefix, SPACE)
@@ -65,7 +65,10 @@ def end_hot_word(config: SearchConfig, doubt: Doubt, prefix: Prefix) -> None:
 
 @compiled
 def pass_joint(config: SearchConfig, doubt: Doubt, prefix: Prefix, byte: int) -> None:
-    """Punctuation or an apostrophe parts words. It is followed where a phrase has it, and else passed over."""
+    """Pass punctuation or an apostrophe, which parts words.
+
+    It is followed where a phrase has it, and else passed over.
+    """
     end_hot_word(config, doubt, prefix)
     if child(config.hotwords.trie, prefix.hot_state, byte) != OUTSIDE:
         advance_hotwords(config, doubt, prefix, byte)
@@ -74,7 +77,7 @@ def pass_joint(config: SearchConfig, doubt: Doubt, prefix: Prefix, byte: int) ->
 
 @inline
 def letters_in(byte: int) -> int:
-    """What a byte of a key adds to the length of its word, as `scripts.word_length` counts it."""
+    """Return what a byte of a key adds to the length of its word, as `scripts.word_length` counts it."""
     if byte in (SPACE, FILLER) or byte & 0xC0 == 0x80:  # the last are the later bytes of UTF-8
         return 0
     return WIDE_LETTERS if 0xE3 <= byte <= 0xE9 or byte == 0xF0 else 1
@@ -88,13 +91,13 @@ def letters_in(byte: int) -> int:
 
 @inline
 def hotwords_pass_floor(config: SearchConfig, doubt: Doubt) -> bool:
-    """Whether a bonus can make up for a label below the floor."""
+    """Say whether a bonus can make up for a label below the floor."""
     return doubt.credit_scale * config.hotwords.largest_bonus > -config.pruning.log_floor
 
 
 @inline
 def _want_labels(search: Search, node: int, least: float) -> None:
-    """Those that end at a node of the labels' trie, if their log probability reaches `least`."""
+    """Add to the wanted labels those that end at a node of the labels' trie and reach the log probability `least`."""
     hotwords = search.config.hotwords
     entry = hotwords.labels.nodes[node].entry
     while entry:
@@ -108,7 +111,10 @@ def _want_labels(search: Search, node: int, least: float) -> None:
 
 @compiled
 def _walk(search: Search, state: int, node: int, slack: float) -> None:
-    """From a state of the hotwords and a node of the labels. Without credit, that is `slack` above the cutoff."""
+    """Walk the hotwords and the labels' trie together, from a state and a node.
+
+    Without credit, the prefix at that state is `slack` above the cutoff.
+    """
     hotwords = search.config.hotwords
     scale = search.doubt[0].credit_scale
     stack = search.wanted.walk

@@ -53,7 +53,7 @@ class Label(Record):
 
 @struct
 class Strings(Struct):
-    """A `WordList`."""
+    """The arrays of a `WordList`."""
 
     text: Array[u1]
     bounds: Array[i4]

@@ -18,7 +18,7 @@ class Link(Record):
 
 
 class Lead(Record):
-    """Beside a join: how far the winner was ahead of the rival in each part, as a prefix keeps them."""
+    """How far the winner of a join was ahead of its rival, in each of the parts that a prefix keeps."""
 
     unscaled: f4  # in all that no scale of `Doubt` multiplies, since those may yet move
     lm_part: f4
@@ -47,7 +47,7 @@ def new_link(lattice: Lattice, parent: int, label: int, entry: int, rival: int) 
 
 
 def compact(lattice: Lattice, roots: np.ndarray, anchor: int) -> np.ndarray:
-    """Keep the links between `anchor` and the roots. Returns each link's new number, which is 0 if it is dropped."""
+    """Keep the links between `anchor` and the roots. Return each link's new number, which is 0 if it is dropped."""
     alive = np.zeros(lattice.count, np.uint8)
     alive[roots] = 1
     mark_alive(lattice, anchor, np.zeros_like(alive), alive)

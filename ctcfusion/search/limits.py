@@ -49,12 +49,8 @@ class Heuristics(NamedTuple):
     places_per_doubt: float = 150.0  # An alpha that has set itself high also tells of frames with many rivals.
 
     # What the search expects of an unknown word before it ends
-    heavy_offset_ahead: float = (
-        0.7  # Only this share of a heavy offset is expected, since its rivals are often dear too.
-    )
-    short_word: int = (
-        11  # Up to so many letters it goes by their number. A longer word may be a compound, and is spelled.
-    )
+    heavy_offset_ahead: float = 0.7  # Only this share of a heavy offset is expected, since rivals are often dear too.
+    short_word: int = 11  # Up to so many letters it goes by their number. A longer word may be a compound.
 
     # Going back, under a lexicon or a pattern
     allowance: float = 7.0  # One word may cost the leader this much, or as much as a draw from a larger lexicon.
@@ -166,7 +162,7 @@ def _plan_threshold(pruning: Pruning, given: float | None, situation: Situation,
 
 
 def _plan_floor(pruning: Pruning, given: float | None, situation: Situation, heuristics: Heuristics) -> None:
-    """Under a heavy offset, only a high floor saves a name that the frames are sure of."""
+    """Choose the floor. Under a heavy offset, only a high floor saves a name that the frames are sure of."""
     is_constrained = situation.has_pattern or situation.lexicon_size > 0
     if given is not None:
         floor = given
@@ -188,7 +184,10 @@ def _plan_floor(pruning: Pruning, given: float | None, situation: Situation, heu
 
 
 def fewest_left_out(pruning: Pruning) -> float:
-    """If a top k leaves out more labels than these, none of them is ever tried, since they share one probability."""
+    """Return how many labels a top k must leave out for none of those to be tried.
+
+    They share one probability, so they pass or fail together.
+    """
     return pruning.most_labels or 1 / max(pruning.floor_off_blank, sys.float_info.min)
 
 
@@ -199,7 +198,10 @@ def lower_floor(pruning: Pruning, log_floor: float) -> None:
 
 
 def _plan_going_back(pruning: Pruning, situation: Situation, heuristics: Heuristics) -> None:
-    """An open vocabulary can write whatever is heard, so there going back finds next to nothing."""
+    """Decide whether the search may go back.
+
+    An open vocabulary can write whatever is heard, so there going back finds next to nothing.
+    """
     may_widen = pruning.threshold_per_nat or pruning.floor_per_nat
     if not (may_widen and (situation.has_pattern or situation.lexicon_size)):
         pruning.allowance = math.inf

@@ -1,6 +1,6 @@
 """The one search loop. Offline decoding is a stream of one chunk; batches and tuning come here too.
 
-A kernel here returns a status of `status`. After any but DONE, it is called again and goes on where it stopped.
+A kernel here returns a status from `state`. After any but DONE, it is called again and goes on where it stopped.
 """
 
 import math
@@ -82,7 +82,7 @@ def _take(control: Control, task: int) -> bool:
 
 @inline
 def _begin_beam(search: Search) -> None:
-    """It holds the empty text, after the objective's opening frame if there is one."""
+    """Put the empty text into the beam, after the objective's opening frame if there is one."""
     search.beam.size = 1
     search.beam.prefixes[0] = search.scratch.empty[0]
     prefix = search.beam.prefixes[0]
@@ -130,7 +130,7 @@ def _has_input(control: Control, rows: Rows) -> bool:
 
 @inline
 def _read_input(search: Search) -> int:
-    """The next row, or after the last row the next closing label that the tasks ask for."""
+    """Read the next row or, after the last row, the next closing label that the tasks ask for."""
     if has_more(search.rows):
         if are_weights_due(search.config, search.doubt[0]):
             follow_recent_doubt(search)
@@ -256,7 +256,10 @@ _FLAT = 0.999  # only a row whose mean relative probability is above this can be
 
 @compiled
 def _add_ways_on(search: Search, end: int) -> int:
-    """A lexicon or a pattern may forbid every label that passed. Returns the new end of the tokens."""
+    """Add the blank and the pattern's next label to the frame, and return the new end of its tokens.
+
+    A lexicon or a pattern may forbid every label that passed the floor.
+    """
     rows = search.rows
     tables = search.tables
     finisher = find_finisher(search, search.beam.prefixes, search.beam.size)
@@ -270,7 +273,7 @@ def _add_ways_on(search: Search, end: int) -> int:
 
 @inline
 def _blank_column(tables: Tables, rows: Rows) -> int:
-    """A matrix that ends before the blank has a control label in its place."""
+    """Return the blank's column. A matrix that ends before the blank has a control label in its place."""
     return tables.blank if tables.blank < rows.columns or is_listed(rows) else tables.first_silent_column
 
 

@@ -49,19 +49,22 @@ def answer_of(memo: Memo, tables: Tables, row: int, model: int) -> Answer:
 
 @inline
 def _history(tables: Tables, row: int, model: int) -> int:
-    """Where a model's contexts start in `Memo.contexts`."""
+    """Return where a model's contexts start in `Memo.contexts`."""
     return row * tables.history_offsets[len(tables.models)] + tables.history_offsets[model]
 
 
 @inline
 def _word_id(tables: Tables, entry: int, model: int) -> int:
-    """Complemented for a word that counts as unknown."""
+    """Return an entry's id in a model. The id is complemented for a word that counts as unknown."""
     return tables.word_ids[entry * len(tables.models) + model]
 
 
 @inline
 def unknown_word_key(tables: Tables, text: u8) -> u8:
-    """To an n-gram model all unknown words are one. A model in Python may tell them apart."""
+    """Return the key of an unknown word.
+
+    To an n-gram model they are all one, but a model in Python may tell them apart.
+    """
     return text if tables.asks_python else np.uint64(0)
 
 
@@ -113,7 +116,7 @@ def prefetch_answer(memo: Memo, tables: Tables, source: int, entry: int) -> None
 
 @inline
 def find_row(memo: Memo, tables: Tables, source: int, entry: int, spelling: u8) -> int:
-    """The answer for `entry` after the state `source`; NO_ROW if that needs a new row and there is none."""
+    """Return the row that answers for `entry` after the state `source`, or NO_ROW if the memo is full."""
     question = mix(mix(memo.rows[source].state, entry), spelling)
     mask = len(memo.slots) - 1
     slot = home_slot(question, mask)

@@ -14,7 +14,10 @@ NO_LABEL = -1
 
 @struct
 class Objective(FrozenStruct):
-    """With every field at zero it is ours: the sum over all paths of normalised probabilities."""
+    """What the search maximises.
+
+    With every field at zero it is ours: the sum over all paths of normalised probabilities.
+    """
 
     best_path: int  # a text scores as its best path
     unnormalised: int  # the emissions are scores as they are
@@ -45,7 +48,7 @@ def counts_separators(objective: Objective) -> bool:
 
 @inline
 def opening_label(objective: Objective) -> int:
-    """The label of a frame before the first, or NO_LABEL."""
+    """Return the label of a frame that comes before the first, or NO_LABEL."""
     return objective.silence if objective.opens_with_silence else NO_LABEL
 
 
@@ -56,7 +59,7 @@ def entry_bonus(objective: Objective, is_unlisted: bool) -> float:
 
 @inline
 def adjust_tokens(objective: Objective, frames: Frames, end: int) -> int:
-    """Change the tokens of the frame being made, which reach up to `end`. Returns their new end."""
+    """Change the tokens of the frame being made, which reach up to `end`, and return their new end."""
     if objective.most_labels:
         end = keep_likeliest_tokens(frames, end, objective.most_labels)
     if objective.silence_bonus:

@@ -35,13 +35,13 @@ def exact_score(config: SearchConfig, prefix: Prefix) -> float:
 
 @inline
 def expected_score(config: SearchConfig, prefix: Prefix) -> float:
-    """The score with the word's look-ahead. Once the text is finished, that is zero."""
+    """Return the score with the word's look-ahead. Once the text is finished, the look-ahead is zero."""
     return exact_score(config, prefix) + (np.float64(prefix.look_ahead) - prefix.credit)
 
 
 @inline
 def _mix_position(key: u8, prefix: Prefix) -> u8:
-    """Where the prefix stands in CTC's own automaton and in every one that follows the text.
+    """Hash where the prefix stands, in CTC's own automaton and in every automaton that follows the text.
 
     This is the one list of what its future depends on, apart from the language model.
     """
@@ -61,7 +61,7 @@ def merge_key(tables: Tables, memo: Memo, prefix: Prefix) -> u8:
 
 @inline
 def recombination_key(search: Search, prefix: Prefix) -> u8:
-    """It is equal for prefixes to which the rest of the utterance would add the same score."""
+    """Return a key that is equal for prefixes to which the rest of the utterance would add the same score."""
     tables = search.tables
     key = _mix_position(search.memo.rows[prefix.lm_state].state, prefix)
     if prefix.node == OUTSIDE and tables.scores_words:
@@ -82,7 +82,7 @@ def empty_slots(key_table: KeyTable, count: int) -> None:
 
 @inline
 def claim_slot(key_table: KeyTable, prefixes: Array[Prefix], index: int) -> int:
-    """The earlier prefix that has the key of this one. If there is none, this one."""
+    """Return the earlier prefix that has the key of this one. If there is none, enter this one and return it."""
     key = prefixes[index].key
     slot = home_slot(key, key_table.mask)
     while key_table.slots[slot] >= key_table.epoch:
@@ -122,7 +122,10 @@ def _rebase(prefix: Prefix, base: float) -> None:
 
 @compiled
 def _share_base(a: Prefix, b: Prefix) -> None:
-    """Rare: one has been rescaled, or a token-level model scored two segmentations differently."""
+    """Bring two candidates for one text to the same base.
+
+    They differ only if one has been rescaled, or a token-level model scored two segmentations differently.
+    """
     base = max(a.base, b.base)
     _rebase(a, base)
     _rebase(b, base)

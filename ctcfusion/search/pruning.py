@@ -21,7 +21,11 @@ _MASS_RANGE = 1e30  # a mass within this factor of 1 can be multiplied by the sm
 
 @inline
 def _join(search: Search, winner: Prefix, loser: Prefix, distance: float) -> None:
-    """In noise, rivals can keep joining a prefix that writes nothing. A beam's width of them says enough."""
+    """Note in the lattice that `loser` was recombined into `winner`.
+
+    In noise, rivals can keep joining a prefix that writes nothing, so no more than a beam's width of them are noted in
+    a row.
+    """
     last = search.lattice.links[winner.link]
     joins = last.entry if last.label == JOIN else 0
     if joins >= search.limits.beam_width:
@@ -39,7 +43,7 @@ def _join(search: Search, winner: Prefix, loser: Prefix, distance: float) -> Non
 
 @compiled
 def _recombine(search: Search) -> None:
-    """Of prefixes with the same future keep the best. The others can only ever be its runners-up."""
+    """Keep only the best of the prefixes that have the same future. The others can only ever be its runners-up."""
     prefixes = search.beam.prefixes
     keys = search.candidates.prefixes  # they are free now, and the prefixes still need their merge keys
     size = 0
@@ -131,7 +135,7 @@ def _rescale(beam: Beam) -> None:
 
 @inline
 def _admit_candidates(search: Search, leading_label: int) -> None:
-    """Those that reach the cutoff become the beam, and their last labels enter the lattice."""
+    """Make the beam of the candidates that reach the cutoff, and enter their last labels in the lattice."""
     lattice = search.lattice
     spared = find_spared(search, search.candidates.prefixes, search.candidates.count, leading_label)
     size = 0
@@ -173,7 +177,7 @@ def prune(search: Search, leading_label: int) -> None:
 
 @inline
 def pass_blank(search: Search) -> None:
-    """A frame that can only be blank. No path is under way between prefixes, so it is the time to recombine."""
+    """Pass a frame that can only be blank. No path is under way between prefixes, so this is the time to recombine."""
     if search.lattice.count + search.beam.size > len(search.lattice.links):
         search.control.status = LINKS_FULL
         return
@@ -219,7 +223,10 @@ def _place(prefix: Prefix) -> int:
 
 @compiled
 def _find_follower(tables: Tables, beam: Beam, prefixes: Array[Prefix], count: int, label: int) -> int:
-    """`label` leads the frame. While that is the blank, or the label goes on, the follower keeps its place."""
+    """Return the follower after a frame that `label` leads.
+
+    While that is the blank, or the label goes on, the follower keeps its place.
+    """
     follower = NONE
     best = -np.inf
     for index in range(count):
@@ -236,7 +243,7 @@ def _find_follower(tables: Tables, beam: Beam, prefixes: Array[Prefix], count: i
 
 @inline
 def _has_finished(search: Search, prefixes: Array[Prefix], count: int) -> bool:
-    """Whether the finisher's label has just completed a match. A space after a match completes nothing."""
+    """Say whether the finisher's label has just completed a match. A space after a match completes nothing."""
     for index in range(count):
         prefix = prefixes[index]
         has_label = prefix.is_new and prefix.last == search.beam.finishing_label
@@ -267,7 +274,7 @@ def find_finisher(search: Search, prefixes: Array[Prefix], count: int) -> int:
 
 @inline
 def find_spared(search: Search, prefixes: Array[Prefix], count: int, label: int) -> tuple[int, int, int]:
-    """The fallback, the follower and the finisher, each NONE where it is not needed."""
+    """Return the fallback, the follower and the finisher. Each is NONE where it is not needed."""
     if search.config.is_constrained:
         fallback = _find_fallback(search.tables, search.config, prefixes, count)
         follower = _find_follower(search.tables, search.beam, prefixes, count, label)

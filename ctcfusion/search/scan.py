@@ -53,7 +53,7 @@ class Rows(Struct):
     block_size: int  # in rows
     next_row: int  # of the block
 
-    # For each row of the block
+    # These have an entry for each row of the block.
     tops: Array[f4]
     lone_labels: Array[i4]  # the only one that passes the floor; SEVERAL in the rows that have been weighed
     weighed_rows: Array[i4]
@@ -86,7 +86,7 @@ def _bound_at(rows: Rows, row: int, first_column: int) -> int:
 
 @inline
 def _may_reach(rows: Rows, row: int, first_column: int, least: float) -> bool:
-    """Whether the group that a column is in may hold so high a value, or a NaN."""
+    """Say whether the group that a column is in may hold so high a value, or a NaN."""
     if rows.columns <= _GROUP:
         return True
     at = _bound_at(rows, row, first_column)
@@ -105,7 +105,7 @@ def label_in(rows: Rows, row: int, column: int) -> int:
 
 @inline
 def column_of(rows: Rows, label: int) -> int:
-    """The column of a label in the next row. It is past the last one if the matrix is too narrow for the label."""
+    """Return a label's column in the next row. It is past the last one if the matrix is too narrow for the label."""
     if not is_listed(rows):
         return int64(label)
     column = 0
@@ -130,7 +130,7 @@ def row_start(rows: Rows, row: int) -> int:
 
 @inline
 def step_back(rows: Rows, count: int) -> None:
-    """So that the last `count` rows are read again."""
+    """Go back, so that the last `count` rows are read again."""
     rows.block_start = row_start(rows, rows.next_row - count)
     rows.block_size = 0
     rows.next_row = 0
@@ -154,7 +154,7 @@ def is_padding(rows: Rows, start: int) -> bool:
 
 @compiled
 def _kind_of_values(rows: Rows) -> int:
-    """Probabilities if no value is negative and no row sums to much more than 1.
+    """Take the values for probabilities if none is negative and no row sums to much more than 1.
 
     They may have been rounded, scaled or cut to the top few. Logits like that would all be next to equal. So many
     columns as a group has leave no doubt, and then one row decides.
@@ -255,7 +255,7 @@ def weigh(rows: Rows, row: int) -> None:
 
 @inline
 def relative_of_others(rows: Rows, row: int) -> float:
-    """Return that of each label which a weighed row does not list, or 0 if it lists all."""
+    """Return the relative probability of each label that a weighed row does not list, or 0 if it lists all."""
     return rows.relative[row * rows.padded_columns + rows.columns - 1] if is_listed(rows) else float32(0)
 
 
@@ -330,7 +330,7 @@ def _set_token(token: Token, rows: Rows, row: int, column: int) -> None:
 
 @inline
 def _passing_columns(rows: Rows, row: int, first_column: int, least: float) -> int:
-    """A bit for each of MASK_BITS columns, set where the relative probability is at least `least`."""
+    """Return a bit for each of MASK_BITS columns, set where the relative probability is at least `least`."""
     first = row * rows.padded_columns + first_column
     mask = 0
     for lane in range(0, MASK_BITS, LANES):
@@ -342,7 +342,7 @@ def _passing_columns(rows: Rows, row: int, first_column: int, least: float) -> i
 
 @inline
 def _gather(rows: Rows, frames: Frames, tables: Tables, row: int, least: float) -> tuple[int, bool]:
-    """Append the columns that pass, the best first. Returns where they end, and whether any is an alias."""
+    """Append the columns that pass, the best first. Return where they end, and whether any is an alias."""
     tokens = frames.tokens
     first = frames.token_count
     best = first
@@ -363,7 +363,7 @@ def _gather(rows: Rows, frames: Frames, tables: Tables, row: int, least: float) 
 
 @inline
 def _find_twin(frames: Frames, at: int, end: int) -> int:
-    """Another token of the frame being made that has the same label, or else this one."""
+    """Return another token of the frame being made that has the same label, or else this one."""
     for other in range(frames.token_count, end):
         if other != at and frames.tokens[other].label == frames.tokens[at].label:
             return other
@@ -372,7 +372,7 @@ def _find_twin(frames: Frames, at: int, end: int) -> int:
 
 @compiled
 def _add_up_aliases(frames: Frames, tables: Tables, end: int) -> int:
-    """Columns that print the same become one token. Returns the new end of the frame's tokens."""
+    """Make one token of the columns that print the same. Return the new end of the frame's tokens."""
     tokens = frames.tokens
     at = frames.token_count
     while at < end:
@@ -402,7 +402,7 @@ def raised_floor(rows: Rows, least: float, most_labels: int) -> float:
 
 @inline
 def gather_tokens(rows: Rows, frames: Frames, tables: Tables, least: float) -> int:
-    """Start a frame with the next row's labels from a relative probability of `least` on. Returns where they end."""
+    """Start a frame with the next row's labels from a relative probability of `least` on. Return where they end."""
     end, has_alias = _gather(rows, frames, tables, rows.next_row, min(least, 1.0))  # the best label always passes
     return _add_up_aliases(frames, tables, end) if has_alias else end
 

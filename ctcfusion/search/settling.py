@@ -26,7 +26,7 @@ def begin_settling(settling: Settling) -> None:
 
 @compiled
 def _old_label(lattice: Lattice, settling: Settling, prefix: Prefix) -> int:
-    """The link of the last label that it had the time before."""
+    """Return the link of the last label that a prefix already had when the search last settled."""
     links = lattice.links
     link = prefix.link
     while link >= settling.old_links or (link and links[link].label == JOIN):
@@ -48,7 +48,10 @@ def _leader(beam: Beam) -> Prefix:
 
 @inline
 def _drop_dissenters(search: Search) -> None:
-    """Those that pruning spares stay, unless the text could end without them."""
+    """Drop the prefixes that disagree with the leader about the distant past.
+
+    Those that pruning spares stay, unless the text could end without them.
+    """
     agreed = _old_label(search.lattice, search.settling, _leader(search.beam))
     agrees = search.scratch.parents
     has_ending = False
@@ -67,7 +70,7 @@ def _drop_dissenters(search: Search) -> None:
 
 @compiled
 def settle(search: Search) -> None:
-    """Between two rows."""
+    """Make the prefixes agree on the distant past. This is called between two rows."""
     if search.config.pruning.threshold < WIDEST:
         _drop_dissenters(search)
     search.settling.old_links = search.lattice.count

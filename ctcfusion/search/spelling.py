@@ -45,7 +45,7 @@ _MOST_MARKS = 0xFF  # what `Prefix.marks` can hold
 
 @compiled
 def _add_mark(search: Search, prefix: Prefix, symbol: Symbol) -> None:
-    """Punctuation is followed where a word has it, and else passed over."""
+    """Add punctuation. It is followed in the trie where a word has it, and else passed over."""
     prefix.text = mix(prefix.text, symbol.value)
     prefix.marks = min(prefix.marks + symbol.letters, _MOST_MARKS)
     node = child(search.tables.trie, prefix.node, symbol.byte)
@@ -59,7 +59,7 @@ def _add_mark(search: Search, prefix: Prefix, symbol: Symbol) -> None:
 
 @compiled
 def _resume_after_marks(tables: Tables, prefix: Prefix, symbol: Symbol) -> None:
-    """A letter follows punctuation, which therefore leads the word or is inside it."""
+    """Go on with a letter after punctuation, which therefore leads the word or is inside it."""
     if prefix.letters:
         prefix.letters += prefix.marks
         prefix.flags |= HAS_JOINT
@@ -95,7 +95,7 @@ def _add_letter(search: Search, prefix: Prefix, symbol: Symbol) -> None:
 
 @compiled
 def _follow_word_pattern(tables: Tables, prefix: Prefix, at: int) -> None:
-    """After a letter or a mark. As for the trie, punctuation around the word is passed over."""
+    """Move the word pattern on by a letter or a mark. As in the trie, punctuation around the word is passed over."""
     pattern = tables.word_pattern
     is_letter = tables.symbols[at].kind == LETTER
     state = next_state(pattern, prefix.word_state, pattern.classes[at])
@@ -119,7 +119,7 @@ def _stand_between_words(prefix: Prefix) -> None:
 
 @inline
 def finish_entry(search: Search, prefix: Prefix, entry: int, symbol: int) -> bool:
-    """Score a whole word, and stand between words. False if its score is not to be had yet."""
+    """Score a whole word, and stand between words. Return False if its score is not to be had yet."""
     tables = search.tables
     kind = LEXICON_WORD if tables.closed and entry != UNKNOWN_ENTRY else WORD
     if has_phrases(search.config.hotwords):
@@ -157,7 +157,10 @@ def _finish_word(search: Search, prefix: Prefix, symbol: int) -> bool:
 
 @compiled
 def _pass_break(search: Search, prefix: Prefix, at: int, ends_word: bool) -> bool:
-    """There is a place for a boundary here if the next letter or the last is of a script without spaces."""
+    """Pass a place where a word may end without a space, and return False if the prefix is not possible.
+
+    There is such a place if the next letter or the last is of a script without spaces.
+    """
     starts_unspaced = search.tables.symbols[at].value
     is_place = prefix.letters > 0 and (starts_unspaced != 0 or prefix.flags & AFTER_UNSPACED != 0)
     if ends_word:
@@ -183,7 +186,7 @@ def _is_outside_lexicon(tables: Tables, prefix: Prefix) -> bool:
 
 @compiled
 def follow_text_pattern(search: Search, prefix: Prefix, label: int) -> bool:
-    """False if the pattern forbids the label. Where the text ends, it must match."""
+    """Move the pattern on, and return False if it forbids the label. Where the text ends, it must match."""
     pattern = search.config.pattern
     tables = search.tables
     prefix.pattern_state = follow_pattern(pattern, tables, prefix.pattern_state, label)
@@ -195,7 +198,10 @@ def follow_text_pattern(search: Search, prefix: Prefix, label: int) -> bool:
 
 @inline
 def follow_label(search: Search, prefix: Prefix, label: int, segmentation: int) -> bool:
-    """False if the vocabulary or a pattern forbids the label, or a score is not to be had yet."""
+    """Take a prefix through a label's symbols.
+
+    Return False if the vocabulary or a pattern forbids the label, or if a score is not to be had yet.
+    """
     tables = search.tables
     if is_given(search.config.pattern) and not follow_text_pattern(search, prefix, label):
         return False
@@ -222,7 +228,7 @@ def follow_label(search: Search, prefix: Prefix, label: int, segmentation: int) 
 
 @inline
 def may_end_word(tables: Tables, prefix: Prefix) -> bool:
-    """Whether a lexicon allows the letters since the last boundary as a word."""
+    """Say whether a lexicon allows the letters since the last boundary as a word."""
     return prefix.flags & MATCHES_WORD_PATTERN != 0 or tables.trie.nodes[prefix.node].entry != UNKNOWN_ENTRY
 
 
@@ -232,7 +238,7 @@ def may_end_word(tables: Tables, prefix: Prefix) -> bool:
 
 @inline
 def _follow_pronunciation(search: Search, prefix: Prefix, label: int) -> bool:
-    """False if no word goes on with the label, or a score is not to be had yet."""
+    """Take a prefix through a label. Return False if no word goes on with it, or if a score is not to be had yet."""
     tables = search.tables
     for at in range(tables.labels[label].first_symbol, tables.labels[label].end_symbol):
         symbol = tables.symbols[at]
@@ -245,7 +251,7 @@ def _follow_pronunciation(search: Search, prefix: Prefix, label: int) -> bool:
 
 @compiled
 def _finish_pronounced_word(search: Search, prefix: Prefix, entry: int) -> bool:
-    """The hotwords catch up with the word's letters here. False if its score is not to be had yet."""
+    """Score a word, and let the hotwords catch up with its letters. Return False if its score is not to be had yet."""
     config = search.config
     pronunciations = search.tables.pronunciations
     texts = pronunciations.hotword_texts
@@ -266,7 +272,7 @@ def _finish_pronounced_word(search: Search, prefix: Prefix, entry: int) -> bool:
 
 @inline
 def _is_wanted(tables: Tables, candidates: Candidates, entry: int) -> bool:
-    """Whether a known text lets this word end here or, for entry 0, lets the pronunciation go on."""
+    """Say whether a known text lets this word end here or, for entry 0, lets the pronunciation go on."""
     required = candidates.required_entry
     words = tables.pronunciations.words
     if required == ANY_ENTRY:
@@ -276,7 +282,7 @@ def _is_wanted(tables: Tables, candidates: Candidates, entry: int) -> bool:
 
 @inline
 def _offer_separator(search: Search, prefix: Prefix, label: int) -> None:
-    """Between words, any number of them may come."""
+    """Offer a prefix with a separator added. Any number of separators may come between two words."""
     if counts_separators(search.config.objective):
         if label < search.tables.closing_label:
             return
@@ -329,7 +335,7 @@ def offer_extension(search: Search, prefix: Prefix, label: int, segmentation: in
 
 @inline
 def can_end(tables: Tables, config: SearchConfig, prefix: Prefix) -> bool:
-    """Whether the text may end with it. A pronounced word that is complete has forked off already."""
+    """Say whether the text may end with this prefix. A pronounced word that is complete has forked off already."""
     pattern = config.pattern
     if is_given(pattern) and not accepts(pattern, prefix.pattern_state):
         return False

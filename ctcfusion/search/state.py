@@ -128,7 +128,7 @@ class Checkpoint(Record):
 
 @struct
 class Trail(Struct):
-    """The latest checkpoints, in a ring. See `widening`."""
+    """The latest checkpoints, in a ring. See `going_back`."""
 
     checkpoints: Array[Checkpoint]
     prefixes: Array[Prefix]  # [place in the beam, checkpoint]
@@ -241,7 +241,7 @@ class WantedLabels(Struct):
 
 @struct
 class Scratch(Struct):
-    """Nothing in these arrays lasts from one frame to the next."""
+    """Working space. Nothing in these arrays lasts from one frame to the next."""
 
     label_p: Array[f8]  # The frame's probabilities lie here by label. It is all zeros between frames.
     parents: Array[i4]
@@ -284,7 +284,7 @@ class Search(Struct):
 
 
 def live_prefixes(search: Search) -> list[np.ndarray]:
-    """For Python: views of the beam and of the beams of the checkpoints."""
+    """Return views of the beam and of the beams of the checkpoints. Only Python calls this."""
     trail = search.trail
     places = [number % CHECKPOINTS for number in range(trail.first, trail.end)]
     sizes = trail.checkpoints["size"]

@@ -29,7 +29,7 @@ _OUT_OF_REACH = 1e300  # unlike infinity, it can be multiplied by zero
 
 @inline
 def _stay(search: Search) -> float:
-    """The text does not change: the frame is a blank, or the last label goes on. Returns the beam's top rank."""
+    """Carry each prefix over unchanged, by a blank or by its last label going on. Return the beam's top rank."""
     p_blank = search.scratch.label_p[search.tables.blank]
     best = -np.inf
     top = -np.inf
@@ -53,13 +53,13 @@ def _stay(search: Search) -> float:
 
 @inline
 def _source_mass(config: SearchConfig, parent: Prefix, label: int) -> float:
-    """The same label again is a new one only after a blank."""
+    """Return the mass of a parent that can go on with a label. The same label again is a new one only after a blank."""
     return add_paths(config.objective, parent.blank, parent.emitting * (label != parent.last))
 
 
 @inline
 def _largest_boost(search: Search, label: int) -> float:
-    """The most that hotwords can add to a rank with this label."""
+    """Return the most that hotwords can add to a rank with this label."""
     hotwords = search.config.hotwords
     most = min(hotwords.largest_bonus, search.tables.labels[label].hotword_bytes * hotwords.largest_step)
     return search.doubt[0].credit_scale * most
@@ -67,7 +67,7 @@ def _largest_boost(search: Search, label: int) -> float:
 
 @inline
 def _token_gain(search: Search, token: Token) -> float:
-    """What a token adds to any rank, before the language models and hotwords."""
+    """Return what a token adds to any rank, before the language models and hotwords."""
     return token.logp + character_gain(search.config, search.doubt[0], search.tables.labels[token.label].information)
 
 
@@ -119,7 +119,10 @@ def _extend(search: Search, token: Token, is_under_floor: bool) -> None:
 
 @inline
 def _floor_after_best(search: Search, top: float) -> float:
-    """A floor that the user gave gives way only if the frame's best label has left every prefix far behind."""
+    """Return the floor for a frame's other labels.
+
+    A floor that the user gave gives way only if the frame's best label has left every prefix far behind.
+    """
     pruning = search.config.pruning
     holds = pruning.is_floor_given and search.candidates.best >= top - search.limits.threshold
     return search.limits.floor if holds else min(search.limits.floor, pruning.floor_off_blank)
@@ -127,7 +130,10 @@ def _floor_after_best(search: Search, top: float) -> float:
 
 @inline
 def _extend_by_tokens(search: Search, frame: Frame, top: float) -> None:
-    """The best token comes first, and sets the cutoff for the others. `top` is the best rank of the beam."""
+    """Extend the beam by each token of a frame.
+
+    The best token comes first, and sets the cutoff for the others. `top` is the best rank of the beam.
+    """
     tables = search.tables
     limits = search.limits
     candidates = search.candidates

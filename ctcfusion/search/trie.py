@@ -34,7 +34,7 @@ def child(trie: Trie, parent: int, byte: int) -> int:
 
 @inline
 def prefetch_children(trie: Trie, parent: int) -> None:
-    """Four places spread over the children reach nearly all of their cache lines."""
+    """Ask ahead for a node's children. Four places spread over them reach nearly all of their cache lines."""
     node = trie.nodes[parent]
     prefetch(trie.bytes, node.first_child)
     prefetch(trie.bytes, node.first_child + BYTE_LANES - 1)

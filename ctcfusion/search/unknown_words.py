@@ -36,7 +36,7 @@ def is_spelled(prefix: Prefix) -> bool:
 
 @inline
 def next_byte(model: LetterModel, context: int, byte: int) -> tuple[float, int]:
-    """The log10 probability of a byte after the n-gram `context`, and the context after it."""
+    """Return the log10 probability of a byte after the n-gram `context`, and the context after it."""
     nodes = model.ngrams.nodes
     log10 = 0.0
     ngram = child(model.ngrams, context, byte)
@@ -104,7 +104,10 @@ def _spell_letters(scratch: Scratch, model: LetterModel, start: int) -> None:
 
 @inline
 def _try_parts(tables: Tables, scratch: Scratch, model: LetterModel, before: int, may_go_on: bool) -> None:
-    """Those that start after the byte `before`. Each that is cheaper than its letters raises `saved` where it ends."""
+    """Try the known words that start after the byte `before` as parts of this one.
+
+    Each that is cheaper than its letters raises `saved` where it ends.
+    """
     word = scratch.word
     trie = tables.trie
     last = len(word) - 2
@@ -124,7 +127,7 @@ def _try_parts(tables: Tables, scratch: Scratch, model: LetterModel, before: int
 
 @compiled
 def spelling_score(search: Search, prefix: Prefix, end_symbol: int, may_go_on: bool) -> float:
-    """The log10 probability that a new word is spelled as the prefix's is before this symbol, or starts so."""
+    """Return the log10 probability that a new word is spelled as the prefix's is before this symbol, or starts so."""
     if not is_spelled(prefix):
         return _ANY_LETTER * prefix.letters
     model = search.config.letter_model
@@ -140,7 +143,7 @@ def spelling_score(search: Search, prefix: Prefix, end_symbol: int, may_go_on: b
 
 @inline
 def expected_spelling(search: Search, prefix: Prefix) -> float:
-    """In log10, for the look-ahead of a prefix that has just taken a label, and whose word has left the vocabulary."""
+    """Return the log10 look-ahead of a prefix that has just taken a label and whose word has left the vocabulary."""
     if prefix.letters <= search.config.pruning.short_word and not prefix.flags & HAS_JOINT:
         return _EXPECTED_START + _EXPECTED_LETTER * prefix.letters
     return _EXPECTED_END + spelling_score(search, prefix, int64(search.tables.labels[prefix.last].end_symbol), True)

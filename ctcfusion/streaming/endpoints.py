@@ -15,7 +15,7 @@ _HEARD_COST = 5.0  # up to which a label counts as heard
 
 
 class Endpointer:
-    """A frame is silent if its likeliest label prints nothing, or only a space."""
+    """Finds where segments end. A frame is silent if its likeliest label prints nothing, or only a space."""
 
     def __init__(self, alphabet: Alphabet, silence: int | None, longest: int) -> None:
         pieces = alphabet.pieces
@@ -30,7 +30,7 @@ class Endpointer:
         self._silent: int | None = None  # frames since its last speech, if it has any
 
     def find(self, matrix: np.ndarray) -> list[int]:
-        """The places in the next chunk at which a segment ends."""
+        """Return the places in the next chunk at which a segment ends."""
         is_padding = matrix.max(axis=1) == matrix.min(axis=1)
         ends = []
         for frame, label in enumerate(np.where(is_padding, self._blank, matrix.argmax(axis=1)).tolist()):
@@ -55,7 +55,7 @@ class Endpointer:
 
 
 def was_spoken(match: Hypothesis, alphabet: Alphabet) -> bool:
-    """A pattern forces its match on a cough or on silence too. Then most of its labels were not heard."""
+    """Say whether most of a match's labels were heard. A pattern forces its match on a cough or on silence too."""
     labels, costs = match._labels.read("label", "cost")
     is_letter = np.array([alphabet.pieces[label] != " " for label in labels.tolist()], bool)
     return bool(2 * np.sum(costs[is_letter] <= _HEARD_COST) > is_letter.sum())

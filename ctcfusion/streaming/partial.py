@@ -27,7 +27,7 @@ _PAUSE = 16  # rows after a word, from which further frames without a label do n
 
 
 def whole_characters(data: Any) -> str:
-    """A label may hold only the first bytes of a character, and those wait for the rest."""
+    """Decode the whole characters. A label may hold only the first bytes of one, and those wait for the rest."""
     return codecs.utf_8_decode(data, "replace", False)[0]
 
 
@@ -50,7 +50,7 @@ class RespelledStart(NamedTuple):
 
 
 class LiveWords:
-    """`offset` is added to all times."""
+    """Times the words of a stream as they come. `offset` is added to all times."""
 
     def __init__(self, offset: int) -> None:
         self._offset = offset
@@ -65,7 +65,7 @@ class LiveWords:
         self._final_time = 0
 
     def read(self, workspace: Workspace) -> list[Word]:
-        """The text and its stable part must be up to date."""
+        """Return the timed words. The text and its stable part must be up to date."""
         search = workspace.search
         path = workspace.compactions, search.best_text.last_link
         if path != self._last_path:
@@ -77,7 +77,7 @@ class LiveWords:
         return self._printed + self._last
 
     def _align_new_words(self, workspace: Workspace) -> WordRun:
-        """Those that are stable join the final ones. Returns the others."""
+        """Time the new words. Add those that are stable to the final ones, and return the others."""
         search = workspace.search
         opening = NO_LABELS
         if not workspace.bookmark:  # no word is final yet, or the lattice has been let go past it
@@ -100,7 +100,7 @@ class LiveWords:
         return unstable
 
     def _print_final_words(self, respeller: Respeller | None) -> None:
-        """All but those that a hotword's spelling may go on from."""
+        """Print the final words, except those that a hotword's spelling may go on from."""
         count = len(self._final.spans)
         if respeller and count:
             length = respeller.settled_length(self._final.text, self._printed_characters, in_whole_words=True)

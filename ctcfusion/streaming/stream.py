@@ -78,7 +78,10 @@ class Stream:
         return f"<Stream: {self._frames:,} frames, {state}>"
 
     def _take(self) -> Workspace:
-        """The workspace is put back after each call that succeeds, so a failed one ends the stream."""
+        """Take the workspace for one call.
+
+        It is put back only if the call succeeds, so a failed one ends the stream.
+        """
         workspace = self._workspace
         if workspace is None:
             raise ValueError("This stream has finished or failed; start another with decoder.stream()")
@@ -86,7 +89,7 @@ class Stream:
         return workspace
 
     def _take_to_change(self) -> Workspace:
-        """Partial results that are still held must read their words before the search moves on."""
+        """Take the workspace, after partial results that are still held have read their words from it."""
         while self._partials:
             partial = self._partials.pop()()
             if partial is not None:
@@ -139,7 +142,10 @@ class Stream:
                 self._kept_rows.add(rows)
 
     def _end_segment(self, workspace: Workspace) -> Hypothesis:
-        """A pause ends a word, and need not end the sentence. With a pattern, each segment is a whole match."""
+        """End a segment.
+
+        A pause ends a word, and need not end the sentence. With a pattern, each segment is a whole match.
+        """
         has_pattern = self._job.options.pattern is not None
         best = self._final_texts(workspace, 1, prune_history=False, ends_text=has_pattern)[0]
         self._previous_text = best.text or self._previous_text
@@ -149,7 +155,10 @@ class Stream:
     def _final_texts(
         self, workspace: Workspace, nbest: int | None, prune_history: bool, ends_text: bool
     ) -> list[Hypothesis]:
-        """Those of the present segment. One in which no match of the pattern was spoken has the empty text."""
+        """Return the best texts of the present segment.
+
+        One in which no match of the pattern was spoken has the empty text.
+        """
         may_be_nothing = self._endpointer is not None and self._job.options.pattern is not None
         try:
             workspace.finish(FINISH if ends_text else FINISH_WORD)
@@ -171,7 +180,7 @@ class Stream:
         return [delayed(hypothesis, self._segment_start) for hypothesis in found]
 
     def partial(self) -> Partial:
-        """The best text so far, its timed words, and the part of it that can no longer change.
+        """Return the best text so far, its timed words, and the part of it that can no longer change.
 
         Example:
             >>> stream.partial().text.startswith(stream.partial().stable)
@@ -228,7 +237,7 @@ class Stream:
         self._switch(options._replace(hotwords=hotwords, hotword_weight=weight))
 
     def _switch(self, options: SearchOptions) -> None:
-        """Options that are refused leave the stream as it was."""
+        """Go on with other options. If they are refused, the stream stays as it was."""
         job = self._job.with_options(options)
         workspace = self._take_to_change()
         workspace.switch(job.config)
@@ -236,7 +245,7 @@ class Stream:
         self._workspace = workspace
 
     def hypotheses(self, nbest: int | None = None, prune_history: bool = False) -> list[Hypothesis]:
-        """The texts in the beam. Their last words may be unfinished, and then have no language model score.
+        """Return the texts in the beam. Their last words may be unfinished, and then have no language model score.
 
         Args:
             nbest, prune_history: as for `Decoder.decode_beams`.

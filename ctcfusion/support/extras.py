@@ -12,7 +12,7 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
 
 
 def best_device() -> str:
-    """Where a model runs unless its user says otherwise."""
+    """Return the device on which a model runs unless its user says otherwise."""
     torch = import_extra("torch", "models", "A neural model")
     if torch.cuda.is_available():
         return "cuda"

@@ -16,7 +16,10 @@ T = TypeVar("T")
 
 
 def fork_safe_lock() -> "threading.RLock":
-    """For a module's globals only: the lock is registered for the life of the process."""
+    """Make a lock that survives a fork.
+
+    It is registered for the life of the process, so it is only for a module's globals.
+    """
     lock = threading.RLock()
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
@@ -28,7 +31,10 @@ LOADING = fork_safe_lock()
 
 
 class cached_property(functools.cached_property[T]):
-    """Without the lock that Python 3.11 shares between all instances. At worst a value is computed twice."""
+    """A cached property without the lock that Python 3.11 shares between all instances.
+
+    At worst a value is computed twice.
+    """
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         super().__init__(compute)

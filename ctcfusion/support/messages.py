@@ -11,6 +11,6 @@ def quoted(text: str) -> str:
 
 
 def some_of(texts: Collection[str], most: int = 6) -> str:
-    """Such as `'a', 'b' and 3 more`."""
+    """List the first few items, as in `'a', 'b' and 3 more`."""
     shown = ", ".join(map(quoted, islice(texts, most)))
     return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"

@@ -48,7 +48,7 @@ def cores() -> int:
 
 
 def usual_chunk_count() -> int:
-    """So many chunks keep all cores busy."""
+    """Return a number of chunks that keeps all cores busy."""
     return _CHUNKS_PER_WORKER * cores()
 
 
@@ -69,7 +69,7 @@ def run_chunk(task: Task[T], first: int, items: Sequence[Any], stop: threading.E
 
 
 def open_workers(task: Task, pool: Any, stack: ExitStack) -> Workers:
-    """Threads and files that this needs last as long as the stack."""
+    """Open a pool of any kind. The threads and files that it needs last as long as the stack."""
     if pool is None or hasattr(pool, "__index__"):
         return _open_threads(task, cores() if pool is None else checks.count("workers", pool), stack)
 
@@ -119,7 +119,7 @@ def _call_pickled(pickled: bytes, *args: Any) -> Any:
 
 
 def _shared_through_file(task: Task, stack: ExitStack) -> Task:
-    """For processes on this machine, a task is pickled once. Each reads a large one, as with a lexicon, only once."""
+    """Pickle a task once for all processes on this machine. Each reads a large one, as with a lexicon, only once."""
     pickled = pickle.dumps(task)
     if len(pickled) < _LARGE_TASK:
         return functools.partial(_call_pickled, pickled)
@@ -152,7 +152,7 @@ class _Mapper:
         return self
 
     def result(self) -> list:
-        """That of the oldest chunk."""
+        """Return the result of the oldest chunk."""
         if not self._results:
             self._results.extend(self._pool.map(self._run, self._waiting))
             self._waiting = []
@@ -179,14 +179,14 @@ def _values(item: Any) -> int:
 
 
 def is_too_little_to_share(items: Sequence[Any]) -> bool:
-    """Whether decoding takes less time than starting threads."""
+    """Say whether decoding takes less time than starting threads."""
     if len(items) < 2:
         return True
     return len(items) < _LAZY_CHUNK_ITEMS and sum(map(_values, items)) < _LAZY_CHUNK_VALUES // 2
 
 
 def numbered(chunks: Iterable[Sequence[Any]]) -> Iterator[tuple[int, Sequence[Any]]]:
-    """Each chunk with the index of its first item."""
+    """Yield each chunk with the index of its first item."""
     first = 0
     for chunk in chunks:
         yield first, chunk
@@ -194,7 +194,7 @@ def numbered(chunks: Iterable[Sequence[Any]]) -> Iterator[tuple[int, Sequence[An
 
 
 def shrinking_chunks(items: Sequence[Any], smallest: int = _SMALLEST_CHUNK) -> Iterator[Sequence[Any]]:
-    """They shrink towards the end, so that no core is left alone with a long one."""
+    """Cut the items into chunks that shrink towards the end, so that no core is left alone with a long one."""
     parts = usual_chunk_count()
     start = 0
     while start < len(items):
@@ -204,7 +204,7 @@ def shrinking_chunks(items: Sequence[Any], smallest: int = _SMALLEST_CHUNK) -> I
 
 
 def lazy_chunks(items: Iterable[Any], first_size: int = 1) -> Iterator[Sequence[Any]]:
-    """Chunks of bounded memory. The first are small, so that the first results come soon.
+    """Cut a source into chunks of bounded memory. The first are small, so that the first results come soon.
 
     If the source fails, the items that it gave come before its error.
     """
@@ -240,7 +240,10 @@ def map_all(task: Task[T], items: Sequence[Any], pool: Pool = None) -> list[T]:
 
 
 def _map_on_all_cores(task: Task[T], items: Sequence[Any]) -> list[T]:
-    """This thread is awake and its caches are warm, so it takes every chunk that no other has begun."""
+    """Map on threads and on this one.
+
+    It is awake and its caches are warm, so it takes every chunk that no other has begun.
+    """
     chunks = list(numbered(shrinking_chunks(items)))
     with ExitStack() as stack:
         workers = open_workers(task, cores() - 1, stack)
@@ -256,7 +259,7 @@ def _map_on_all_cores(task: Task[T], items: Sequence[Any]) -> list[T]:
 
 
 def map_lazily(task: Task[T], chunks: Iterable[Sequence[Any]], pool: Pool = None, ahead: int = 0) -> Iterator[T]:
-    """With at least `ahead` chunks under way. If `chunks` fails, its error comes last."""
+    """Yield the results in order, with at least `ahead` chunks under way. If `chunks` fails, its error comes last."""
     with ExitStack() as stack:
         workers = open_workers(task, pool, stack)
         pending: deque[Any] = deque()

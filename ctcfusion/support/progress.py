@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 def progress_bar(is_shown: bool | None, items: Iterable[Any] | None = None, **appearance: Any) -> "tqdm":
-    """With `is_shown` None, it shows only on a terminal."""
+    """Make a progress bar. If `is_shown` is None, it shows only on a terminal."""
     from tqdm import tqdm
 
     return tqdm(items, disable=None if is_shown is None else not is_shown, **appearance)

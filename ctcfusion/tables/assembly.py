@@ -41,7 +41,7 @@ class Assembly:
 
     @cached_property
     def label_trie(self) -> Trie:
-        """Of what the labels print. A node's entry is its label plus one."""
+        """A trie of what the labels print. A node's entry is its label plus one."""
         labels = np.array(self.alphabet._printing_labels, np.int32)
         trie, ends = build_trie(WordList.from_strings(self.alphabet.pieces[at] for at in labels), np.zeros(len(labels)))
         trie.nodes["entry"][ends] = labels + 1
@@ -53,7 +53,7 @@ class Assembly:
 
     @cached_property
     def hotword_label_trie(self) -> tuple[Trie, np.ndarray]:
-        """`Hotwords.labels` and `Hotwords.alike`."""
+        """The tables `Hotwords.labels` and `Hotwords.alike`."""
         speller = self.vocabulary.speller
         alphabet = self.alphabet
         labels = alphabet._printing_labels
@@ -88,7 +88,7 @@ class Assembly:
         return compile_patterns([pattern], self.tables, self.alphabet)
 
     def unknown_words(self, words: list[str]) -> list[str]:
-        """Those that the lexicon lacks, or that all the word-level models do."""
+        """Pick the words that the lexicon lacks, or that all the word-level models lack."""
         key = self.vocabulary.speller.caseless_keys
         is_unknown = np.zeros(len(words), bool)
         listed = WordList.from_strings(words)

@@ -39,7 +39,7 @@ def build_config(
     pattern: Pattern = NO_PATTERN,
     coefficients: Coefficients = _FITTED,
 ) -> SearchConfig:
-    """From options that have been checked."""
+    """Compile weights and options. The options must have been checked."""
     config = SearchConfig(hotwords=hotwords, pattern=pattern, objective=_OUR_OBJECTIVE)
     config.is_constrained = assembly.tables.closed or pattern is not NO_PATTERN
     fixed = _set_weights(config, weights, coefficients)
@@ -80,7 +80,9 @@ def _situation(config: SearchConfig, assembly: Assembly) -> Situation:
 def _set_weights(
     config: SearchConfig, weights: Sequence[FusionWeights], coefficients: Coefficients
 ) -> list[FixedWeights]:
-    """A mixture has one alpha and one beta that set themselves, so they do only where all its models leave them out.
+    """Set alpha and beta.
+
+    A mixture has one of each that can set itself, and it does so only if all the models leave it out.
 
     Returns the weights as the scales take them. An alpha that sets itself counts as 1 there.
     """
@@ -137,7 +139,7 @@ def _set_models(
 def _set_unknown_words(
     config: SearchConfig, assembly: Assembly, sources: Sequence[Source], weights: Sequence[FusionWeights]
 ) -> None:
-    """A model in Python says nothing of its novelty, so for that the stand-in of the offset holds."""
+    """Set what unknown words cost. A model in Python says nothing of its novelty, so it gets the offset's stand-in."""
     for scales, source, own in zip(config.scales[:], sources, weights, strict=True):
         if source.ngrams and own.unk_score_offset is None:
             scales["spells"] = True

@@ -41,7 +41,7 @@ _LEAST_LIKELIHOOD_FACTOR = 0.15  # for the commonest words
 
 
 def largest_bonus(phrases: int, has_pieces: bool) -> float:
-    """That of a long, rare word in a list of this length."""
+    """Return the bonus of a long, rare word in a list of this length."""
     list_factor = max(1 / (1 + phrases / _HALVING_LENGTH), _LEAST_LIST_FACTOR)
     return _FULL_BONUS * list_factor * (_PIECES_FACTOR if has_pieces else 1.0)
 
@@ -70,7 +70,7 @@ def _unigram_score(vocabulary: Trie, scores: Array[f4], keys: ReadOnly[u1], star
 
 @kernel
 def find_shares(vocabulary: Trie, scores: Array[f4], keys: ReadOnly[u1], shares: Array[f8]) -> None:
-    """Each phrase's share of the largest bonus. A zero byte ends its key."""
+    """Find each phrase's share of the largest bonus. A zero byte ends its key."""
     phrase = 0
     words = 0
     total = 0.0
@@ -147,7 +147,7 @@ def _append(found: Spans, byte: int) -> None:
 
 @inline
 def _copy_word(found: Spans, keys: Array[u1], at: int) -> tuple[int, int]:
-    """Copy up to the next space or zero byte, and add a space. Returns the place of that byte, and the letters."""
+    """Copy up to the next space or zero byte, and add a space. Return the place of that byte, and the letters."""
     text = found.text
     size = found.size
     letters = 0
@@ -221,7 +221,7 @@ def _link_child(hotwords: Hotwords, parent: int, index: int, depth: int) -> None
 
 @inline
 def _enter_span(hotwords: Hotwords, span: Span, state: HotState) -> None:
-    """Of the phrases that end in one state, the last counts."""
+    """Note a phrase at the state where it ends. Of the phrases that end in one state, the last counts."""
     state.listed_letters = max(state.listed_letters, span.listed_letters)
     if not math.isnan(span.bonus):
         state.bonus = 0.0 if span.is_suited else span.bonus
@@ -233,7 +233,10 @@ def _enter_span(hotwords: Hotwords, span: Span, state: HotState) -> None:
 
 @kernel
 def link_states(hotwords: Hotwords, found: Spans, ends: Array[i4], queue: Array[i4]) -> None:
-    """Breadth first, so that a state's suffixes are done before it. `queue` holds pairs of a state and its depth."""
+    """Link the states breadth first, so that a state's suffixes are done before it.
+
+    `queue` holds pairs of a state and its depth.
+    """
     states = hotwords.states
     for at in range(found.count):
         _enter_span(hotwords, found.spans[at], states[ends[at]])
@@ -267,7 +270,7 @@ _WITHOUT_CAPITALS = 0.25  # the share of its bonus that a phrase earns where the
 
 
 def compile_hotwords(assembly: Assembly, options: SearchOptions) -> Hotwords:
-    """From options that have been checked."""
+    """Build the automaton of the hotwords. The options must have been checked."""
     if not options.hotwords:
         return NO_HOTWORDS
     speller = assembly.vocabulary.speller
@@ -304,7 +307,10 @@ def _weights_of(assembly: Assembly, phrases: Phrases, written: str) -> np.ndarra
 
 
 def _forms_of(speller: Speller, phrases: Phrases, written: str, weights: np.ndarray) -> list[tuple[str, np.ndarray]]:
-    """The whole list in each form in which a text may have it, with the weights. The user's own form comes last."""
+    """Return the whole list in each form in which a text may have it, with the weights.
+
+    The user's own form comes last.
+    """
     forms = dict.fromkeys([*with_particles(written).values(), written], weights)
     if not speller.reads_case:
         return list(forms.items())
@@ -344,7 +350,10 @@ def _printed_by_spelling(phrases: Phrases) -> dict[str, str]:
 
 
 def _spellable(phrases: Phrases, orthography: Orthography) -> str:
-    """The phrases as the labels write them, each ended by a zero character. One that they cannot is left empty."""
+    """Return the phrases as the labels write them, each ended by a zero character.
+
+    One that they cannot write is left empty.
+    """
     joined = "\0".join([*phrases.texts, ""])
     if joined.count("\0") > len(phrases.texts):
         raise ValueError("A hotword cannot hold a zero character")
@@ -357,7 +366,7 @@ def _spellable(phrases: Phrases, orthography: Orthography) -> str:
 
 
 def _report_unspellable(phrases: Phrases, written: list[str]) -> None:
-    """A `Hotword` is served by any of its spellings."""
+    """Report the phrases that the labels cannot write. A `Hotword` is served by any of its spellings."""
     owners = [phrases.owners.get(place, text) for place, text in enumerate(phrases.texts)]
     served = {owner for owner, text in zip(owners, written, strict=False) if text.strip()}
     names = [own if isinstance(own, str) else own.text for own in dict.fromkeys(owners) if own not in served]

@@ -23,7 +23,7 @@ SymbolRuns = list[list[SymbolFields]]
 
 
 def add_tokens(alphabet: Alphabet, sources: Sequence[Source], runs: SymbolRuns) -> tuple[WordList, np.ndarray]:
-    """Make each label score its tokens. Returns their names, and `Tables.word_ids` for them."""
+    """Make each label score its tokens. Return their names, and `Tables.word_ids` for them."""
     tokens, are_text = units.label_tokens(alphabet, sources[0])
     entries = {token: entry for entry, token in enumerate(dict.fromkeys(itertools.chain(*tokens)), FIRST_ENTRY)}
     names = WordList.from_strings(entries)
@@ -44,7 +44,7 @@ def add_tokens(alphabet: Alphabet, sources: Sequence[Source], runs: SymbolRuns) 
 
 
 def set_labels(tables: Tables, alphabet: Alphabet, runs: SymbolRuns, separators: list[bool]) -> None:
-    """`runs` and `separators` cover the two closing labels too."""
+    """Fill in the tables of the labels. `runs` and `separators` cover the two closing labels too."""
     labels = _label_records(runs, separators, has_words=bool(tables.scores_words or tables.closed))
     texts = WordList.from_strings([*alphabet.pieces, " ", ""])
     tables.labels = labels
@@ -62,7 +62,10 @@ def set_labels(tables: Tables, alphabet: Alphabet, runs: SymbolRuns, separators:
 
 
 def _set_information(tables: Tables, alphabet: Alphabet) -> None:
-    """A label is one choice among all of them. A character has its share of the labels that it is part of."""
+    """Set each label's information.
+
+    A label is one choice among all of them, and a character has its share of the labels that it is part of.
+    """
     pieces = alphabet.pieces
     uses = Counter("".join(pieces))
     lengths = Counter("".join(piece * len(piece) for piece in pieces))
@@ -92,5 +95,5 @@ def _label_records(runs: SymbolRuns, separators: list[bool], has_words: bool) ->
 
 
 def _hotword_bytes(symbol: SymbolFields) -> int:
-    """To hotwords, punctuation has a space on either side."""
+    """Count a symbol's bytes as hotwords read them. To hotwords, punctuation has a space on either side."""
     return 3 if symbol.kind == MARK or symbol.byte == APOSTROPHE else 1 + symbol.opens_hot_word

@@ -31,7 +31,10 @@ _STRANGE_SHARE = 0.1  # escapes the empty context too, for digits and signs that
 
 
 def build_letter_model(vocabulary: Vocabulary) -> LetterModel:
-    """Every word counts once, since new words are like rare ones and not like running text."""
+    """Train a model of how these words are spelled.
+
+    Every word counts once, since new words are like rare ones and not like running text.
+    """
     sample = vocabulary.speller.caseless_keys(vocabulary.sample(_SAMPLE_WORDS))
     spaced = f" {sample}".replace("\0", " ")
     text = np.frombuffer(bytearray(to_bytes(spaced)), np.uint8)
@@ -61,7 +64,7 @@ def _followers(model: LetterModel, counts: Array[i4], context: int) -> int:
 
 @inline
 def _smooth_context(model: LetterModel, counts: Array[i4], context: int) -> None:
-    """Set its back-off, and the probability and suffix of each n-gram that it starts."""
+    """Set a context's back-off, and the probability and suffix of each n-gram that it starts."""
     nodes = model.ngrams.nodes
     node = nodes[context]
     followers = _followers(model, counts, context)
@@ -76,7 +79,10 @@ def _smooth_context(model: LetterModel, counts: Array[i4], context: int) -> None
 
 @kernel
 def _smooth(model: LetterModel, counts: Array[i4], queue: Array[i4]) -> int:
-    """`counts` are those of the spans that end at each node. Returns the context at the start of a word."""
+    """Smooth all n-grams, and return the context at the start of a word.
+
+    `counts` are those of the spans that end at each node.
+    """
     nodes = model.ngrams.nodes
     for context in range(len(nodes) - 1, OUTSIDE, -1):
         counts[context] += _followers(model, counts, context)

@@ -32,7 +32,7 @@ State = tuple[frozenset[int], int, bool]
 
 
 def compile_patterns(patterns: Sequence[str | re.Pattern[str]], tables: Tables, alphabet: Alphabet) -> Pattern:
-    """The automaton of the texts that match any of them."""
+    """Build the automaton of the texts that match any of the patterns."""
     nfa = Nfa(patterns, alphabet._orthography)
     builder = _SubsetBuilder(nfa, alphabet._orthography.characters)
     compiled = Pattern(source=nfa)
@@ -47,7 +47,10 @@ def compile_patterns(patterns: Sequence[str | re.Pattern[str]], tables: Tables, 
 
 
 class _SubsetBuilder:
-    """Characters that every node treats alike are one *class*, and arcs go by class."""
+    """Makes an automaton deterministic.
+
+    Characters that every node treats alike are one *class*, and arcs go by class.
+    """
 
     def __init__(self, nfa: Nfa, characters: frozenset[str]) -> None:
         self._nfa = nfa
@@ -66,7 +69,10 @@ class _SubsetBuilder:
         self._work = 0
 
     def _side(self, character: str) -> int:
-        """Without assertions, telling sides apart would only make more states."""
+        """Return what assertions see of a character.
+
+        Without assertions, telling sides apart would only make more states.
+        """
         return side_of(character) if self._has_assertions else OTHER
 
     def build(self) -> tuple[np.ndarray, np.ndarray]:
@@ -101,7 +107,7 @@ class _SubsetBuilder:
         return records, np.array(arcs, PatternArc.dtype)
 
     def _follow(self, state: State) -> tuple[dict[int, State], bool]:
-        """The state that each class leads to, and whether this one accepts."""
+        """Return the state that each class leads to, and whether this state accepts."""
         reached, last, could_end = state
         before = OTHER if last == _AFTER_SPACE else last
         moves = defaultdict(list)
@@ -123,7 +129,7 @@ class _SubsetBuilder:
         return targets, could_end if last == _AFTER_SPACE else accepts
 
     def _closure(self, reached: frozenset[int], before: int, after: int) -> tuple[list, bool]:
-        """The nodes that take the next character, and whether the match is reached without one."""
+        """Return the nodes that take the next character, and whether the match is reached without one."""
         nodes = self._nfa.nodes
         seen = set()
         stack = list(reached)
@@ -158,7 +164,7 @@ def _measure(pattern: Pattern, tables: Tables, alphabet: Alphabet, classes: dict
 
 @inline
 def _try_labels(pattern: Pattern, tables: Tables, state: int, via: int, labels: Array[i4], bounds: Array[i4]) -> bool:
-    """Those whose first letter has an arc from `via`. Returns whether one shortens the distance of `state`."""
+    """Try the labels whose first letter has an arc from `via`. Return whether one shortens the distance of `state`."""
     own = pattern.states[state]
     before = own.distance
     for arc in range(pattern.states[via].first_arc, pattern.states[via].end_arc):
@@ -173,7 +179,7 @@ def _try_labels(pattern: Pattern, tables: Tables, state: int, via: int, labels: 
 
 @kernel
 def _shorten_distances(pattern: Pattern, tables: Tables, labels: Array[i4], bounds: Array[i4]) -> bool:
-    """One pass of Bellman and Ford, from the last state found to the first. Returns whether anything changed."""
+    """Make one pass of Bellman and Ford, from the last state found to the first. Return whether anything changed."""
     has_changed = False
     for state in range(len(pattern.states) - 1, -1, -1):
         has_changed |= _try_labels(pattern, tables, state, state, labels, bounds)
@@ -185,7 +191,7 @@ def _shorten_distances(pattern: Pattern, tables: Tables, labels: Array[i4], boun
 
 @kernel
 def find_prescribed(pattern: Pattern, tables: Tables, labels: Array[i4], letters: Array[i4]) -> None:
-    """For each label of a matching text: the number of its letters if the pattern prescribes it, and else FREE."""
+    """Give each label of a matching text the number of its letters if the pattern prescribes it, and else FREE."""
     state = 0
     for at in range(len(labels)):
         label = tables.labels[labels[at]]

@@ -19,7 +19,7 @@ from ctcfusion.text.word_list import WordList
 
 
 def separator_label(alphabet: Alphabet) -> int | None:
-    """In a spelling, a lone word-piece marker is a piece like any other."""
+    """Return the label that parts words. In a spelling, a lone word-piece marker is a piece like any other."""
     if " " not in alphabet.pieces:
         return None
     label = alphabet.pieces.index(" ")
@@ -27,12 +27,12 @@ def separator_label(alphabet: Alphabet) -> int | None:
 
 
 def _code(alphabet: Alphabet, label: int) -> bytes:
-    """The bytes that stand for a label in the trie."""
+    """Return the bytes that stand for a label in the trie."""
     return label.to_bytes((len(alphabet).bit_length() + 7) // 8)
 
 
 def pronunciation_symbols(alphabet: Alphabet) -> list[list[SymbolFields]]:
-    """For each label, and for the one that finishes the last word, which acts as the separator."""
+    """Return the symbols of each label, and of the one that finishes the last word, which acts as the separator."""
     separator = separator_label(alphabet)
     labels = [*range(len(alphabet)), alphabet.blank if separator is None else separator]
     return [[SymbolFields(LETTER, byte) for byte in _code(alphabet, label)] for label in labels]
@@ -41,7 +41,10 @@ def pronunciation_symbols(alphabet: Alphabet) -> list[list[SymbolFields]]:
 def pronounced_vocabulary(
     alphabet: Alphabet, sources: Sequence[Source], lexicon: Lexicon
 ) -> tuple[Vocabulary, Pronunciations]:
-    """Words are printed as the lexicon has them, so other text is matched by the lexicon's own orthography."""
+    """Make the vocabulary of a lexicon with spellings.
+
+    Words are printed as the lexicon has them, so other text is matched by the lexicon's own orthography.
+    """
     codes = [_code(alphabet, label) for label in range(len(alphabet))]
     spellings = [b"".join([codes[label] for label in labels]) for labels in read_spellings(alphabet, lexicon)]
     pairs = list(dict.fromkeys(zip(lexicon.words, spellings, strict=True)))
@@ -63,7 +66,7 @@ def pronounced_vocabulary(
 
 
 def _enter_words(trie: Trie, ends: np.ndarray) -> np.ndarray:
-    """Give each node the last word that ends there. Returns, by entry, the one before it that has the same labels."""
+    """Give each node the last word that ends there. Return, by entry, the one before it that has the same labels."""
     order = np.argsort(ends, kind="stable")
     trie.nodes["entry"][ends[order]] = FIRST_ENTRY + order
     is_shared = ends[order[1:]] == ends[order[:-1]]
@@ -100,7 +103,7 @@ def _texts_by_entry(words: list[str], speller: Speller, homophones: np.ndarray) 
 
 
 def read_spellings(alphabet: Alphabet, lexicon: Lexicon) -> list[tuple[int, ...]]:
-    """The labels of each spelling."""
+    """Return the labels of each spelling."""
     separator = separator_label(alphabet)
     columns = _columns_by_name(alphabet)
     spellings = []

@@ -37,7 +37,7 @@ _BREAK_BEFORE_SIGN = re.compile("\t([^\t \0]+)")
 
 
 class SymbolFields(NamedTuple):
-    """Those of `inputs.Symbol`."""
+    """The fields of `inputs.Symbol`."""
 
     kind: int
     byte: int = 0
@@ -50,13 +50,16 @@ class SymbolFields(NamedTuple):
 
 
 def is_cased(sample: Collection[str]) -> bool:
-    """Whether words come in both cases, so that their case means something."""
+    """Say whether words come in both cases, so that their case means something."""
     strays = _STRAY_CASE * len(sample)
     return all(sum(word != convert(word) for word in sample) > strays for convert in (str.lower, str.upper))
 
 
 class Speller:
-    """Where the labels have both cases, case counts for words if `keeps_case`, and for hotwords if `reads_case`."""
+    """Turns text into the keys and symbols that the search reads.
+
+    Where the labels have both cases, case counts for words if `keeps_case`, and for hotwords if `reads_case`.
+    """
 
     def __init__(self, orthography: Orthography, keeps_case: bool = False, reads_case: bool = True) -> None:
         self.orthography = orthography
@@ -74,7 +77,7 @@ class Speller:
         self._symbols: dict[str, list[SymbolFields]] = {}
 
     def keys(self, words: str) -> str:
-        """Of any words, each ended by a zero character."""
+        """Return the keys of any words, each ended by a zero character."""
         return self._written(words).translate(self._keys)
 
     def caseless_keys(self, words: str) -> str:
@@ -87,16 +90,19 @@ class Speller:
         return written.lstrip(" ")
 
     def word_keys(self, written: str) -> str:
-        """Of text that has been through the orthography."""
+        """Return the vocabulary's keys for text that has been through the orthography."""
         return written.translate(self._keys)
 
     def hotword_keys(self, written: str) -> str:
-        """Of text that has been through the orthography."""
+        """Return the hotwords' keys for text that has been through the orthography."""
         keys = written.translate(self._hotword_keys)
         return _BREAK_BEFORE_SIGN.sub(_move_break, keys) if self._has_unspaced else keys
 
     def symbols(self, piece: str) -> list[SymbolFields]:
-        """Where scripts without spaces are among the labels, a break comes before each letter that may start a word."""
+        """Return the symbols of what a label prints.
+
+        Where scripts without spaces are among the labels, a break comes before each letter that may start a word.
+        """
         symbols = []
         may_follow_unspaced = self._has_unspaced
         for character in piece:
@@ -151,7 +157,7 @@ def _hotword_key(keys: CharacterMap, character: str) -> str:
 
 
 def _move_break(match: re.Match[str]) -> str:
-    """Vowel signs stay with the character before them, as they do in the labels' symbols."""
+    """Keep a vowel sign with the character before it, as the labels' symbols do."""
     following = match[1]
     signs = len(list(itertools.takewhile(continues_letter, following)))
     return following[:signs] + SCRIPT_BREAK + following[signs:]

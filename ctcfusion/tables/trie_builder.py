@@ -48,14 +48,14 @@ class _Builder(Struct):
 
 
 def build_trie(words: WordList, scores: np.ndarray) -> tuple[Trie, np.ndarray]:
-    """A trie without entries, and the node at which each word ends."""
+    """Return a trie without entries, and the node at which each word ends."""
     return build_trie_of_spans(words.text, words.bounds[:-1], words.bounds[1:] - 1, scores)
 
 
 def build_trie_of_spans(
     text: np.ndarray, starts: np.ndarray, ends: np.ndarray, scores: np.ndarray
 ) -> tuple[Trie, np.ndarray]:
-    """`build_trie` for the words `text[starts[i] : ends[i]]`."""
+    """Do what `build_trie` does, for the words `text[starts[i] : ends[i]]`."""
     count = len(starts)
     most = int((ends - starts).sum()) + OUTSIDE + 1
     trie = Trie(nodes=Node.zeros(most), bytes=np.zeros(most + BYTE_LANES, np.uint8))
@@ -112,7 +112,7 @@ def _counting_sort(builder: _Builder, begin: int, end: int, depth: int) -> None:
 
 @kernel
 def _build(builder: _Builder) -> int:
-    """Make a node of each group, depth first so that a word's tail shares cache lines. Returns their number."""
+    """Make a node of each group, depth first so that a word's tail shares cache lines. Return their number."""
     nodes = builder.trie.nodes
     size = OUTSIDE + 1
     for word in range(len(builder.order)):

@@ -40,7 +40,7 @@ def scores_tokens(alphabet: Alphabet, sources: Sequence[Source], lm_unit: str) -
 
 
 def _real_words(source: Source) -> list[str]:
-    """Without names such as [noise] or [unk], which models of any unit have."""
+    """Leave out names such as [noise] or [unk], which models of any unit have."""
     words = source.likeliest_words
     return [word for word in words if word in SPACE_NAMES or len(word) < 3 or word[0] + word[-1] not in ("<>", "[]")]
 
@@ -79,7 +79,7 @@ def _characters_of(piece: str, space: list[str]) -> list[str]:
 
 
 def _has_pieces(alphabet: Alphabet, words: list[str]) -> bool:
-    """Whether its words are the labels themselves, in a way that no word model's would be."""
+    """Say whether a model's words are the labels themselves, in a way that no word model's would be."""
     if not alphabet.is_bpe:
         has_longer = any(len(word) > 1 and word not in SPACE_NAMES for word in words)
         return has_longer and len(words) >= _TOY_VOCABULARY and {*words} <= {*alphabet.names, *SPACE_TOKENS}

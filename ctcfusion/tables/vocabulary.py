@@ -26,7 +26,7 @@ _UNKNOWN_PENALTY = np.float32(-4)  # what the look-ahead expects of a trie word 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Entry `FIRST_ENTRY + i` is `words[i]`."""
+    """The words that the search knows. Entry `FIRST_ENTRY + i` is `words[i]`."""
 
     trie: Trie
     words: WordList
@@ -36,7 +36,7 @@ class Vocabulary:
     size: int  # the words after so many are those words again, in other cases
 
     def sample(self, count: int) -> str:
-        """About so many words, each ended by a zero character. They are the same for every layout of a model."""
+        """Return about so many words, each ended by a zero character. They are the same for every layout of a model."""
         entries = self.trie.nodes["entry"]
         entries = entries[entries >= FIRST_ENTRY]
         entries = entries[(self.word_ids[entries] >= 0).any(axis=1)]
@@ -44,7 +44,7 @@ class Vocabulary:
 
 
 def entry_ids(sources: Sequence[Source], words: WordList, key: Callable[[str], str] | None) -> np.ndarray:
-    """The table `Tables.word_ids` for these words. See `Source.word_ids` for `key`."""
+    """Return the table `Tables.word_ids` for these words. See `Source.word_ids` for `key`."""
     ids = _no_ids(sources, len(words))
     for model, source in enumerate(sources):
         ids[FIRST_ENTRY:, model] = source.word_ids(words, key)
@@ -58,7 +58,7 @@ def _no_ids(sources: Sequence[Source], count: int) -> np.ndarray:
 
 
 def expected_scores(sources: Sequence[Source], words: WordList, word_ids: np.ndarray) -> np.ndarray:
-    """The unigram score of each word, under equal shares of the models."""
+    """Return the unigram score of each word, under equal shares of the models."""
     if any(source.is_interpolated for source in sources):  # the model that knows a word best gives most of its sum
         ids = word_ids[FIRST_ENTRY:].T
         own = np.array([source.unigram_scores(words, row) for source, row in zip(sources, ids, strict=True)])
@@ -75,7 +75,7 @@ def _check_model_fit(alphabet: Alphabet, source: Source) -> None:
 
 
 def open_vocabulary(alphabet: Alphabet, sources: Sequence[Source]) -> Vocabulary:
-    """The words of the models."""
+    """Make a vocabulary of the models' words."""
     for source in sources:
         if source.ngrams and source.words is None:
             raise ValueError(
@@ -98,7 +98,7 @@ def open_vocabulary(alphabet: Alphabet, sources: Sequence[Source]) -> Vocabulary
 
 
 def _with_other_cases(sources: Sequence[Source], words: WordList, word_ids: np.ndarray) -> tuple[WordList, np.ndarray]:
-    """The likelier words again in their other cases. They keep their n-grams."""
+    """Add the likelier words again in their other cases. They keep their n-grams."""
     is_known = (word_ids[FIRST_ENTRY:] >= 0).any(axis=1)
     scores = np.where(is_known, expected_scores(sources, words, word_ids), -np.inf)
     least = np.sort(scores)[-_RECASED_WORDS:][0]
@@ -111,13 +111,13 @@ def _with_other_cases(sources: Sequence[Source], words: WordList, word_ids: np.n
 
 
 def _other_cases(word: str) -> set[str]:
-    """Such as L'homme, L'Homme, l'Homme and L'HOMME."""
+    """Return the words in their other cases, such as L'homme, L'Homme, l'Homme and L'HOMME."""
     title = word.title()
     return {word.lower(), word.capitalize(), title, title[:1].lower() + title[1:], word.upper()} - {word}
 
 
 def _shared_ids(sources: Sequence[Source], keys: WordList) -> np.ndarray:
-    """For the words of one model after those of the other, the id that each has in all the models."""
+    """Return each word's id in all the models. The words of one model come after those of the other."""
     trie, ends = build_trie(keys, np.zeros(len(keys)))
     ids = _no_ids(sources, len(keys))
     first = 0
@@ -133,7 +133,10 @@ def _shared_ids(sources: Sequence[Source], keys: WordList) -> np.ndarray:
 
 
 def listed_vocabulary(alphabet: Alphabet, sources: Sequence[Source], lexicon: Lexicon) -> Vocabulary:
-    """A lexicon without spellings. An entry that the labels write as several words, as Jean-Paul, gives each."""
+    """Make the vocabulary of a lexicon without spellings.
+
+    An entry that the labels write as several words, as Jean-Paul, gives each.
+    """
     orthography = alphabet._orthography
     sample = lexicon.words[:: len(lexicon.words) // SAMPLE_SIZE + 1]
     check_fit(alphabet, dict.fromkeys(sample, 1.0), orthography.can_spell, lexicon.origin.replace("The", "the", 1))
@@ -155,7 +158,9 @@ def lexicon_ids(alphabet: Alphabet, sources: Sequence[Source], words: WordList, 
 def _text_vocabulary(
     sources: Sequence[Source], words: WordList, speller: Speller, word_ids: np.ndarray, size: int
 ) -> Vocabulary:
-    """Of the words that share a key, the likeliest that has kept its length is taken: us before U.S.
+    """Make a vocabulary of written words.
+
+    Of those that share a key, the likeliest that has kept its length is taken: us before U.S.
 
     The first `size` come before all that are only in another case.
     """
@@ -183,7 +188,7 @@ def parents_of(trie: Trie) -> np.ndarray:
 
 
 def _let_marks_trail(trie: Trie, marks: list[int]) -> None:
-    """The text `end.` is the word `end`, even where the trie goes on to `end.com`."""
+    """Let the text `end.` be the word `end`, even where the trie goes on to `end.com`."""
     nodes = trie.nodes[:]
     parents = parents_of(trie)
     entries = nodes["entry"]

@@ -27,7 +27,10 @@ class Columns(NamedTuple):
     unlisted_blank: Unlisted | None = None
 
     def settled_at(self, width: int) -> Columns:
-        """For the later chunks of a stream. They must be as wide as the first, and cannot put the blank in doubt."""
+        """Return the rule for a stream's later chunks.
+
+        They must be as wide as the first, and cannot put the blank in doubt.
+        """
         is_first = self.unlisted_blank == "first" and width == self.widths[0]
         return Columns(range(width, width + 1), "first" if is_first else None)
 
@@ -124,7 +127,7 @@ class Alphabet:
 
     @property
     def labels(self) -> list[str]:
-        """In normal form."""
+        """The labels in normal form."""
         return self._labels[:]
 
     @property
@@ -142,7 +145,7 @@ class Alphabet:
         return type(self), (self._labels, self._is_bpe, self.names), {"_unlisted_blank": self._unlisted_blank}
 
     def dumps(self) -> str:
-        """The alphabet as JSON, as pyctcdecode saves it.
+        """Return the alphabet as JSON, as pyctcdecode saves it.
 
         Example:
             >>> Alphabet.build_alphabet(["a"]).dumps()
@@ -188,7 +191,7 @@ class Alphabet:
 
     @cached_property
     def _canonical(self) -> list[int]:
-        """For each column, the first that prints the same. What prints nothing is the blank."""
+        """For each column, the first that prints the same. A column that prints nothing is the blank."""
         first = {"": self.blank}
         return [first.setdefault(piece, column) for column, piece in enumerate(self.pieces)]
 
@@ -208,7 +211,7 @@ class Alphabet:
         return Columns(range(least, len(self) + 1), self._unlisted_blank)
 
     def _report_misfit(self, message: str) -> None:
-        """About a model or lexicon that these labels can hardly spell."""
+        """Refuse a model or a lexicon that these labels can hardly spell."""
         raise ValueError(message)
 
     def _may_be_missing(self, column: int) -> bool:
@@ -223,7 +226,7 @@ class Symbols(Alphabet):
     _names_are_tokens = True
 
     def _report_misfit(self, message: str) -> None:
-        """Those decoders take any model, and score what it lacks as unknown."""
+        """Only warn, for those decoders take any model and score what it lacks as unknown."""
         warnings.warn(message, stacklevel=2)
 
     @classmethod

@@ -72,7 +72,10 @@ class Phrases(NamedTuple):
 
 
 def list_phrases(hotwords: list[str | Hotword] | dict[str, float], default_weight: float | None) -> Phrases:
-    """A list of plain strings, which is the usual and may be long, takes no Python for each of them."""
+    """List the spellings.
+
+    A list of plain strings, which is the usual kind and may be long, takes no Python for each of them.
+    """
     if len(hotwords) > MAX_HOTWORDS:
         raise ValueError(f"There are {len(hotwords):,} hotwords, and the limit is {MAX_HOTWORDS:,}")
     default = math.nan if default_weight is None else default_weight
@@ -123,7 +126,7 @@ def _checked_weights(hotwords: dict[str, float]) -> Sequence[float] | np.ndarray
 
 
 def in_other_cases(written: str, orthography: Orthography) -> list[str]:
-    """Phrases with further capitals: as they start a sentence, in a title, and in a heading."""
+    """Return the phrases with further capitals: as they start a sentence, in a title, and in a heading."""
 
     def capital(match: re.Match[str]) -> str:
         return orthography.upper(match[0])
@@ -133,7 +136,7 @@ def in_other_cases(written: str, orthography: Orthography) -> list[str]:
 
 
 def with_particles(written: str) -> dict[str, str]:
-    """By particle, the phrases with it in front of those that are in its script."""
+    """Return, for each particle, the phrases with it in front of those that are in its script."""
     forms: dict[str, str] = {}
     for script, particles in PARTICLES.items():
         start = re.compile(f"(?<![^\0])(?=[{script}])")
@@ -171,7 +174,9 @@ class _Spellings(NamedTuple):
 
 
 class Respeller:
-    """Where spellings overlap, the first in the text is replaced, and of those that start there the longest.
+    """Prints hotwords as the user wrote them.
+
+    Where spellings overlap, the first in the text is replaced, and of those that start there the longest.
 
     A method may be given only the end of a text. Then `offset` is the number of characters before that.
     """
@@ -189,7 +194,7 @@ class Respeller:
         return [_Unit(self._lower(match[0]), *match.span()) for match in matches]
 
     def _longest_match(self, units: list[_Unit], first: int, offset: int) -> tuple[int | None, str, bool]:
-        """Where the longest spelling from this unit on ends, what it prints, and whether a longer one may follow."""
+        """Return where the longest spelling from this unit ends, what it prints, and if a longer one may follow."""
         place = bisect.bisect(self._lists, offset + units[first].start, key=lambda spellings: spellings.start)
         spellings = self._lists[place - 1]
         found = None
@@ -204,7 +209,7 @@ class Respeller:
         return found, printed, True
 
     def replacements(self, text: str, may_go_on: bool = False, offset: int = 0) -> Iterator[Replacement]:
-        """If the text may go on, what could still become a spelling is replaced by nothing."""
+        """Find what to replace. If the text may go on, what could still become a spelling is replaced by nothing."""
         units = self._units(text)
         first = 0
         while first < len(units):
@@ -220,7 +225,7 @@ class Respeller:
         return replaced(text, self.replacements(text, may_go_on, offset)).rstrip(" ")
 
     def settled_length(self, text: str, offset: int, in_whole_words: bool) -> int:
-        """That of a start of the text which is respelled the same by itself, whatever follows."""
+        """Return the length of a start of the text that is respelled the same by itself, whatever follows."""
         cuts = [unit.start for unit in self._units(text) if text[unit.start - 1] == " " or not in_whole_words]
         for start, end, printed in self.replacements(text, True, offset):
             cuts = [cut for cut in cuts if cut <= start or (cut >= end and printed)]
@@ -228,7 +233,7 @@ class Respeller:
 
 
 def continued(earlier: Respeller | None, text: str, later: Respeller | None) -> Respeller | None:
-    """One that treats the text so far as `earlier` does, and what follows it as `later` does."""
+    """Return a respeller that treats the text so far as `earlier` does, and what follows it as `later` does."""
     both = copy.copy(earlier or later)
     if both:
         nothing = [_Spellings(0, {}, [])]

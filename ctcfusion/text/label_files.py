@@ -20,7 +20,7 @@ Pairs = dict[int, tuple[str, str] | None]
 
 
 def read_label_lines(path: Path) -> list[str] | None:
-    """The labels in column order, or None if the file is JSON."""
+    """Return the labels in column order, or None if the file is JSON."""
     if path.suffix == ".model":
         raise ValueError(f"{path} is a SentencePiece model; give its .vocab file, or the list of its pieces")
     if path.suffix == ".nemo":
@@ -54,7 +54,7 @@ def _spaced_pairs(lines: dict[int, str]) -> Pairs:
 
 
 def _speechbrain_pairs(lines: dict[int, str]) -> Pairs:
-    """Its label encoder's file has further facts after a rule."""
+    """Read the file of SpeechBrain's label encoder, which has further facts after a rule."""
     end = next((number for number, line in lines.items() if line.startswith("====")), max(lines) + 1)
     matches = {number: _SPEECHBRAIN.fullmatch(line) for number, line in lines.items() if number < end}
     return {number: match and (match[2], match[3]) for number, match in matches.items()}
@@ -70,14 +70,14 @@ def _csv_pairs(lines: dict[int, str], delimiter: str) -> Pairs:
 
 
 def _unquoted(labels: list[str]) -> list[str]:
-    """Quotation marks can be labels, so they count as quoting only if they are around every one."""
+    """Take the quotation marks off. They can be labels, so they count as quoting only if they are around every one."""
     if all(len(label) > 1 and label[0] == label[-1] == '"' for label in labels):
         return [label[1:-1].replace('""', '"') for label in labels]
     return labels
 
 
 def _from_pairs(path: Path, pairs: Pairs, lines: dict[int, str]) -> list[str]:
-    """Lines above the first label are a title."""
+    """Read labels that come with their indices. Lines above the first label are a title."""
     labels: dict[int, str] = {}
     for number, pair in pairs.items():
         if pair and int(pair[1]) not in labels:
@@ -98,7 +98,10 @@ def _from_pairs(path: Path, pairs: Pairs, lines: dict[int, str]) -> list[str]:
 
 
 def _from_lines(path: Path, lines: list[str]) -> list[str]:
-    """An empty line may be the blank and a lone space may be a label, unless another label has that job."""
+    """Read a label on each line.
+
+    An empty line may be the blank and a lone space may be a label, unless another label has that job.
+    """
     has_comments = any(map(_COMMENT.fullmatch, lines))
     numbered = {
         number: line if line == " " else line.strip(" \t")

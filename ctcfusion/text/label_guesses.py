@@ -34,7 +34,7 @@ UNLISTED_SPACE = " "
 
 
 def guess_blank(names: Sequence[str], space: int | None) -> int:
-    """Its column, which is one after the labels if none of them looks like it.
+    """Return the blank's column, which is one after the labels if none of them looks like it.
 
     A control label such as <s> need not be found: it counts as a blank anyway, and then that column may be missing.
     """
@@ -54,7 +54,11 @@ def guess_blank(names: Sequence[str], space: int | None) -> int:
 
 
 def _is_underscore_blank(names: Sequence[str]) -> bool:
-    """Not where it marks word pieces, or is one sign among others and there is a likelier place for the blank."""
+    """Say whether "_" is the blank.
+
+    It is not where it marks word pieces, or where it is one sign among others and there is a likelier place for the
+    blank.
+    """
     if names[0] == "_":
         return sum(1 for name in names if _MARKED["underscore"].fullmatch(name)) < 2
     if any(mark.fullmatch(name) for name in names for mark in _MARKED.values()) or names[0].lower() in ("<b>", "[b]"):
@@ -63,12 +67,12 @@ def _is_underscore_blank(names: Sequence[str]) -> bool:
 
 
 def _has_signs(names: Sequence[str]) -> bool:
-    """Punctuation and symbols, beyond those that labels for speech have."""
+    """Say whether there are punctuation and symbols beyond those that labels for speech have."""
     return any(len(name) == 1 and not name.isalnum() and name not in "_ |'’-" for name in names)
 
 
 def lacks_first_blank(names: Sequence[str]) -> bool:
-    """Where the blank is column 0: whether the first label is a character like the others, and not its name."""
+    """Say whether the first label is a character like the others, and not the name of a blank in column 0."""
     first = names[0]
     if len(first) != 1 or first in "-_" or any(map(is_blank_name, names)):
         return False
@@ -76,19 +80,22 @@ def lacks_first_blank(names: Sequence[str]) -> bool:
 
 
 def unlisted_space(names: Sequence[str], space: int | None) -> list[str]:
-    """The label that a model may have after a list of characters, unless the list has a name for its space."""
+    """Return the label that a model may have after a list of characters, unless the list has a name for its space."""
     has_name = any(name in SURE_SPACE_NAMES and name != WORD_START for name in names)
     is_named = has_name or space is not None or guess_space(names, "characters") is not None
     return [] if is_named or guess_style(names) != "characters" else [UNLISTED_SPACE]
 
 
 def _is_list_of_print(names: Sequence[str]) -> bool:
-    """Among signs such as # and @, a bar or a ▁ is one more. Tokenizers, which have control labels, mean the space."""
+    """Say whether a bar or a ▁ is only one more sign in a list.
+
+    Tokenizers, which have control labels, mean the space by them.
+    """
     return {"#", "@"} <= {*names} and not any(map(CONTROL.fullmatch, names))
 
 
 def guess_style(names: Sequence[str]) -> Style:
-    """From what most of the labels look like. `names` are without the blank."""
+    """Guess the style from what most of the labels look like. `names` are without the blank."""
     printing = [name for name in names if name and not CONTROL.fullmatch(name)]
     longer = [name for name in printing if len(name) > 1]
     counts = {style: sum(1 for name in longer if mark.fullmatch(name)) for style, mark in _MARKED.items()}
@@ -109,7 +116,7 @@ def guess_style(names: Sequence[str]) -> Style:
 
 
 def guess_space(names: Sequence[str], style: Style) -> int | None:
-    """The column of a "|" that stands for the space. The other names of the space need no guessing."""
+    """Return the column of a "|" that stands for the space. The other names of the space need no guessing."""
     has_other = any(name == " " or name in SURE_SPACE_NAMES for name in names)
     is_space = "|" in names and not has_other and not _is_list_of_print(names)
     return names.index("|") if is_space and style in ("characters", "words") else None

@@ -49,7 +49,7 @@ class StatedLabels:
 
 
 def read_labels(source: Any, language: str | None = None) -> StatedLabels:
-    """`language` chooses from a vocabulary that has several."""
+    """Read labels from any source. `language` chooses from a vocabulary that has several."""
     if isinstance(source, str) and _is_string_of_characters(source):
         source = list(source)
     if isinstance(source, str | os.PathLike):
@@ -66,13 +66,16 @@ def read_labels(source: Any, language: str | None = None) -> StatedLabels:
 
 
 def _is_string_of_characters(text: str) -> bool:
-    """As EasyOCR and docTR give them."""
+    """Say whether the labels are one string of characters, as EasyOCR and docTR give them."""
     are_distinct = len(set(text)) >= max(_LEAST_DISTINCT * len(text), _FEWEST_CHARACTERS)
     return are_distinct and not _PATH.fullmatch(text) and not os.path.exists(os.path.expanduser(text))
 
 
 def _from_onnx_session(session: Any) -> StatedLabels:
-    """RapidOCR's models hold PaddleOCR's dictionary, which lists neither the blank nor the space."""
+    """Read the labels in one of RapidOCR's models.
+
+    They are PaddleOCR's dictionary, which lists neither the blank nor the space.
+    """
     dictionary = session.get_modelmeta().custom_metadata_map.get("character")
     if not dictionary:
         raise ValueError("This ONNX model does not hold its labels; give its dictionary, and blank=0 for PaddleOCR's")
@@ -80,7 +83,7 @@ def _from_onnx_session(session: Any) -> StatedLabels:
 
 
 def _with_facts(vocabulary: Mapping[str, int], facts: Mapping[str, Any]) -> StatedLabels:
-    """In Hugging Face's CTC models the padding token is the blank. A column that has no token prints nothing."""
+    """Add what Hugging Face's models imply: padding is the blank, and a column without a token prints nothing."""
     by_column = {column: name for name, column in vocabulary.items()}
     names = in_column_order(by_column.get(column, f"<unused{column}>") for column in range(max(by_column) + 1))
 
@@ -128,7 +131,7 @@ def _from_json(path: Path, content: Any, language: str | None) -> StatedLabels:
 
 
 def _tokenizer_vocabulary(content: dict[str, Any]) -> tuple[Any, dict[str, int]]:
-    """That of a tokenizer.json, and its added tokens."""
+    """Return the vocabulary of a tokenizer.json, with its added tokens."""
     vocabulary = content["model"].get("vocab")
     if isinstance(vocabulary, list):  # pieces with their scores
         vocabulary = {piece: column for column, (piece, _) in enumerate(vocabulary)}
@@ -159,7 +162,7 @@ def _are_strings(values: Iterable[Any]) -> bool:
 
 
 def _of_language(labels: Any, language: str | None, origin: str) -> Any:
-    """Multilingual models, such as MMS, have a vocabulary for each language."""
+    """Choose one language's vocabulary. Multilingual models, such as MMS, have one for each."""
     if not (isinstance(labels, Mapping) and labels and all(isinstance(own, Mapping) for own in labels.values())):
         if language is not None:
             raise ValueError(f"{origin} is not divided by language, so {language!r} cannot be chosen")
@@ -173,7 +176,10 @@ def _of_language(labels: Any, language: str | None, origin: str) -> Any:
 
 
 def _sorted_by_column(labels: Mapping[str, Any]) -> list[str]:
-    """Kraken puts each column into a list, and counts from 1, since column 0 is the blank."""
+    """Put the labels in column order.
+
+    Kraken puts each column into a list, and counts from 1, since column 0 is the blank.
+    """
     columns = {name: own[0] if isinstance(own, list) and len(own) == 1 else own for name, own in labels.items()}
     if not all(hasattr(column, "__index__") for column in columns.values()):
         raise TypeError("A dict of labels must map each label to one column number")

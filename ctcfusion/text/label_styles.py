@@ -40,12 +40,15 @@ def is_unknown_name(name: str) -> bool:
 
 
 def are_mostly_characters(words: Collection[str]) -> bool:
-    """Whether they are single characters or names of the space, as in a model of characters."""
+    """Say whether most labels are single characters or names of the space, as in a model of characters."""
     return sum(len(word) == 1 or word in SPACE_NAMES for word in words) >= _CHARACTER_SHARE * len(words)
 
 
 def space_token(likeliest_first: Iterable[str]) -> list[str]:
-    """What a model of characters has for the space: one token, or none. Its text may have had a bar as a sign, too."""
+    """Return what a model of characters has for the space: one token, or none.
+
+    Its text may have had a bar as a sign, too.
+    """
     return [word for word in likeliest_first if word in SPACE_TOKENS][:1]
 
 
@@ -69,7 +72,7 @@ def normal_labels(names: Sequence[str], style: Style, blank: int, space: int | N
 
 
 def printed(label: str) -> str:
-    """What a label in normal form prints, with a space for each word boundary."""
+    """Return what a label in normal form prints, with a space for each word boundary."""
     if _BYTE.search(label):
         label = to_text(to_bytes(_BYTE.sub(lambda byte: to_text(bytes.fromhex(byte[1])), label)))
     elif CONTROL.fullmatch(label):
@@ -78,14 +81,14 @@ def printed(label: str) -> str:
 
 
 def _from_wordpiece(name: str) -> str:
-    """A piece without ## starts a word, unless its script has no spaces."""
+    """Convert WordPiece labels, in which a piece without ## starts a word unless its script has no spaces."""
     if name.startswith("##") and name[2:]:
         return name[2:]
     return name if is_unspaced(name[0]) or name[0] == WORD_START else WORD_START + name
 
 
 def _from_subword_nmt(name: str) -> str:
-    """A piece without @@ ends a word, unless its script has no spaces."""
+    """Convert subword-nmt labels, in which a piece without @@ ends a word unless its script has no spaces."""
     if name.endswith("@@") and name[:-2]:
         return name[:-2]
     return name if is_unspaced(name[-1]) else name + WORD_START

@@ -44,13 +44,13 @@ class CharacterMap(dict[int, Any]):
 
 
 def lower(text: str, is_turkic: bool) -> str:
-    """Lower case that does not depend on the place in a word, and never adds a dot."""
+    """Lower the case in a way that does not depend on the place in a word, and never adds a dot."""
     text = text.replace("I", "ı") if is_turkic else text
     return text.replace("İ", "i").lower().replace("ς", "σ")
 
 
 def _is_silent(character: str) -> bool:
-    """Such as a joiner, a soft hyphen or a mark of direction."""
+    """Say whether a character is never seen or said, such as a joiner, a soft hyphen or a mark of direction."""
     return unicodedata.category(character) == "Cf" or character in _STRETCHERS
 
 
@@ -70,7 +70,7 @@ _UNIFIED = CharacterMap(_unified)
 
 
 def unified(text: str) -> str:
-    """With one form for each letter and digit, however it was typed. It is for comparing texts."""
+    """Return the text with one form for each letter and digit, however it was typed. It is for comparing texts."""
     return text if text.isascii() else unicodedata.normalize("NFC", text.translate(_UNIFIED))
 
 
@@ -107,7 +107,7 @@ class Letters:
         return (text.replace("i", "İ") if self.is_turkic else text).upper()
 
     def has(self, text: str) -> bool:
-        """Whether each character is there, whole or byte by byte."""
+        """Say whether each character is there, whole or byte by byte."""
         return all(character in self.characters or self._bytes.issuperset(to_bytes(character)) for character in text)
 
     def _in_each_case(self, character: str) -> Iterator[str]:
@@ -119,7 +119,7 @@ class Letters:
         yield from (character, small, capital)
 
     def _find(self, character: str) -> str | None:
-        """The character or one that looks like it, in any case."""
+        """Find the character, or one that looks like it, in any case."""
         look_alikes = "".join(group for group in _LOOK_ALIKES if character in group)
         for form in character + look_alikes:
             for cased in self._in_each_case(form):
@@ -129,7 +129,7 @@ class Letters:
         return self._digits.get(int(character)) if character.isdecimal() else None
 
     def nearest(self, character: str) -> str:
-        """What cannot be written at all comes back as it is."""
+        """Return the nearest that the labels come to a character. What cannot be written at all comes back as it is."""
         if character in SEPARATORS:
             return character
         if character.isspace():
@@ -146,7 +146,7 @@ class Letters:
         return written if self.has(written.replace(" ", "")) else character
 
     def _taken_apart(self, character: str) -> str:
-        """A letter and its accents. One accent stays on the letter, if there is such a label."""
+        """Split a letter from its accents. One accent stays on the letter, if there is such a label."""
         if character in ALSO_TYPED_AS:
             return ALSO_TYPED_AS[character]
         if plain := _PLAIN.get(character.lower()):

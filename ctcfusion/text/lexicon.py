@@ -23,7 +23,9 @@ _SEVERAL_WORDS = re.compile(r"[^\W\d][,;]\s*\w|\w[,;]$")
 
 @dataclass(frozen=True)
 class Lexicon:
-    """`spellings[i]` is the labels of `words[i]`, by name and joined by spaces. A word may come again.
+    """A closed vocabulary.
+
+    `spellings[i]` is the labels of `words[i]`, by name and joined by spaces. A word may come again.
 
     Without spellings, a word is whatever labels print it, and so is whatever matches one of `patterns`.
     """
@@ -70,7 +72,7 @@ class Lexicon:
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> "Lexicon":
-        """A word or a /pattern/ on each line; or a word and then the labels of one spelling, as in Flashlight's."""
+        """Read a word or a /pattern/ on each line; or a word and then the labels of a spelling, as Flashlight does."""
         origin = f"The lexicon {path}"
         patterns = []
         words: dict[int, str] = {}  # by line number, as the spellings are

@@ -20,7 +20,10 @@ _LONE_QUOTE = re.compile(r"(?m)‘(?<![^\n]‘)|['’](?<=[,.!?;:].)(?!\w)")
 
 
 def without_quotes(text: str) -> str:
-    """Single quotation marks look like apostrophes. They come in pairs, open a line, or follow punctuation."""
+    """Remove single quotation marks, which look like apostrophes.
+
+    They come in pairs, open a line, or follow punctuation.
+    """
     return _LONE_QUOTE.sub("", _QUOTED.sub(r"\1", text))
 
 
@@ -48,7 +51,7 @@ class Orthography:
         self._wholes = {apart: whole for apart, whole in normal_forms.items() if len(apart) > 1}
 
     def write(self, text: str) -> str:
-        """The text as the labels would write it. Punctuation that they lack becomes a space."""
+        """Return the text as the labels would write it. Punctuation that they lack becomes a space."""
         text = unicodedata.normalize("NFC", text)
         for apart, whole in self._wholes.items():
             text = text.replace(apart, whole)
@@ -56,15 +59,15 @@ class Orthography:
         return _FINAL_SIGMA.sub("ς", text) if "ς" in self.characters and "σ" in text else text
 
     def write_words(self, text: str) -> list[str]:
-        """The words of running text."""
+        """Return the words of running text, as the labels would write them."""
         return self.write(without_quotes(text)).split()
 
     def missing(self, written: str) -> set[str]:
-        """The characters that `write` had to leave as they were."""
+        """Return the characters that `write` had to leave as they were."""
         return set(written.translate(self._unwritable))
 
     def can_spell(self, word: str) -> bool:
-        """Whether some labels print the word, once it has been through `write`."""
+        """Say whether some labels print the word, once it has been through `write`."""
         written = self.write(word).strip()
         if self._lone_characters.issuperset(written):
             return bool(written)

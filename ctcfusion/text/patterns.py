@@ -88,7 +88,7 @@ def holds(assertion: tuple[object, bool], before: int, after: int) -> bool:
 
 
 def pattern_text(pattern: re.Pattern[str]) -> str:
-    """A string that means the same as the compiled expression."""
+    """Return a string that means the same as the compiled expression."""
     letters = "".join(letter for flag, letter in _FLAG_LETTERS.items() if pattern.flags & flag)
     return f"(?{letters}){pattern.pattern}" if letters else pattern.pattern
 
@@ -199,7 +199,7 @@ class Nfa:
         return self._literals[character]
 
     def _literal(self, character: str, flags: int, following: int) -> int:
-        """Punctuation that the labels lack may be a space or nothing."""
+        """Add a literal character. Punctuation that the labels lack may be a space or nothing."""
         written = self._written(character)
         if self._orthography.missing(written):
             raise ValueError(f"{self.name} has {character!r}, which the labels cannot spell")
@@ -233,7 +233,10 @@ class Nfa:
         return self._add(SPLIT, ways) if len(ways) > 1 else ways[0]
 
     def _read_set(self, items: list[tuple[Any, Any]], flags: int) -> _Set:
-        """A character that a set names stands for what the labels write for it. One that it forbids does not."""
+        """Read a set.
+
+        A character that it names stands for what the labels write for it, but one that it forbids does not.
+        """
         is_negated = items[0][0] is op.NEGATE
         body = "".join(map(_set_part, items[is_negated:]))
         source = f"[{'^' * is_negated}{body}]" if body else "."
@@ -249,7 +252,10 @@ class Nfa:
         return _Set(members, written_otherwise, bool(takes(_SOME_WIDE_CHARACTER)))
 
     def find_groups(self, characters: Sequence[str]) -> dict[str, tuple[int, int]]:
-        """The span of each group that takes part in the match. Depth first, and never twice at one node and place."""
+        """Return the span of each group that takes part in the match.
+
+        The walk is depth first, and is never twice at one node and place.
+        """
         sides = [EDGE, *map(side_of, characters), EDGE]
         stack: list[tuple[int, int, tuple]] = [(self.start, 0, ())]
         seen = set()

@@ -47,22 +47,22 @@ def is_lone_byte(character: str) -> bool:
 
 
 def is_later_byte(character: str) -> bool:
-    """A lone byte that continues a character in UTF-8."""
+    """Say whether this is a lone byte that continues a character in UTF-8."""
     return "\udc80" <= character <= "\udcbf"
 
 
 def is_mark(character: str) -> bool:
-    """Punctuation. Apostrophes are part of words."""
+    """Say whether a character is punctuation. Apostrophes are not, since they are part of words."""
     return unicodedata.category(character).startswith("P") and character not in APOSTROPHES + UNKNOWN
 
 
 def is_wide(character: str) -> bool:
-    """Whether it is a Chinese or Japanese character."""
+    """Say whether a character is Chinese or Japanese."""
     return _IS_WIDE.match(character) is not None
 
 
 def is_unspaced(character: str) -> bool:
-    """Whether it is a letter before which a word may start without a space."""
+    """Say whether a word may start before this letter without a space."""
     return _IS_UNSPACED.match(character) is not None and not continues_letter(character) and not is_mark(character)
 
 
@@ -71,7 +71,7 @@ def starts_syllable(character: str) -> bool:
 
 
 def continues_letter(character: str) -> bool:
-    """An accent, a vowel sign, or a later byte of a character."""
+    """Say whether a character is an accent, a vowel sign, or a later byte of another character."""
     return unicodedata.category(character).startswith("M") or is_later_byte(character)
 
 

@@ -11,7 +11,7 @@ from ctcfusion.jit.memory import BYTE_LANES
 
 
 def to_bytes(text: str) -> bytes:
-    """UTF-8, in which a byte that is no part of a character survives a round trip through `to_text`."""
+    """Encode as UTF-8, in which a byte that is no part of a character survives a round trip through `to_text`."""
     return text.encode("utf-8", "surrogateescape")
 
 
@@ -26,14 +26,17 @@ def has_word_starting_with(sorted_words: Sequence[str], start: str) -> bool:
 
 @dataclass(frozen=True)
 class WordList:
-    """Word i is `text[bounds[i] : bounds[i + 1] - 1]`. The text is padded for code that reads in blocks."""
+    """Many words in one array of bytes.
+
+    Word i is `text[bounds[i] : bounds[i + 1] - 1]`. The text is padded for code that reads in blocks.
+    """
 
     text: np.ndarray
     bounds: np.ndarray
 
     @classmethod
     def from_terminated(cls, data: bytes) -> "WordList":
-        """From words that each end in a zero byte."""
+        """Make a list of words that each end in a zero byte."""
         if len(data) >= 2**31:
             raise ValueError("the words take more than 2 GB")
         text = np.frombuffer(bytearray(data + bytes(BYTE_LANES)), np.uint8)
@@ -55,13 +58,13 @@ class WordList:
         return to_text(self.terminated()).split("\0")[:-1]
 
     def converted(self, convert: Callable[[str], str]) -> "WordList":
-        """With every word changed. `convert` gets them all at once, each ended by a zero character."""
+        """Return a list with every word changed. `convert` gets them all at once, each ended by a zero character."""
         before = to_text(self.terminated())
         after = convert(before)
         return self if after == before else WordList.from_terminated(to_bytes(after))
 
     def take(self, indices: np.ndarray) -> "WordList":
-        """The words at these places."""
+        """Return the words at these places."""
         starts = self.bounds[indices]
         sizes = self.bounds[indices + 1] - starts
         places = np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)

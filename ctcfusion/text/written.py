@@ -33,7 +33,7 @@ class Piece(NamedTuple):
 
 
 def pieces_of(text: str) -> list[Piece]:
-    """Joined again, they are the text without the white space at its end."""
+    """Cut a text into pieces. Joined again, they are the text without the white space at its end."""
     pieces: list[Piece] = []
     done = 0
     for match in _WORD.finditer(text):
@@ -50,7 +50,7 @@ def joined(pieces: Iterable[Piece]) -> str:
 
 
 def is_abbreviation(word: str) -> bool:
-    """Such as Mr., which is said otherwise and ends no sentence."""
+    """Say whether a word is like Mr., which is said otherwise and ends no sentence."""
     return _SHORT_FORM.fullmatch(word) is not None
 
 

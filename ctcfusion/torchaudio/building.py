@@ -127,7 +127,7 @@ def ctc_decoder(
 
 
 def _language_model(lm: FilePath | CTCDecoderLM | None, dictionary: Dictionary) -> tuple[list[Source], CTCDecoderLM]:
-    """What the search asks, and what the decoder shows as its `lm`."""
+    """Return what the search asks, and what the decoder shows as its `lm`."""
     if lm is None:
         return [], ZeroLM()
     if isinstance(lm, str | os.PathLike):

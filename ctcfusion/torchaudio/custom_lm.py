@@ -16,11 +16,11 @@ class CTCDecoderLMState:
         return {}
 
     def child(self, usr_index: int) -> "CTCDecoderLMState":
-        """The state after the word or token `usr_index`. It is made on first use."""
+        """Return the state after the word or token `usr_index`. It is made on first use."""
         return self.children.get(usr_index) or self.children.setdefault(usr_index, CTCDecoderLMState())
 
     def compare(self, state: "CTCDecoderLMState") -> int:
-        """0 if `state` is this one, and else -1 or 1, in an order that stays the same."""
+        """Return 0 if `state` is this one, and else -1 or 1, in an order that stays the same."""
         return (id(self) > id(state)) - (id(self) < id(state))
 
 
@@ -43,15 +43,15 @@ class CTCDecoderLM(ABC):
 
     @abstractmethod
     def start(self, start_with_nothing: bool) -> CTCDecoderLMState:
-        """The state before the first word: with `start_with_nothing`, one that does not start a sentence."""
+        """Return the state before the first word. With `start_with_nothing`, it does not start a sentence."""
 
     @abstractmethod
     def score(self, state: CTCDecoderLMState, usr_token_idx: int) -> tuple[CTCDecoderLMState, float]:
-        """The state after the word or token `usr_token_idx`, and its log10 probability after `state`."""
+        """Return the state after the word or token `usr_token_idx`, and its log10 probability after `state`."""
 
     @abstractmethod
     def finish(self, state: CTCDecoderLMState) -> tuple[CTCDecoderLMState, float]:
-        """The last state, and the log10 probability that the sentence ends after `state`."""
+        """Return the last state, and the log10 probability that the sentence ends after `state`."""
 
 
 class IndexScorer:

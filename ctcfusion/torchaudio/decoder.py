@@ -24,7 +24,7 @@ from ctcfusion.torchaudio.setup import Setup
 
 
 class CTCHypothesis(NamedTuple):
-    """Tensors if the emissions were, and else arrays.
+    """One result. Its fields are tensors if the emissions were, and else arrays.
 
     Attributes:
         tokens: token indices, with a silence at each end unless that is the blank.
@@ -40,7 +40,9 @@ class CTCHypothesis(NamedTuple):
 
 
 class CTCDecoder:
-    """Made by `ctc_decoder`. Call it with a batch, or use `decode_begin`, `decode_step` and `decode_end`.
+    """The decoder that `ctc_decoder` makes.
+
+    Call it with a batch, or use `decode_begin`, `decode_step` and `decode_end`.
 
     Attributes:
         nbest: the most hypotheses for an utterance.
@@ -97,7 +99,7 @@ class CTCDecoder:
             yield [self._convert(each, len(matrix), as_tensors) for each in found]
 
     def _engine_for(self, logits: Logits) -> Engine:
-        """A top k does not say how many columns there were."""
+        """Return the engine for emissions of this width. A top k does not say how many columns there were."""
         return self._setup.engine() if is_top_k(logits) else self._setup.engine(shape_of(logits)[-1])
 
     def decode_begin(self) -> None:
@@ -128,16 +130,19 @@ class CTCDecoder:
         self._has_begun = False
 
     def get_final_hypothesis(self) -> list[CTCHypothesis]:
-        """The best hypotheses; before `decode_end`, the best so far."""
+        """Return the best hypotheses. Before `decode_end`, they are the best so far."""
         found = self._stream.hypotheses(self.nbest) if self._stream else self._result
         return [self._convert(each, None if self._stream else self._frames, self._as_tensors) for each in found]
 
     def idxs_to_tokens(self, idxs: Lengths) -> list[str]:
-        """The names of the token indices `idxs`."""
+        """Return the names of the token indices `idxs`."""
         return [self.tokens_dict.get_entry(index) for index in to_numpy(idxs).tolist()]
 
     def _convert(self, hypothesis: Hypothesis, frames: int | None, as_tensors: bool) -> CTCHypothesis:
-        """The opening silence was searched as frame 0. The closing one joins a silence that reaches the end."""
+        """Convert a hypothesis.
+
+        The opening silence was searched as frame 0, and the closing one joins a silence that reaches the end.
+        """
         silence = self._setup.silence
         labels, starts, stops = hypothesis._labels.read("label", "start", "stop")
         tokens = labels.astype(np.int64)

@@ -49,7 +49,7 @@ class Dictionary:
 
 
 def read_lexicon(path: str | os.PathLike[str], tokens: Dictionary, blank: int) -> tuple[Lexicon, list[str]]:
-    """The words that can be written, with each token under the first name of its index; and all the words.
+    """Return the words that can be written, with each token under the first name of its index, and all the words.
 
     PyLaia's lexicon lists the blank as a word, which no path writes.
     """

@@ -39,7 +39,10 @@ class Setup:
         return vars(self) | {"_configs": {}}
 
     def engine(self, columns: int = 0) -> Engine:
-        """Flashlight searches every column, also those past the list of tokens."""
+        """Return the engine for so many columns.
+
+        Flashlight searches every column, also those past the list of tokens.
+        """
         columns = max(columns, len(self.tokens))
         if columns not in self._engines:
             names = [*self.tokens, *(f"{UNNAMED}{at}" for at in range(len(self.tokens), columns))]

@@ -21,7 +21,7 @@ class Point:
     mixture_weight: float | None  # the share of the last model
 
     def settings(self, names: Sequence[str]) -> dict[str, Any]:
-        """The values of these axes, by name."""
+        """Return the values of these axes, by name."""
         return {name: getattr(self, name) for name in names}
 
 
@@ -41,7 +41,7 @@ class Free:
     most: float = float("inf")
 
     def nearest(self, value: float) -> float:
-        """Within its range, and rounded so that two ways to one value give one point."""
+        """Bring a value within the axis's range, and round it so that two ways to one value give one point."""
         return min(max(round(value, 6), self.least), self.most)
 
 
@@ -59,7 +59,7 @@ _GOOD_POINTS = 5  # between which it looks last
 
 
 def explore(axes: Axes, costs_at: Callable[[list[Point]], list[float]]) -> Point:
-    """The best point found. Where a neighbour of the centre is better, it becomes the centre."""
+    """Return the best point found. Where a neighbour of the centre is better, it becomes the centre."""
     free = {name: axis for name, axis in axes.items() if isinstance(axis, Free)}
     tried: dict[Point, float] = {}
 
@@ -80,7 +80,10 @@ def explore(axes: Axes, costs_at: Callable[[list[Point]], list[float]]) -> Point
 
 
 def _neighbours(axes: Axes, centre: dict[str, float], level: int) -> list[Point]:
-    """The whole grid of the given axes, at the centre and around it. The centre comes first, so that it wins a tie."""
+    """List the whole grid of the given axes, at the centre and around it.
+
+    The centre comes first, so that it wins a tie.
+    """
 
     def values(name: str, moving: Sequence[str]) -> Sequence:
         axis = axes[name]
@@ -95,7 +98,7 @@ def _neighbours(axes: Axes, centre: dict[str, float], level: int) -> list[Point]
 
 
 def _between(a: Point, b: Point, free: dict[str, Free]) -> Point:
-    """Halfway, rounded to the finest steps."""
+    """Return the point halfway, rounded to the finest steps."""
     middle: dict[str, Any] = {}
     for name, axis in free.items():
         steps = round(((getattr(a, name) + getattr(b, name)) / 2 - axis.start) / axis.steps[-1])
@@ -104,7 +107,7 @@ def _between(a: Point, b: Point, free: dict[str, Free]) -> Point:
 
 
 def edges(axes: Axes, best: Point) -> list[str]:
-    """The weights whose best value is the first or last that was given, with room to go further."""
+    """Name the weights whose best value is the first or last that was given, with room to go further."""
     return [
         name
         for name, values in axes.items()

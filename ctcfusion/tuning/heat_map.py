@@ -28,7 +28,7 @@ def import_matplotlib(module: str) -> Any:
 def draw(
     grid: Sequence[GridRow], best: GridRow, metric: str, gain: float, path: str | os.PathLike[str] | None
 ) -> "Figure":
-    """Each place takes the colour of the nearest point tried, at the best values of its other axes."""
+    """Draw the map. Each place takes the colour of the nearest point tried, at the best values of its other axes."""
     placed = [row for row in grid if row.alpha is not None and row.beta is not None]
     worst_first = sorted(placed, key=lambda row: -row.cost)
     rows = list({(row.alpha, row.beta): row for row in worst_first}.values())
@@ -74,7 +74,7 @@ def _colour_ceiling(rates: np.ndarray) -> float:
 
 
 def _axis(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pixel positions, and the squared distance from each to each value, in units of the axis's length."""
+    """Return pixel positions, and the squared distance from each to each value, in units of the axis's length."""
     distinct = np.unique(values)
     margins = np.diff(distinct)[[0, -1]] / 2 if len(distinct) > 1 else (0.05, 0.05)
     pixels = np.linspace(distinct[0] - margins[0], distinct[-1] + margins[1], _PIXELS)

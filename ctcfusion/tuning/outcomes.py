@@ -56,7 +56,7 @@ def mean_cost(outcomes: np.ndarray, sizes: np.ndarray) -> float:
 
 
 def cross_validated(outcomes: np.ndarray, seed: int) -> np.ndarray | None:
-    """From those of several settings, each utterance's under the setting that is best on the other folds."""
+    """Take each utterance's outcome under the setting that is best on the other folds."""
     chosen = chosen_by_other_folds(outcomes["cost"], seed)
     return None if chosen is None else outcomes[chosen, np.arange(len(chosen))]
 
@@ -78,12 +78,12 @@ class Judge:
         return *errors, errors_in(errors, self.metric)
 
     def gain_interval(self, before: np.ndarray, after: np.ndarray, seed: int) -> tuple[float, float]:
-        """By how much the metric of some outcomes is lower than that of others, within noise."""
+        """Return by how much the metric of some outcomes is lower than that of others, within noise."""
         low, high = gain_intervals(before["cost"][None], after["cost"], self.sizes(after), seed)[0].tolist()
         return low, high
 
     def sizes(self, outcomes: np.ndarray) -> np.ndarray:
-        """What the costs are divided by: words, characters or utterances."""
+        """Give what the costs are divided by: words, characters or utterances."""
         if callable(self.metric):
             return np.ones(len(outcomes))
         return outcomes["words" if self.metric == "wer" else "characters"]
@@ -96,7 +96,7 @@ _FOLDS = 5
 
 
 def gain_intervals(costs: np.ndarray, best: np.ndarray, sizes: np.ndarray, seed: int) -> np.ndarray:
-    """For each row of `costs`, the paired bootstrap interval of its rate minus the rate of `best`."""
+    """Return, for each row of `costs`, the paired bootstrap interval of its rate minus the rate of `best`."""
     random = np.random.default_rng(seed)
     count = len(sizes)
     table = np.vstack([costs - best, sizes]).T.astype(float)
@@ -109,7 +109,7 @@ def gain_intervals(costs: np.ndarray, best: np.ndarray, sizes: np.ndarray, seed:
 
 
 def chosen_by_other_folds(costs: np.ndarray, seed: int) -> np.ndarray | None:
-    """For each utterance, the row of `costs` that is best on the folds that the utterance is not in."""
+    """Return, for each utterance, the row of `costs` that is best on the folds that the utterance is not in."""
     count = costs.shape[1]
     if count < 2:
         return None

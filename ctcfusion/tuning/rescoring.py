@@ -70,7 +70,10 @@ def tune_rescorer(rescorer: Rescorer, decoder: Decoder, tuning_set: TuningSet, s
 
 
 def _outcomes(rescorer: Rescorer, decoder: Decoder, tuning_set: TuningSet, grid: np.ndarray) -> np.ndarray:
-    """Of shape (points, utterances). Each row of the grid is a `RescoringWeights`. The rescorer needs a weight."""
+    """Return outcomes of shape (points, utterances).
+
+    Each row of the grid is a `RescoringWeights`. The rescorer needs a weight.
+    """
     job = decoder._job(NO_OPTIONS)
     matrices = [utterance.matrix for utterance in tuning_set.utterances]
     found = list(tuning_set.map(functools.partial(search_each_in_parts, rescorer._first_pass(job)), matrices))
@@ -86,7 +89,7 @@ def _outcomes(rescorer: Rescorer, decoder: Decoder, tuning_set: TuningSet, grid:
 
 
 def _chosen_texts(grid: np.ndarray, candidates: list[Hypothesis], neural: list[float]) -> list[str]:
-    """The best at each point."""
+    """Return the best text at each point."""
     weighted = [neural, [each.lm_part for each in candidates], [len(each.text_frames) for each in candidates]]
     unweighted = [each.lm_score - each.lm_part for each in candidates]
     chosen = (grid @ np.array(weighted) + unweighted).argmax(axis=1)

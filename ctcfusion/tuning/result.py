@@ -83,22 +83,22 @@ class TuningResult:
 
     @property
     def alpha(self) -> float | None:
-        """That of `best`; None if it is best left to set itself."""
+        """The alpha of `best`, which is None if it is best left to set itself."""
         return self.best.alpha
 
     @property
     def beta(self) -> float | None:
-        """The same for beta."""
+        """The beta of `best`, which is None if it is best left to set itself."""
         return self.best.beta
 
     @property
     def wer(self) -> float:
-        """That of `tuned_decoder`."""
+        """The word error rate of `tuned_decoder`."""
         return (self.rescoring or self.best).errors.wer
 
     @property
     def cer(self) -> float:
-        """That of `tuned_decoder`."""
+        """The character error rate of `tuned_decoder`."""
         return (self.rescoring or self.best).errors.cer
 
     @property
@@ -215,7 +215,7 @@ def _table(result: TuningResult, axes: list[str]) -> list[str]:
 
 
 def _cells(result: TuningResult, row: GridRow, axes: list[str]) -> dict[str, str]:
-    """By their columns' titles."""
+    """Return a row's cells by their columns' titles."""
     cells = {name: in_words(getattr(row, name)) for name in axes}
     if result.metric == "cost":
         cells["cost"] = f"{row.cost:.4g}"

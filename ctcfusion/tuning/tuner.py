@@ -191,7 +191,10 @@ def _summarise(
     edges: list[str],
     seed: int,
 ) -> TuningResult:
-    """`automatic` are the outcomes of the weights that set themselves. If those stay, nothing has been fitted."""
+    """Make the result.
+
+    `automatic` are the outcomes of the weights that set themselves. If those stay, nothing has been fitted.
+    """
     outcomes = np.stack(list(tried.values()))
     sizes = tuning_set.judge.sizes(tried[best])
     greedy, without_lm = tuning_set.baselines()
@@ -245,19 +248,19 @@ def _unknown_word_rate(job: Job, tuning_set: TuningSet) -> float | None:
 
 
 def _given_axes(decoder: Decoder, arguments: dict[str, Any]) -> dict[str, list]:
-    """The values that were given, checked."""
+    """Check and return the values that were given."""
     given = {name: _checked_values(name, values) for name, values in arguments.items() if values is not None}
     _check_effects(decoder, given)
     return given
 
 
 def _has_grid(given: dict[str, list]) -> bool:
-    """A user who gives a grid of weights gets its best point, and no further axes."""
+    """Say whether the user gave a grid of weights. Such a user gets its best point, and no further axes."""
     return any(name in given for name in WEIGHT_AXES)
 
 
 def _own_axes(decoder: Decoder, given: dict[str, list]) -> dict[str, Sequence | Free]:
-    """Those that were given, and for the others the decoder's own value."""
+    """Return the axes that were given, and for the others the decoder's own value."""
     axes: dict[str, Sequence | Free] = {name: [None] for name in AXES}
     offsets = {own.unk_score_offset for own in decoder._weights}
     if len(offsets) == 1:
@@ -267,7 +270,7 @@ def _own_axes(decoder: Decoder, given: dict[str, list]) -> dict[str, Sequence | 
 
 
 def _searched_axes(decoder: Decoder, given: dict[str, list], alpha: float) -> list[Axes]:
-    """The searches to make, in which `alpha` is where that axis starts."""
+    """List the searches to make. `alpha` is where that axis starts."""
     axes = _own_axes(decoder, given)
     if decoder.language_model is None:
         return [axes]
@@ -282,12 +285,12 @@ def _searched_axes(decoder: Decoder, given: dict[str, list], alpha: float) -> li
 
 
 def _offsets_at(point: Point) -> Axes:
-    """A cost by length in place of the spelling of unknown words, with everything else as at this point."""
+    """Return axes that try a cost by length in place of unknown words' spelling, with all else as at this point."""
     return {name: [value] for name, value in vars(point).items()} | {"unk_score_offset": FREE_OFFSET}
 
 
 def _check_effects(decoder: Decoder, given: dict[str, list]) -> None:
-    """An axis that changes nothing would give a best point that means nothing."""
+    """Refuse an axis that changes nothing, since it would give a best point that means nothing."""
     if "mixture_weight" in given and not isinstance(decoder.language_model, MultiLanguageModel):
         raise ValueError("mixture_weights need a mixture of language models")
     if "hotword_weight" in given and not decoder._options.hotwords:

@@ -28,7 +28,7 @@ class Utterance:
 
 
 class TuningSet:
-    """`plain` is the search without the language model."""
+    """The utterances and references to tune on. `plain` is the search without the language model."""
 
     def __init__(
         self, matrices: Iterable[Logits], references: Sequence[str], plain: Job, judge: Judge, pool: Pool
@@ -52,11 +52,11 @@ class TuningSet:
         return np.array([utterance.outcomes[text] for text in distinct], OUTCOME)[[distinct[text] for text in texts]]
 
     def baselines(self) -> np.ndarray:
-        """Outcomes of shape (2, utterances): greedy, then without the language model."""
+        """Return outcomes of shape (2, utterances): greedy, then without the language model."""
         return np.stack([self.judged(each, [each.greedy_text, each.plain_text]) for each in self.utterances], axis=1)
 
     def outcomes(self, jobs: list[Job], progress: tqdm) -> np.ndarray:
-        """Of shape (jobs, utterances)."""
+        """Return outcomes of shape (jobs, utterances)."""
         progress.total += len(jobs) * len(self.utterances)
         columns = []
         found = self.map(functools.partial(_search, jobs), [utterance.matrix for utterance in self.utterances])
@@ -70,13 +70,13 @@ class TuningSet:
 
 
 def _baseline_texts(plain: Job, batch: Sequence[np.ndarray], stop: threading.Event | None) -> Iterator[tuple[str, str]]:
-    """The greedy text of each utterance, and its text without the language model."""
+    """Return the greedy text of each utterance, and its text without the language model."""
     greedy = plain.engine.plain.best_texts(batch, plain.engine.greedy_config, stop)
     return zip(greedy, plain.texts(batch, stop), strict=True)
 
 
 def _search(jobs: list[Job], batch: Sequence[np.ndarray], stop: threading.Event | None) -> Iterator[list[str]]:
-    """All points for one utterance at a time, while its rows, words and model scores are in the cache."""
+    """Search all points for one utterance at a time, while its rows, words and model scores are in the cache."""
     engine = jobs[0].engine
     configs = [job.config for job in jobs]
     fewest_left_out = max(config.fewest_left_out for config in configs)
@@ -90,7 +90,7 @@ _ALIGNMENT = 64  # bytes
 
 
 def keep_matrices(source: Iterable[Any], columns: Columns) -> list[np.ndarray]:
-    """Those of a list or an array stay where they are.
+    """Keep the matrices for many passes. Those of a list or an array stay where they are.
 
     Those of a generator or a file may not fit in memory, so they go into a temporary file that is mapped.
     """

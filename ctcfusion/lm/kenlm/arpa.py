@@ -33,7 +33,7 @@ _FAULTS = {
 
 
 def read_arpa(path: Path) -> tuple[np.ndarray, bytes]:
-    """The tables of a probing binary, and the word strings that follow them."""
+    """Read ARPA into the tables of a probing binary, and the word strings that follow them."""
     room = 1
     while True:
         try:
@@ -110,7 +110,7 @@ def _check_counts(counts: list[int], found: Counter[int]) -> None:
 
 
 def _parsed(sections: Iterator[tuple[int, bytes]], model: Ngrams, top_order: int) -> Iterator[tuple[Lines, np.ndarray]]:
-    """Parsed lines with their word ids, in order. Other threads parse while the caller fills the tables."""
+    """Yield parsed lines with their word ids, in order. Other threads parse while the caller fills the tables."""
     pending: deque[Future] = deque()
     previous = 1
     with ThreadPoolExecutor(_PARSING_THREADS) as pool:

@@ -74,7 +74,7 @@ def _digits(text: Array[u1], at: int, value: float) -> tuple[int, float]:
 
 @compiled
 def _unusual_number(text: Array[u1], start: int, at: int, end: int, value: float) -> float:
-    """A number that has more than digits and a point, which stop at `at`."""
+    """Parse a number that has more than digits and a point, which stop at `at`."""
     first_three = (int64(load_u8(text, at)) | _LOWER_CASE * 0x010101) & 0xFFFFFF
     if at == start and first_three == _INF and end - at in (3, 8):  # inf or infinity
         return np.inf
@@ -89,7 +89,7 @@ def _unusual_number(text: Array[u1], start: int, at: int, end: int, value: float
 
 @inline
 def _number(text: Array[u1], start: int, end: int) -> float:
-    """The value of a field, or NaN."""
+    """Parse the value of a field, which is NaN if it is no number."""
     negative = text[start] == _MINUS
     start += negative | (text[start] == _PLUS)
     at, value = _digits(text, start, 0.0)
@@ -104,7 +104,7 @@ def _number(text: Array[u1], start: int, end: int) -> float:
 
 @kernel
 def parse_lines(lines: Lines) -> int:
-    """Returns PARSED, or what is wrong with the line at `line_start`."""
+    """Parse the lines. Return PARSED, or what is wrong with the line at `line_start`."""
     text = lines.text
     order = lines.order
     at = 0

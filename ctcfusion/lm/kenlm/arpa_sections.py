@@ -20,7 +20,7 @@ _HEADING = re.compile(
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
-    """The file in blocks of whole lines."""
+    """Yield the file in blocks of whole lines."""
     rest = b""
     has_lines = False
     for block in decompressed(path):
@@ -38,7 +38,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
 
 
 def read_sections(path: Path) -> Generator[tuple[int, bytes]]:
-    """Runs of lines, each with its section: an n-gram order, BEFORE, COUNTS or, last, END."""
+    """Yield runs of lines, each with its section: an n-gram order, BEFORE, COUNTS or, last, END."""
     section = BEFORE
     for block in _blocks(path):
         start = 0

@@ -38,7 +38,7 @@ def _store_weights(model: Ngrams, order: int, at: int, probability: float, backo
 
 @kernel
 def add_unigrams(model: Ngrams, lines: Lines, strings: Array[u1]) -> tuple[int, int]:
-    """Number the words and copy them to `strings`. Returns the outcome and the bytes copied."""
+    """Number the words and copy them to `strings`. Return the outcome and the bytes copied."""
     data = model.data
     size = 0
     for line in range(lines.count):
@@ -91,7 +91,7 @@ def _key(words: Array[i4], first: int, order: int) -> u8:
 
 @inline
 def find_weights(model: Ngrams, words: Array[i4], first: int, order: int) -> tuple[int, bool]:
-    """Where the weights of an n-gram lie or would lie, and whether it is there."""
+    """Return where the weights of an n-gram lie or would lie, and whether it is there."""
     level = model.levels[order - 1]
     if order == 1:
         return level.offset + level.stride * words[first], True
@@ -136,7 +136,7 @@ def _add_missing_parts(model: Ngrams, words: Array[i4], first: int, order: int, 
 
 @kernel
 def add_ngrams(model: Ngrams, lines: Lines, words: Array[i4], spare: Array[i8]) -> int:
-    """`spare` counts the room that each order has left for missing parts."""
+    """Add parsed n-grams to the tables. `spare` counts the room that each order has left for missing parts."""
     order = lines.order
     for line in range(lines.count):
         first = line * order

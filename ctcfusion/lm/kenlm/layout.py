@@ -93,7 +93,7 @@ class Header:
 
 
 def locate(header: Header, data: np.ndarray) -> tuple[Ngrams, int]:
-    """The model in `data`, and the offset of its word strings. All that the model points at is in bounds."""
+    """Return the model in `data`, and the offset of its word strings. All that the model points at is in bounds."""
     is_trie = header.kind >= _TRIE
     levels, end = _trie_levels(header, data) if is_trie else probing_levels(header)
     _require(data, end)
@@ -113,7 +113,7 @@ def locate(header: Header, data: np.ndarray) -> tuple[Ngrams, int]:
 
 
 def probing_levels(header: Header) -> tuple[np.ndarray, int]:
-    """Unigram weights by word id, then hash tables of (key, weights); the last order has no back-off."""
+    """Lay out unigram weights by word id, then hash tables of (key, weights). The last order has no back-off."""
     weights = 12 if header.kind == _REST_COSTS else 8
     levels = Level.zeros(len(header.counts))
     offset = len(header.to_bytes()) + 8 + VOCABULARY_ENTRY * header.buckets(header.counts[0])

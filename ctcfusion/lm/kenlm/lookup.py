@@ -32,7 +32,10 @@ def probed_id(model: Ngrams, key: u8) -> int:
 
 @inline
 def _sorted_id(model: Ngrams, key: u8) -> int:
-    """Interpolation search, in single precision. Of a word that is there twice, it finds the one that KenLM does."""
+    """Find a word by interpolation search, in single precision.
+
+    Of a word that is there twice, this finds the one that KenLM does.
+    """
     below = -1
     above = model.vocabulary_size
     low_key = np.uint64(0)
@@ -63,7 +66,10 @@ def find_words(model: Ngrams, text: Array[u1], bounds: Array[i4], ids: Array[i4]
 
 @inline
 def prefetch_entries(model: Ngrams, contexts: Array[Context], history: int, length: int, word: int) -> None:
-    """In a hash table the buckets of all orders are known in advance, so their cache misses can overlap."""
+    """Ask ahead for an n-gram's buckets.
+
+    In a hash table those of all orders are known in advance, so their cache misses can overlap.
+    """
     prefetch(model.data, model.levels[0].offset + word * model.levels[0].stride)
     if model.is_trie:
         return
@@ -78,7 +84,7 @@ def prefetch_entries(model: Ngrams, contexts: Array[Context], history: int, leng
 def score_word(
     model: Ngrams, contexts: Array[Context], history: int, length: int, word: int, result: int
 ) -> tuple[float, int]:
-    """log10 P(word | the `length` contexts at `history`), and the length of the new history at `result`.
+    """Return log10 P(word | the `length` contexts at `history`), and the length of the new history at `result`.
 
     P is that of the longest n-gram found, times the back-offs of the longer histories. The new history
     stops where no n-gram continues it, which KenLM marks with a back-off of minus zero.
@@ -134,5 +140,5 @@ def score_word(
 
 @kernel
 def score_after(model: Ngrams, contexts: Array[Context], length: int, word: int) -> tuple[float, int]:
-    """`score_word` for Python: the new history is written straight after the old."""
+    """Call `score_word` for Python. The new history is written straight after the old."""
     return score_word(model, contexts, 0, length, word, length)

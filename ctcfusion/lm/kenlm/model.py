@@ -30,7 +30,7 @@ _SENTENCE_MARKS = (
 
 
 class NgramState(bytes):
-    """The words that an n-gram model remembers. Opaque, hashable and picklable."""
+    """The words that an n-gram model remembers. It is opaque, and can be hashed and pickled."""
 
     __slots__ = ()
 
@@ -91,7 +91,7 @@ class NgramModel:
         return np.maximum(-np.abs(self._unigram_weights()[:, 0]), LOWEST_LOG10)
 
     def find(self, words: WordList) -> np.ndarray:
-        """Word ids; 0 for a word that the model lacks."""
+        """Return the words' ids, with 0 for a word that the model lacks."""
         ids = np.empty(len(words), np.int32)
         find_words(self.layout, words.text, words.bounds, ids)
         return ids
@@ -124,7 +124,7 @@ class NgramModel:
         return score, NgramState(contexts[len(history) :][:length].tobytes())
 
     def finish(self, state: NgramState) -> float:
-        """The score of `</s>`, or 0 in a model that has none."""
+        """Return the score of `</s>`, or 0 in a model that has none."""
         return self.score(state, self.sentence_marks[1])[0] if self.sentence_end else 0.0
 
     def history(self, state: object) -> np.ndarray:
@@ -145,14 +145,14 @@ class NgramModel:
             file.write(self.words.terminated() if self.words else b"")
 
     def arpa_blocks(self) -> Iterator[Any]:
-        """The model as ARPA text, in blocks of bytes."""
+        """Give the model as ARPA text, in blocks of bytes."""
         if self._is_binary or not self.is_unchanged_at(self.path):
             cause = "is a binary, which cannot be turned back" if self._is_binary else "has changed since it was read"
             raise ValueError(f"Cannot save ARPA: {self.path} {cause}")
         return decompressed(self.path)
 
     def save_arpa(self, path: str | os.PathLike[str]) -> None:
-        """Compressed if the name ends in .gz, .bz2 or .xz."""
+        """Write the model as ARPA text, which is compressed if the name ends in .gz, .bz2 or .xz."""
         from xopen import xopen
 
         compression: Any = _COMPRESSIONS.get(Path(path).suffix)
@@ -166,7 +166,7 @@ class NgramModel:
 
     @cached_property
     def _checksum(self) -> int:
-        """Of what is in memory, which stays the same when another file is renamed to the path."""
+        """A checksum of what is in memory, which stays the same when another file is renamed to the path."""
         return zlib.crc32(self.words.text.data if self.words else b"", zlib.crc32(self._table_bytes.data))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -179,7 +179,10 @@ def _stamp(status: os.stat_result) -> tuple[int, ...]:
 
 @functools.lru_cache(maxsize=4)
 def _reopen(path: Path, stamp: tuple[int, ...], checksum: int) -> NgramModel:
-    """A worker unpickles its decoder with every task, and should read the file once. It may see a copy of the file."""
+    """Unpickle a model.
+
+    A worker unpickles its decoder with every task, and should read the file once. It may see a copy of the file.
+    """
     model = NgramModel(path)
     if model._stamp != stamp and model._checksum != checksum:
         raise ValueError(f"The language model {path} is not the file that the decoder was built from")

@@ -16,7 +16,7 @@ def _bits(data: Array[u1], level: Level, entry: int, skip: int, count: int) -> i
 
 @inline
 def find_entry(model: Ngrams, level: Level, begin: int, end: int, word: int) -> int:
-    """The entry for `word` in a run, or -1. Ids are ranks of hashes, so interpolation nearly hits it."""
+    """Return the entry for `word` in a run, or -1. Ids are ranks of hashes, so interpolation nearly hits it."""
     begin = max(begin, 0)  # the pointers of a damaged file lead anywhere
     end = min(end, level.size)
     below = -1
@@ -37,7 +37,7 @@ def find_entry(model: Ngrams, level: Level, begin: int, end: int, word: int) -> 
 
 @inline
 def entry_weights(data: Array[u1], level: Level, entry: int) -> tuple[float, float]:
-    """Log10 probability and back-off."""
+    """Return an entry's log10 probability and back-off."""
     first = level.word_bits
     if level.probability_bins:
         backoff = _bits(data, level, entry, first, level.backoff_bits)
@@ -50,7 +50,7 @@ def entry_weights(data: Array[u1], level: Level, entry: int) -> tuple[float, flo
 
 @inline
 def _high_bits(data: Array[u1], level: Level, entry: int, least: int) -> int:
-    """The last place in the level's array of high bits whose value is at most `entry`."""
+    """Return the last place in the level's array of high bits whose value is at most `entry`."""
     size = level.high_bits_size - least
     while size > 1:
         half = size >> 1
@@ -61,7 +61,7 @@ def _high_bits(data: Array[u1], level: Level, entry: int, least: int) -> int:
 
 @inline
 def children(data: Array[u1], level: Level, entry: int) -> tuple[int, int]:
-    """The run of an entry's children: it ends where that of the next entry begins."""
+    """Return the run of an entry's children. It ends where that of the next entry begins."""
     skip = level.stride - level.child_bits
     begin = _bits(data, level, entry, skip, level.child_bits)
     end = _bits(data, level, entry + 1, skip, level.child_bits)

@@ -19,7 +19,7 @@ _WORD_FACTOR = np.uint64(17894857484156487943)
 
 @inline
 def hash_word(text: Array[u1], start: int, end: int) -> u8:
-    """MurmurHash64A with seed 0. The text must be readable for 8 bytes past `end`."""
+    """Compute MurmurHash64A with seed 0. The text must be readable for 8 bytes past `end`."""
     shift = np.uint64(47)
     tail = (end - start) & 7
     state = np.uint64(end - start) * _MURMUR
@@ -34,7 +34,7 @@ def hash_word(text: Array[u1], start: int, end: int) -> u8:
 
 @inline
 def prepend_word(key: u8, word: int) -> u8:
-    """The key of an n-gram with one older word. A unigram's key is its word id."""
+    """Return the key of an n-gram with one older word. A unigram's key is its word id."""
     return (key * _KEY_FACTOR) ^ (np.uint64(word + 1) * _WORD_FACTOR)
 
 
@@ -45,7 +45,7 @@ def home_bucket(buckets: int, key: u8) -> int:
 
 @inline
 def find_bucket(data: Array[u1], offset: int, buckets: int, stride: int, key: u8) -> int:
-    """The offset of the bucket that holds `key`, or else of the empty one that would."""
+    """Return the offset of the bucket that holds `key`, or else of the empty one that would."""
     bucket = home_bucket(buckets, key)
     for _ in range(buckets):  # a damaged table may have no empty bucket
         stored = load_u8(data, offset + bucket * stride)

@@ -21,7 +21,7 @@ def quote_line(lines: Lines, start: int) -> str:
 
 
 class ProbingBinary:
-    """`room` multiplies the size of the middle orders' tables."""
+    """A probing binary that is being filled. `room` multiplies the size of the middle orders' tables."""
 
     def __init__(self, counts: list[int], room: int) -> None:
         if counts[0] >= MAX_WORDS:
@@ -57,7 +57,7 @@ class ProbingBinary:
         self._strings.append(strings[:size].tobytes())
 
     def add_words(self, words: WordList, hashes: np.ndarray) -> None:
-        """The first words of a list that starts with <unk>. They keep their ids, and get their weights from `store`."""
+        """Add the first words of a list that starts with <unk>. They keep their ids; `store` gives them weights."""
         lines = Lines(text=words.text, size=len(words.text), order=1, count=len(hashes), hashes=hashes)
         lines.starts = words.bounds
         lines.ends = words.bounds[1:] - 1
@@ -66,7 +66,7 @@ class ProbingBinary:
         self._add_unigrams(lines)
 
     def store(self, order: int, probabilities: np.ndarray, backoffs: np.ndarray) -> None:
-        """Arrays of `filling.Value`. An n-gram's two weights may come in either sequence."""
+        """Store arrays of `filling.Value`. An n-gram's two weights may come in either sequence."""
         filling.store_values(self.model, order, probabilities, PROBABILITY)
         filling.store_values(self.model, order, backoffs, BACKOFF)
 

@@ -51,7 +51,7 @@ class Slot(Record):
 
 @struct
 class Numbering(Struct):
-    """Words get ids in the order in which they first occur."""
+    """Gives words their ids, in the order in which they first occur."""
 
     slots: Array[Slot]  # a hash table
     words: int
@@ -100,7 +100,10 @@ def _is_space(byte: int) -> bool:
 
 @kernel
 def _number_block(numbering: Numbering, text: ReadOnly[u1], size: int) -> bool:
-    """False if the hash table must grow first. <s> and </s> in the text end a sentence, as a line end does."""
+    """Number a block's words, or return False if the hash table must grow first.
+
+    <s> and </s> in the text end a sentence, as a line end does.
+    """
     start = numbering.position
     while start < size:
         if 2 * numbering.words > len(numbering.slots):
@@ -149,7 +152,7 @@ def _number(numbering: Numbering, block: str) -> np.ndarray:
 
 
 class Corpus:
-    """`counts` and `hashes` are indexed by word id, as `words` is."""
+    """A text as word ids. `counts` and `hashes` are indexed by word id, as `words` is."""
 
     def __init__(self, blocks: Iterable[str]) -> None:
         numbering = Numbering(slots=Slot.zeros(_FIRST_SIZE), strings=np.zeros(0, np.uint8))
@@ -182,7 +185,7 @@ class Corpus:
             self._new_ids = np.argsort(old_ids).astype(np.int32)
 
     def chunks(self, size: int, history: int) -> Iterator[np.ndarray]:
-        """All the ids, `size` at a time. Each chunk starts with the `history` ids before it."""
+        """Yield all the ids, `size` at a time. Each chunk starts with the `history` ids before it."""
         for start in range(0, self.size, size):
             ids = self._file.read(max(start - history, 0), min(start + size, self.size))
             ids = ids if self._new_ids is None else self._new_ids[ids]

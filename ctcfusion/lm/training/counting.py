@@ -31,7 +31,7 @@ class CountedOrder(NamedTuple):
 
 @inline
 def _find_slot(slots: Array[i4], ngrams: Array[Ngram], suffix: int, word: int) -> int:
-    """A slot holds an n-gram's number plus one."""
+    """Find an n-gram's slot. A slot holds the n-gram's number plus one."""
     mask = len(slots) - 1
     slot = home_slot(mix(SEED, suffix << 32 | word), mask)
     while slots[slot] and (ngrams[slots[slot] - 1].suffix != suffix or ngrams[slots[slot] - 1].word != word):
@@ -49,7 +49,7 @@ def _extend(
     ngrams: Array[Ngram],
     of_row: Array[i4],
 ) -> int:
-    """Number the pairs of each row's suffix and `words[row * stride]`. Returns how many there are."""
+    """Number the pairs of each row's suffix and `words[row * stride]`, and return how many there are."""
     size = 0
     for row in range(len(of_row)):
         word = words[row * stride]
@@ -83,7 +83,10 @@ def _extend(
 
 
 def counted_orders(rows: np.ndarray, newest: int) -> Iterator[CountedOrder]:
-    """From the bigrams up, of the n-grams that end in this column. Each comes when its extensions are counted."""
+    """Yield the orders of the n-grams that end in this column, from the bigrams up.
+
+    Each comes when its extensions are counted.
+    """
     count, order = rows.shape
     level = CountedOrder(Ngram.zeros(0), rows[:, newest].copy())
     for column in range(newest + 1, order):
@@ -100,7 +103,10 @@ def counted_orders(rows: np.ndarray, newest: int) -> Iterator[CountedOrder]:
 
 @inline
 def adjusted_count(ngram: Ngram) -> int:
-    """Kneser-Ney counts the words before an n-gram. Of the highest order, and after <s>, there are none to count."""
+    """Return Kneser-Ney's count, which is of the words before an n-gram.
+
+    For the highest order, and after <s>, there are none to count.
+    """
     return ngram.count if ngram.word == START or ngram.extensions == 0 else ngram.extensions
 
 

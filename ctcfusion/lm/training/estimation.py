@@ -64,7 +64,10 @@ def estimate(corpus: Corpus, thresholds: list[int], memory: int, pool: Pool, bar
 
 
 def _is_alphabet(corpus: Corpus) -> bool:
-    """Letters soon stop being new in any text, and that says nothing about the signs which other text will have."""
+    """Say whether the words are letters.
+
+    Those soon stop being new in any text, and that says nothing about the signs which other text will have.
+    """
     return len(corpus.words) < _LARGEST_ALPHABET and are_mostly_characters(corpus.words.strings()[END + 1 :])
 
 
@@ -86,7 +89,7 @@ def _count(corpus: Corpus, parts: Parts | None, thresholds: list[int], pool: Poo
 
 
 def _fill(binary: ProbingBinary, smoothed: Iterator[tuple[int, list]], bar: tqdm) -> None:
-    """Each order has a table of its own, so a thread for each can fill them in a fixed sequence."""
+    """Fill the tables. Each order has its own, so a thread for each can fill them in a fixed sequence."""
     with ThreadPoolExecutor(cores()) as threads:
         for rows, weights in smoothed:
             nothing = Value.zeros(0)
@@ -97,7 +100,7 @@ def _fill(binary: ProbingBinary, smoothed: Iterator[tuple[int, list]], bar: tqdm
 
 
 def _last_ngram_counts(corpus: Corpus, order: int) -> list[tuple[int, int]]:
-    """The adjusted and the raw count of the n-gram that lmplz sorts last, for each order but the highest.
+    """Return the adjusted and the raw count of the n-gram that lmplz sorts last, for each order but the highest.
 
     lmplz puts that one's raw count into the statistics for the discounts. On small text the difference shows.
     """

@@ -34,7 +34,7 @@ class Line(Record):
 
 @kernel
 def _find_lines(model: Ngrams, ids: Array[i4], order: int, seen: Array[u1], lines: Array[Line]) -> int:
-    """The n-grams of a chunk that the model has and that have not been seen. `seen` has a bit for each bucket."""
+    """Find the n-grams of a chunk that the model has and that have not been seen. `seen` has a bit for each bucket."""
     level = model.levels[order - 1]
     size = 0
     last = len(ids) - order
@@ -53,7 +53,7 @@ def _find_lines(model: Ngrams, ids: Array[i4], order: int, seen: Array[u1], line
 
 @inline
 def _write_number(text: Array[u1], size: int, number: float) -> int:
-    """One that is zero or between -100 and zero. Returns the new size."""
+    """Write a number that is zero or between -100 and zero, and return the text's new size."""
     digits = int64(-np.float64(number) * 10**_DECIMALS + 0.5)
     if digits == 0:
         text[size] = _ZERO
@@ -96,7 +96,7 @@ def _write_lines(
 
 
 class TrainedModel(NgramModel):
-    """It lives in memory. A copy in another process has no corpus, and so no ARPA text."""
+    """A model that lives in memory. A copy in another process has no corpus, and so no ARPA text."""
 
     def __init__(self, data: np.ndarray, strings: bytes, corpus: Corpus | None = None) -> None:
         self.path = Path("trained")

@@ -28,7 +28,7 @@ _LARGEST_CHUNK = 1 << 21  # ids that are sorted at a time
 
 @kernel
 def _sort_rows(ids: Array[i4], order: int, part_of: Array[i4], ends: Array[i8], rows: Array[i4]) -> None:
-    """A counting sort of a chunk's rows by part. `ends` must be zeros, and gets the end of each part's rows."""
+    """Sort a chunk's rows by part, by counting. `ends` must be zeros, and gets the end of each part's rows."""
     for at in range(order - 1, len(ids)):
         ends[part_of[ids[at - 1]]] += order * (ids[at] != START)
     total = 0
@@ -47,7 +47,10 @@ def _sort_rows(ids: Array[i4], order: int, part_of: Array[i4], ends: Array[i8], 
 
 
 class Parts:
-    """They lie on disk, and those under way take about `memory` bytes, or as much as the largest one needs."""
+    """The rows of a corpus in parts, on disk.
+
+    Those under way take about `memory` bytes, or as much as the largest one needs.
+    """
 
     def __init__(self, corpus: Corpus, order: int, memory: int) -> None:
         self._order = order
@@ -67,13 +70,13 @@ class Parts:
                 filled[part] += end - start
 
     def map(self, function: Callable[[np.ndarray], T], pool: Pool) -> Iterator[tuple[int, T]]:
-        """For each part in turn, its number of rows and what the function makes of them."""
+        """Yield, for each part in turn, its number of rows and what the function makes of them."""
         for wave in self._waves():
             chunks = ([self._file.read(start, end).reshape(-1, self._order)] for start, end in wave)
             yield from map_lazily(functools.partial(_for_each_part, function), chunks, pool)
 
     def _waves(self) -> list[list[tuple[int, int]]]:
-        """Runs of parts that fit in memory together."""
+        """Divide the parts into runs that fit in memory together."""
         waves: list[list[tuple[int, int]]] = []
         for start, end in itertools.pairwise(np.unique(self._bounds).tolist()):
             if not waves or end - waves[-1][0][0] > self._most_ids:

@@ -27,7 +27,7 @@ _DOTS_AT_EDGES = re.compile(r"(?<!\S)\.+|\.+(?!\S)")
 
 
 class TextPreparer:
-    """Without an alphabet, words stay as they are."""
+    """Writes training text as the labels would. Without an alphabet, words stay as they are."""
 
     def __init__(self, alphabet: Alphabet | None, unit: Unit, tokenizer: Any = None) -> None:
         self._alphabet = alphabet
@@ -59,7 +59,7 @@ class TextPreparer:
         return "\n".join(between_words.join(" ".join(word) for word in words) for words in lines)
 
     def _without_outer_marks(self, text: str) -> str:
-        """The decoder prints punctuation at the edge of a word, and does not score it."""
+        """Drop the punctuation at the edges of words, which the decoder prints and does not score."""
         if not self._alphabet or not any(map(is_mark, self._alphabet._orthography.characters)):
             return text
         kept = []
@@ -70,18 +70,21 @@ class TextPreparer:
         return "".join([*kept, text[start:]])
 
     def _note_segmentation(self, text: str) -> None:
-        """The first text in a script without spaces decides, before its punctuation becomes spaces."""
+        """Note whether the text is divided into words.
+
+        The first text in a script without spaces decides, before its punctuation becomes spaces.
+        """
         if self._splits_characters is None and not text.isascii() and (runs := re.findall(f"[{UNSPACED}]+", text)):
             are_short = sum(map(len, runs)) <= _LONGEST_USUAL_WORD * len(runs)
             spaces = len(re.findall(f"(?<=[{UNSPACED}]) (?=[{UNSPACED}])", text))
             self._splits_characters = not are_short or spaces < _LEAST_SPACED * len(runs)
 
     def _segmented(self, text: str) -> str:
-        """In a script without spaces each character is a word, unless the text has been divided into words."""
+        """Make a word of each character of a script without spaces, unless the text has been divided into words."""
         return self._without_outer_marks(re.sub(f"([{UNSPACED}])", r" \1 ", text)) if self._splits_characters else text
 
     def _find_pieces(self, word: str) -> str:
-        """Without a tokenizer, the likeliest division, given that vocabularies list common pieces first."""
+        """Find the likeliest division without a tokenizer, given that vocabularies list common pieces first."""
         assert self._alphabet
         if self._tokenizer:
             return " ".join(self._tokenizer.tokenize(word))

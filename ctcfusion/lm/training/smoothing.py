@@ -26,7 +26,10 @@ _LEAST_BACKOFF = 1e-30  # where the discounts are zero
 
 
 def discounts(histogram: np.ndarray) -> np.ndarray:
-    """For adjusted counts of 0, 1, 2, and 3 or more. Small or artificial text does not give usable estimates."""
+    """Return the discounts for adjusted counts of 0, 1, 2, and 3 or more.
+
+    Small or artificial text does not give usable estimates.
+    """
     n = histogram.tolist()
     if all(n[1:4]):
         y = n[1] / (n[1] + 2 * n[2])
@@ -37,7 +40,10 @@ def discounts(histogram: np.ndarray) -> np.ndarray:
 
 
 def unigram_probabilities(adjusted: np.ndarray, kept: int, amounts: np.ndarray) -> np.ndarray:
-    """Of the first `kept` words. What is taken from the words is shared equally among all but <s>."""
+    """Return the probabilities of the first `kept` words.
+
+    What is taken from the words is shared equally among all but <s>.
+    """
     own = (adjusted[:kept] - amounts[np.minimum(adjusted[:kept], 3)]) / adjusted.sum()
     probabilities = own + (1 - own.sum()) / (kept - 1)
     probabilities[START] = 1
@@ -45,7 +51,9 @@ def unigram_probabilities(adjusted: np.ndarray, kept: int, amounts: np.ndarray) 
 
 
 def lower_unknown_word(probabilities: np.ndarray, counts: np.ndarray) -> None:
-    """Smoothing makes a new word in a closed domain about as likely as a rare one. There Good-Turing knows better.
+    """Lower the probability of <unk> in a closed domain.
+
+    Smoothing makes a new word about as likely as a rare one, and there Good-Turing knows better.
 
     The other words share what <unk> loses, so that the probabilities still sum to 1.
     """
@@ -59,7 +67,7 @@ def lower_unknown_word(probabilities: np.ndarray, counts: np.ndarray) -> None:
 
 
 class Smoothing(NamedTuple):
-    """The lists are indexed by order minus one."""
+    """What all parts are smoothed with. The lists are indexed by order minus one."""
 
     thresholds: list[int]
     discounts: list[np.ndarray]
@@ -117,7 +125,10 @@ def _find_keys(ngrams: Array[Ngram], suffix_keys: Array[u8], keys: Array[u8]) ->
 def _list_probabilities(
     ngrams: Array[Ngram], keys: Array[u8], probabilities: Array[f4], threshold: int, above: int, values: Array[Value]
 ) -> int:
-    """`above` is the threshold of the next order. The sign says whether a longer n-gram ends with this one."""
+    """List the n-grams that stay.
+
+    `above` is the threshold of the next order. The sign says whether a longer n-gram ends with this one.
+    """
     size = 0
     for number in range(len(ngrams)):
         if ngrams[number].count > threshold:
@@ -153,7 +164,7 @@ def _keys(level: CountedOrder, suffix_keys: np.ndarray) -> np.ndarray:
 
 
 def smooth_part(smoothing: Smoothing, unigrams: np.ndarray, rows: np.ndarray) -> list[SmoothedOrder]:
-    """From the bigrams up."""
+    """Smooth the n-grams of one part, from the bigrams up."""
     weights = []
     thresholds = [*smoothing.thresholds, 0]
     keys = np.zeros(0, np.uint64)  # the key of a single word is its id

@@ -94,7 +94,7 @@ def _counted(blocks: Iterable[str], bar: tqdm) -> Iterator[str]:
 
 
 def _thresholds(prune: Any, order: int) -> list[int]:
-    """One for each order."""
+    """Return a pruning threshold for each order."""
     if prune is None:
         return [0] * order
     given = list(prune) if np.iterable(prune) and not isinstance(prune, str) else [prune]

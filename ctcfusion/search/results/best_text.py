@@ -22,7 +22,7 @@ def begin_text(best_text: BestText) -> None:
 
 @compiled
 def _write_after_stable(search: Search, last: int) -> int:
-    """Write the labels from the stable part up to the link `last`. Returns the text's new size, or NO_ROOM."""
+    """Write the labels from the stable part up to the link `last`. Return the text's new size, or NO_ROOM."""
     lattice = search.lattice
     best_text = search.best_text
     count = 0
@@ -39,7 +39,7 @@ def _write_after_stable(search: Search, last: int) -> int:
 
 @inline
 def _meet(lattice: Lattice, a: int, b: int) -> int:
-    """The last link that two share. A link's number is higher than its parent's, so the higher one steps back."""
+    """Return the last link that two share. A link's number is higher than its parent's, so the higher steps back."""
     while a != b:
         later = max(a, b)
         b = min(a, b)
@@ -49,7 +49,10 @@ def _meet(lattice: Lattice, a: int, b: int) -> int:
 
 @compiled
 def _common_ancestor(search: Search) -> int:
-    """Of every prefix that the search has or may go back to. All of those descend from the oldest checkpoint's."""
+    """Return the last link that is shared by every prefix that the search has or may go back to.
+
+    All of those descend from the prefixes of the oldest checkpoint.
+    """
     trail = search.trail
     ancestor = search.beam.prefixes[0].link
     if trail.first == trail.end:
@@ -63,7 +66,7 @@ def _common_ancestor(search: Search) -> int:
 
 @inline
 def write_stable(search: Search) -> bool:
-    """Extend the stable part to the last label that all prefixes share. False if the text is full."""
+    """Extend the stable part to the last label that all prefixes share. Return False if the text is full."""
     ancestor = _common_ancestor(search)
     size = _write_after_stable(search, int64(ancestor))
     if size == NO_ROOM:
@@ -75,7 +78,7 @@ def write_stable(search: Search) -> bool:
 
 @inline
 def write_best(search: Search) -> bool:
-    """Write the leading prefix, and a zero byte after it. False if the text is full."""
+    """Write the leading prefix, and a zero byte after it. Return False if the text is full."""
     leader = 0
     best = -np.inf
     for index in range(search.beam.size):
@@ -94,7 +97,7 @@ def write_best(search: Search) -> bool:
 
 @kernel
 def find_anchor(search: Search) -> tuple[int, int]:
-    """The link before which the lattice can be let go, and the number of labels before it."""
+    """Return the link before which the lattice can be let go, and the number of labels before it."""
     links = search.lattice.links
     link = search.best_text.stable_link
     anchor = 0
@@ -115,7 +118,7 @@ NO_ROOM = -1
 
 @inline
 def write_label(tables: Tables, label: int, entry: int, text: Array[u1], begin: int, size: int) -> int:
-    """Append what a label prints, without leading or doubled spaces. Returns the new size, or NO_ROOM."""
+    """Append what a label prints, without leading or doubled spaces. Return the new size, or NO_ROOM."""
     strings = tables.pronunciations.texts if tables.has_pronunciations else tables.label_texts
     index = max(entry, 0) if tables.has_pronunciations else label
     first = strings.bounds[index]
@@ -137,7 +140,7 @@ def prints_same(tables: Tables, a: Link, b: Link) -> bool:
 
 @inline
 def role_of_symbol(tables: Tables, label: int, entry: int, symbol: int) -> tuple[bool, bool]:
-    """Whether a symbol of a label is part of a word, and whether it ends one."""
+    """Return whether a symbol of a label is part of a word, and whether it ends one."""
     kind = tables.symbols[symbol].kind
     if not tables.has_pronunciations:
         return kind <= MARK, kind == BOUNDARY

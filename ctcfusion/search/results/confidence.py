@@ -57,7 +57,10 @@ class TimedWord(Record):
 
 @inline
 def word_features(word: TimedWord) -> tuple[float, ...]:
-    """Where the doubt is spread over many labels, few of them make words, and a known word is the likelier for it."""
+    """Return what a word's confidence is made of.
+
+    Where the doubt is spread over many labels, few of them make words, and a known word is the likelier for it.
+    """
     return (
         1.0,
         min(word.margin, WIDEST_MARGIN),
@@ -70,7 +73,10 @@ def word_features(word: TimedWord) -> tuple[float, ...]:
 
 
 def text_features(words: np.ndarray, labels: np.ndarray, prescribed: np.ndarray | None) -> tuple[float, ...]:
-    """From the text's timed words and labels. Under a pattern, each label has its number of letters or FREE."""
+    """Return what a text's confidence is made of, from its timed words and labels.
+
+    Under a pattern, each label has its number of letters, or FREE.
+    """
     if prescribed is None:
         prescribed = np.full(len(labels), FREE)
     margins = labels["margin"].astype(float)
@@ -88,7 +94,7 @@ def text_features(words: np.ndarray, labels: np.ndarray, prescribed: np.ndarray 
 
 
 def written_word_features(fit: float) -> tuple[float, ...]:
-    """From the mean probability of its labels."""
+    """Return what the confidence of a transcript's word is made of, from the mean probability of its labels."""
     return 1.0, fit
 
 
@@ -97,7 +103,7 @@ def written_line_features(word_confidences: list[float]) -> tuple[float, ...]:
 
 
 def _doubt_about(confidences: np.ndarray) -> float:
-    """The negative logarithm of the chance that all these words are right."""
+    """Return the negative logarithm of the chance that all these words are right."""
     return float(-np.log(confidences.clip(sys.float_info.min)).sum())
 
 
@@ -165,7 +171,7 @@ def _add_to_word(word: TimedWord, timed: TimedLabel) -> None:
 
 @inline
 def _add_to_gap(output: TimedText, timed: TimedLabel) -> None:
-    """Doubt about what lies between two words, a space or blanks, is doubt about both of them."""
+    """Count doubt about what lies between two words, a space or blanks, as doubt about both of them."""
     output.margin_between = min(output.margin_between, timed.margin)
     output.cost_between += timed.blank_cost + timed.cost
     if output.word_count > output.first_word:
@@ -176,7 +182,10 @@ def _add_to_gap(output: TimedText, timed: TimedLabel) -> None:
 
 @inline
 def _add_label(output: TimedText, tables: Tables, timed: TimedLabel, place: int) -> bool:
-    """A word piece may be part of several words, and counts once in each. False if there is no room."""
+    """Add a label to its word, or return False if there is no room.
+
+    A word piece may be part of several words, and counts once in each.
+    """
     last_word = -1  # that it has been added to
     for symbol in range(tables.labels[timed.label].first_symbol, tables.labels[timed.label].end_symbol):
         spells, ends = role_of_symbol(tables, timed.label, timed.entry, symbol)
@@ -199,7 +208,7 @@ def _add_label(output: TimedText, tables: Tables, timed: TimedLabel, place: int)
 
 @compiled
 def add_words(output: TimedText, tables: Tables, labels: Array[TimedLabel], first: int, end: int) -> bool:
-    """Append the text and words of `labels[first:end]`. False if there is no room."""
+    """Append the text and words of `labels[first:end]`. Return False if there is no room."""
     output.first_word = output.word_count
     output.is_in_word = False
     _clear_gap(output)

@@ -46,7 +46,10 @@ class NBest(Struct):
 
 @inline
 def _is_new_text(nbest: NBest, tables: Tables, lattice: Lattice) -> bool:
-    """Several paths may print one text. If the output has no room to tell, `add_words` will say so."""
+    """Say whether the path's text is not in the output yet, for several paths may print one text.
+
+    If the output has no room to tell, `add_words` will say so.
+    """
     text = nbest.timed_text.text
     begin = nbest.timed_text.size
     size = begin
@@ -73,7 +76,10 @@ def _is_new_text(nbest: NBest, tables: Tables, lattice: Lattice) -> bool:
 
 @inline
 def _time_labels(nbest: NBest, search: Search, detour: int, first: int) -> bool:
-    """A detour is most like the text that it branches from, and a prefix of the beam like the best text."""
+    """Time the current path, with the help of the earlier text that is most like it.
+
+    For a detour that is the text that it branches from, and for a prefix of the beam it is the best text.
+    """
     paths = nbest.paths
     if nbest.count:
         own = paths.detours[detour]
@@ -124,7 +130,10 @@ def _begin(nbest: NBest, config: SearchConfig, beam: Beam) -> None:
 
 @kernel
 def list_best(nbest: NBest, search: Search, resuming: bool) -> int:
-    """Fill the output. After PAUSED, resume; after anything else but LISTED, make room and start again."""
+    """Fill the output.
+
+    The caller resumes after PAUSED; after anything else but LISTED, it makes room and starts again.
+    """
     paths = nbest.paths
     if not resuming:
         _begin(nbest, search.config, search.beam)

@@ -29,7 +29,7 @@ def _link_at(paths: Paths, lattice: Lattice, position: int) -> Link:
 
 @inline
 def _set_arc(arc: Arc, label: int, entry: int, position: int, last_position: int) -> None:
-    """An arc to a position of a chain. The last position has only its blank."""
+    """Set an arc to a position of a chain. The last position has only its blank."""
     arc.label = label
     arc.entry = entry
     arc.first_next = 2 * position
@@ -39,7 +39,10 @@ def _set_arc(arc: Arc, label: int, entry: int, position: int, last_position: int
 
 @compiled
 def _set_chain(aligner: Aligner, paths: Paths, lattice: Lattice, begin: int, end: int) -> None:
-    """Of some labels of the current path. Arc 2n is the blank at position n, and arc 2n + 1 the label after it."""
+    """Make a chain of some labels of the current path.
+
+    Arc 2n is the blank at position n, and arc 2n + 1 is the label after it.
+    """
     length = end - begin
     for position in range(length + 1):
         _set_arc(aligner.arcs[2 * position], aligner.blank, NO_WORD, position, length)
@@ -50,7 +53,7 @@ def _set_chain(aligner: Aligner, paths: Paths, lattice: Lattice, begin: int, end
 
 @inline
 def _spread_evenly(aligner: Aligner, control: Control, frames: Frames, length: int, first: int) -> None:
-    """For more labels than frames, which a recombined path can have on the tightest input."""
+    """Time a path that has more labels than frames, as a recombined path can on the tightest input."""
     for position in range(length):
         timed = aligner.timed[first + position]
         arc = aligner.arcs[2 * position + 1]
@@ -68,7 +71,10 @@ def _spread_evenly(aligner: Aligner, control: Control, frames: Frames, length: i
 
 @compiled
 def time_path(aligner: Aligner, paths: Paths, search: Search, first_frame: int, first: int) -> bool:
-    """Time the labels of the current path, into `aligner.timed` from `first` on. False if the visits are full."""
+    """Time the labels of the current path, into `aligner.timed` from `first` on.
+
+    Return False if the visits are full.
+    """
     _set_chain(aligner, paths, search.lattice, int64(0), paths.length)
     for absent, threshold in _ALIGNMENT_TRIES:
         aligner.absent = absent
@@ -91,7 +97,7 @@ def _is_same(link: Link, timed: TimedLabel) -> bool:
 
 @compiled
 def _sure_frame_after(search: Search, timed: TimedLabel) -> int:
-    """The frame that follows a label, if it has a single token. Otherwise _NO_FRAME."""
+    """Return the frame that follows a label if it has a single token, and otherwise _NO_FRAME."""
     frames = search.frames.frames
     low = 0
     high = search.control.cursor
@@ -108,7 +114,7 @@ def _sure_frame_after(search: Search, timed: TimedLabel) -> int:
 
 @inline
 def _shared_ends(aligner: Aligner, paths: Paths, search: Search, earlier: int, earlier_end: int) -> tuple[int, int]:
-    """How many labels at the start of the current path, and at its end, can keep the earlier text's times."""
+    """Return how many labels at the start of the current path, and at its end, can keep the earlier text's times."""
     timed = aligner.timed
     shortest = min(paths.length, earlier_end - earlier)
     head = 0
@@ -138,7 +144,10 @@ def _copy_times(aligner: Aligner, source: int, target: int, count: int) -> None:
 
 @compiled
 def time_difference(aligner: Aligner, paths: Paths, search: Search, earlier: int, earlier_end: int, first: int) -> bool:
-    """`time_path`, given the timed labels of an earlier text. False if the path must be aligned whole after all."""
+    """Do what `time_path` does, but only where the path differs from an earlier text that has been timed.
+
+    Return False if the path must be aligned whole after all.
+    """
     timed = aligner.timed
     head, tail = _shared_ends(aligner, paths, search, earlier, earlier_end)
     first_frame = _sure_frame_after(search, timed[earlier + head - 1]) if head else 0

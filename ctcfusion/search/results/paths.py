@@ -79,7 +79,7 @@ def _push(paths: Paths, score: float, prefix: int, join: int, previous: int) -> 
 
 @inline
 def _comes_first(paths: Paths, a: int, b: int) -> bool:
-    """Ties go to the earlier prefix, as they do for the best text."""
+    """Say whether one detour comes before another. Ties go to the earlier prefix, as they do for the best text."""
     first = paths.detours[a].score
     second = paths.detours[b].score
     return first > second or (first == second and a < b)
@@ -87,7 +87,7 @@ def _comes_first(paths: Paths, a: int, b: int) -> bool:
 
 @compiled
 def pop(paths: Paths) -> int:
-    """The detour of the best path that has not been taken yet."""
+    """Take the detour of the best path that has not been taken yet."""
     heap = paths.heap
     top = heap[0]
     paths.heap_size -= 1
@@ -115,7 +115,7 @@ def _push_beam(paths: Paths, config: SearchConfig, beam: Beam) -> None:
 
 @inline
 def begin_paths(paths: Paths, config: SearchConfig, beam: Beam) -> None:
-    """Detour i is prefix i. They go through the heap once beforehand, to find the finalists."""
+    """Make detour i of prefix i. These go through the heap once beforehand, to find the finalists."""
     _push_beam(paths, config, beam)
     for place in range(min(beam.size, FINALISTS)):
         paths.finalists[place] = pop(paths)
@@ -124,7 +124,10 @@ def begin_paths(paths: Paths, config: SearchConfig, beam: Beam) -> None:
 
 @inline
 def _lead_at(doubt: Doubt, lattice: Lattice, join: int) -> float:
-    """At the present weights. If those have moved so far that the rival would now have won, it ties."""
+    """Return a join's lead at the present weights.
+
+    If those have moved so far that the rival would now have won, the two tie.
+    """
     lead = lattice.leads[join]
     return max(lead.unscaled + doubt.scale * lead.lm_part + doubt.bonus_scale * lead.suited_part, 0.0)
 
@@ -176,7 +179,10 @@ def follow(paths: Paths, search: Search, index: int, scores: PathScores) -> None
 
 @inline
 def push_detours(paths: Paths, search: Search, index: int) -> None:
-    """The paths with one more detour than this one. Only joins before its own, so that each comes up once."""
+    """Push the paths that have one more detour than this one.
+
+    Only the joins before its own count, so that each path comes up once.
+    """
     links = search.lattice.links
     detour = paths.detours[index]
     least = paths.detours[paths.finalists[0]].score - search.limits.list_threshold
@@ -201,7 +207,7 @@ WIDEST_MARGIN = 8.0
 
 @compiled
 def _differing_labels(paths: Paths, tables: Tables, lattice: Lattice, later: int, rival: int) -> tuple[int, int]:
-    """The range of `paths.links` in which the current path differs from a rival that joins it at `later`."""
+    """Return the range of `paths.links` in which the current path differs from a rival that joins it at `later`."""
     links = lattice.links
     rival_links = lattice.path
     # Walk back along both until they share a link.
@@ -243,7 +249,10 @@ def _lower(timed: Array[TimedLabel], last: int, differing: tuple[int, int], lead
 
 @inline
 def set_margins(paths: Paths, search: Search, detour: int, timed: Array[TimedLabel], last: int) -> None:
-    """For the current path, whose last label is `timed[last]`. Its rivals are at its forks and in the beam."""
+    """Set how far each label of the current path is ahead of its rivals, at the path's forks and in the beam.
+
+    The path's last label is `timed[last]`.
+    """
     for at in range(paths.fork_count):
         fork = paths.forks[at]
         if fork.lead < WIDEST_MARGIN:

@@ -20,7 +20,7 @@ from ctcfusion.search.results.aligner import (
 
 @inline
 def begin(aligner: Aligner) -> None:
-    """Arc 0 is the blank before the first label."""
+    """Start on arc 0, which is the blank before the first label."""
     first = aligner.cells[0]
     first.best = 0.0
     wide_floats.set_one(first.total)
@@ -36,7 +36,7 @@ def begin(aligner: Aligner) -> None:
 
 @inline
 def _next_cell(aligner: Aligner, arc: int) -> Cell:
-    """The arc's cell in the coming frame. It is made on first use."""
+    """Return the arc's cell in the coming frame. It is made on first use."""
     place = aligner.cell_of[arc]
     if place >= aligner.next_count or aligner.next_cells[place].arc != arc:
         place = aligner.next_count
@@ -71,7 +71,10 @@ def _relax(aligner: Aligner, source: Cell, arc: int, cost: float) -> None:
 
 @inline
 def _is_best_to_pass(aligner: Aligner, arc: int, score: float, cost: float) -> bool:
-    """Unless better paths have skipped this way in this frame. Without that, time would grow with the text squared."""
+    """Say whether no better paths have skipped this way in this frame.
+
+    Without this check, time would grow with the square of the text.
+    """
     passed = aligner.passed[arc]
     if passed.step != aligner.steps:
         passed.step = aligner.steps
@@ -85,7 +88,10 @@ def _is_best_to_pass(aligner: Aligner, arc: int, score: float, cost: float) -> b
 
 @inline
 def _relax_following(aligner: Aligner, source: Cell) -> None:
-    """The same label again would be the same arc going on, so it must wait for a blank."""
+    """Let a cell's paths go on by the arcs that follow.
+
+    The same label again would be the same arc going on, so it must wait for a blank.
+    """
     arc = aligner.arcs[source.arc]
     label = arc.label
     skipped = 0.0
@@ -167,7 +173,7 @@ def _enter_tokens(aligner: Aligner, frames: Frames, frame: Frame) -> None:
 
 @compiled
 def advance(aligner: Aligner, frames: Frames, first: int, end: int) -> int:
-    """Go through the frames until `end`, or until the visits are full. Returns the frame reached."""
+    """Go through the frames until `end`, or until the visits are full. Return the frame reached."""
     for index in range(first, end):
         if aligner.visit_count + len(aligner.arcs) > len(aligner.visits):
             return index
@@ -188,13 +194,13 @@ def advance(aligner: Aligner, frames: Frames, first: int, end: int) -> int:
 
 @inline
 def _is_final(aligner: Aligner, cell: Cell, first_final_arc: int) -> bool:
-    """Whether its paths are at a position from that arc's on."""
+    """Say whether a cell's paths have reached the position of that arc, or a later one."""
     return aligner.arcs[cell.arc].first_next >= first_final_arc
 
 
 @compiled
 def best_final_cell(aligner: Aligner, first_final_arc: int) -> int:
-    """NO_CELL if no path has reached the end of the graph."""
+    """Return the best cell at the end of the graph, or NO_CELL if no path has reached it."""
     winner = NO_CELL
     best = -np.inf
     for index in range(aligner.count):
@@ -241,7 +247,7 @@ def drop_dead_visits(aligner: Aligner) -> None:
 
 @kernel
 def finish_alignment(aligner: Aligner, first_final_arc: int) -> tuple[int, float]:
-    """The number of labels written to `aligner.timed` (-1 if the text does not fit), and the summed score."""
+    """Return the number of labels written to `aligner.timed`, or -1 if the text does not fit, and the summed score."""
     winner = best_final_cell(aligner, first_final_arc)
     if winner == NO_CELL:
         return -1, -np.inf
@@ -273,7 +279,7 @@ def _blank_cost(aligner: Aligner, visit: Visit) -> float:
 
 @compiled
 def trace(aligner: Aligner, winner: int, first: int) -> int:
-    """Write the labels of a cell's best path into `aligner.timed` from `first` on. Returns where they end."""
+    """Write the labels of a cell's best path into `aligner.timed` from `first` on, and return where they end."""
     index = aligner.cells[winner].visit
     end = first + _count_labels(aligner, index)
     at = end

@@ -13,7 +13,7 @@ _EXPONENT_OF_ZERO = -(1 << 60)  # below any other, and far enough from overflow 
 
 
 class WideFloat(Record):
-    """`fraction * 2 ** exponent`."""
+    """The number `fraction * 2 ** exponent`."""
 
     fraction: f8
     exponent: i8
@@ -21,7 +21,7 @@ class WideFloat(Record):
 
 @inline
 def _power_of_two(exponent: int) -> float:
-    """Zero where a float cannot hold it."""
+    """Return a power of two, or zero if it is too small for a float."""
     return f8_of_bits(max(exponent + EXPONENT_BIAS, 0) << FRACTION_BITS)
 
 
@@ -47,7 +47,7 @@ def add_to(total: WideFloat, term: WideFloat) -> None:
 
 @inline
 def multiply(number: WideFloat, factor: float) -> None:
-    """The fraction ends up between 1 and 2."""
+    """Multiply, and bring the fraction back to between 1 and 2."""
     product = number.fraction * factor
     shift = binary_exponent(product)
     number.fraction = product * _power_of_two(-shift)
