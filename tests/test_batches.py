@@ -149,6 +149,7 @@ def test_results_come_before_the_error_of_their_source(decoder, speech):
     assert texts == decoder.decode_batch(None, speech.logits[:10])
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows does not let a mapped file be replaced")
 def test_model_replaced_by_another_of_the_same_size(arpa, tmp_path):
     for word, name in (("cat", "model.bin"), ("cot", "other.bin")):
         LanguageModel(arpa(knowing(word))).save_binary(tmp_path / name)

@@ -173,6 +173,7 @@ def test_two_models_are_mixed(run, speech):
     assert re.findall("\t(.*)", run("decode", SAMPLE, "--lm", "own.bin").stdout) == expected
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no file modes and no /dev/stdout")
 def test_outputs_keep_what_is_there(run, speech, tmp_path):
     (tmp_path / "private.txt").touch(0o600)
     run("decode", SAMPLE, "-o", "private.txt")

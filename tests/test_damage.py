@@ -62,7 +62,8 @@ def count_transcripts(content, tmp_path, build):
             assert np.isfinite(best.lm_score)
             assert best.text == decoder.decode(logits)
             transcripts += 1
-        path.unlink()
+        decoder = best = None
+        path.unlink()  # On Windows this also shows that nothing keeps the file open.
     return transcripts
 
 

@@ -94,6 +94,7 @@ def test_path_of_a_label_file(tmp_path, monkeypatch):
     (tmp_path / "labels.json").write_text('["", "a"]')
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
     assert build_decoder("labels.json").alphabet.names == build_decoder("~/labels.json").alphabet.names == ["", "a"]
     with pytest.raises(OSError, match=r"absent\.json"):
         build_decoder("absent.json")

@@ -1,5 +1,6 @@
 """Saved decoders."""
 
+import gc
 import json
 import os
 import pickle
@@ -7,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import pytest
@@ -168,6 +170,8 @@ def test_interrupted_save_leaves_the_earlier_one(arpa, tmp_path, monkeypatch, is
     SET_UPS["model"](arpa).save_to_dir(folder)
     mapped, before = Decoder.load_from_dir(folder), contents(folder)
     expected, failures = behaviour(mapped), 0
+    if os.name == "nt":  # There a model cannot be replaced while it is mapped.
+        mapped = None
     while True:
         calls = iter(range(99))
 
@@ -190,7 +194,21 @@ def test_interrupted_save_leaves_the_earlier_one(arpa, tmp_path, monkeypatch, is
         assert is_killed or contents(folder) == before
     assert failures > 10
     assert behaviour(Decoder.load_from_dir(folder)) == behaviour(later)
-    assert behaviour(mapped) == expected
+    assert mapped is None or behaviour(mapped) == expected
+
+
+def test_dropped_decoder_lets_go_of_its_model_at_once(arpa, tmp_path):
+    """Until it does, Windows cannot replace or remove the file."""
+    SET_UPS["model"](arpa).save_to_dir(tmp_path)
+    gc.disable()
+    try:
+        decoder = Decoder.load_from_dir(tmp_path)
+        behaviour(decoder)
+        model = weakref.ref(decoder.language_model._sources[0].ngrams)
+        del decoder
+        assert model() is None
+    finally:
+        gc.enable()
 
 
 def test_python_model_cannot_be_saved(tmp_path):
