@@ -4,6 +4,7 @@ A probing table keeps only hashes of its n-grams. To spell them out, the model g
 """
 
 import functools
+import itertools
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ctcfusion.jit import Array, Record, f4, i4, inline, int64, kernel, u1
+from ctcfusion.jit import Array, Record, f4, i4, i8, inline, int64, kernel, u1
 from ctcfusion.jit.memory import load_f4, load_u8, store_u8
 from ctcfusion.lm.kenlm.filling import AHEAD, find_weights, prefetch_weights
 from ctcfusion.lm.kenlm.layout import Ngrams
@@ -27,27 +28,39 @@ _TAB, _LINE_END, _SPACE, _MINUS, _POINT, _ZERO = b"\t\n -.0"
 
 
 class Line(Record):
+    bucket: i8
     first: i4  # where its words start in the chunk
     probability: f4
     backoff: f4
 
 
 @kernel
-def _find_lines(model: Ngrams, ids: Array[i4], order: int, seen: Array[u1], lines: Array[Line]) -> int:
-    """Find the n-grams of a chunk that the model has and that have not been seen. `seen` has a bit for each bucket."""
+def _find_lines(model: Ngrams, ids: Array[i4], order: int, firsts: Array[i8], lines: Array[Line]) -> int:
+    """Of the n-grams that start at these places in a chunk, list those that the model has, and return their number."""
     level = model.levels[order - 1]
     size = 0
-    last = len(ids) - order
-    for first in range(last + 1):
-        prefetch_weights(model, ids, min(first + AHEAD, last), order)
-        at, is_there = find_weights(model, ids, first, order)
-        bucket = (at - level.offset) // level.stride
-        if is_there and not seen[bucket >> 3] & 1 << (bucket & 7):
-            seen[bucket >> 3] |= 1 << (bucket & 7)
-            lines[size].first = first
+    for number in range(len(firsts)):
+        prefetch_weights(model, ids, firsts[min(number + AHEAD, len(firsts) - 1)], order)
+        at, is_there = find_weights(model, ids, firsts[number], order)
+        if is_there:
+            lines[size].bucket = (at - level.offset) // level.stride
+            lines[size].first = firsts[number]
             lines[size].probability = -abs(load_f4(model.data, at))
             lines[size].backoff = load_f4(model.data, at + BACKOFF) if order < len(model.levels) else 0
             size += 1
+    return size
+
+
+@kernel
+def _drop_seen(lines: Array[Line], seen: Array[u1]) -> int:
+    """Keep only the first line of each n-gram, and return how many are left. `seen` has a bit for each bucket."""
+    size = 0
+    for number in range(len(lines)):
+        byte = lines[number].bucket >> 3
+        bit = 1 << (lines[number].bucket & 7)
+        lines[size] = lines[number]
+        size += seen[byte] & bit == 0
+        seen[byte] |= bit
     return size
 
 
@@ -115,17 +128,36 @@ class TrainedModel(NgramModel):
             raise ValueError("Only the process that trained a model can save it as ARPA; save_binary works here")
         counts = self.counts
         yield "".join(["\\data\\\n", *(f"ngram {order}={count}\n" for order, count in enumerate(counts, 1))]).encode()
+        kept: list[np.ndarray] = []
         for order in range(1, self.order + 1):
             yield f"\n\\{order}-grams:\n".encode()
-            chunks = self._corpus.chunks(_CHUNK, order - 1) if order > 1 else [np.arange(counts[0], dtype=np.int32)]
-            seen = np.zeros(self.layout.levels["size"][order - 1] // 8 + 1, np.uint8)
-            found = ([(ids, self._new_lines(ids, order, seen))] for ids in chunks)
-            yield from map_lazily(functools.partial(self._texts, order), found)
+            yield from map_lazily(functools.partial(self._texts, order), self._new_lines(order, kept))
         yield b"\n\\end\\\n"
 
-    def _new_lines(self, ids: np.ndarray, order: int, seen: np.ndarray) -> np.ndarray:
-        lines = np.empty(len(ids), Line.dtype)
-        return lines[: _find_lines(self.layout, ids, order, seen, lines)]
+    def _new_lines(self, order: int, kept: list[np.ndarray]) -> Iterator[list[tuple[np.ndarray, np.ndarray]]]:
+        """Yield each chunk with the lines of the n-grams that are new in it.
+
+        For each chunk, `kept` has a bit for each word at which an n-gram of the order below ends. The model has no
+        longer n-gram that ends elsewhere. It is updated for this order.
+        """
+        assert self._corpus
+        chunks = self._corpus.chunks(_CHUNK, order - 1) if order > 1 else [np.arange(self.counts[0], dtype=np.int32)]
+        tasks = ([task] for task in itertools.zip_longest(chunks, kept.copy() if order > 2 else ()))
+        seen = np.zeros(self.layout.levels["size"][order - 1] // 8 + 1, np.uint8)
+        kept.clear()
+        for ids, lines, ends in map_lazily(functools.partial(self._look_up, order), tasks):
+            kept.append(ends)
+            yield [(ids, lines[: _drop_seen(lines, seen)])]
+
+    def _look_up(self, order: int, batch: Sequence[tuple], stop: threading.Event | None) -> Iterator[tuple]:
+        for ids, kept in batch:
+            count = len(ids) - order + 1
+            firsts = np.arange(count) if kept is None else np.flatnonzero(np.unpackbits(kept).view(bool))
+            lines = np.empty(len(firsts), Line.dtype)
+            lines = lines[: _find_lines(self.layout, ids, order, firsts, lines)]
+            is_kept = np.zeros(count, bool)
+            is_kept[lines["first"]] = True
+            yield ids, lines, np.packbits(is_kept)
 
     def _texts(self, order: int, batch: Sequence[tuple], stop: threading.Event | None) -> Iterator[Any]:
         assert self._corpus
