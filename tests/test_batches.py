@@ -17,6 +17,7 @@ from oracle import LETTERS, knowing, random_logits, said
 
 from ctcfusion import LanguageModel, build_decoder
 from ctcfusion.lm.kenlm.model import NgramModel
+from ctcfusion.runtime.logits import is_ready
 
 POOLS = {method: multiprocessing.get_context(method).Pool for method in multiprocessing.get_all_start_methods()}
 
@@ -170,3 +171,9 @@ def test_large_lexicon_is_pickled_once(speech, monkeypatch):
     with ProcessPoolExecutor(2) as pool:
         assert decoder.decode_batch(pool, speech.logits) == decoder.decode_batch(None, speech.logits)
     assert len(pickled) == 1
+
+
+def test_matrix_from_another_process_is_read_in_place():
+    """Its type equals float32 without being the same object."""
+    assert is_ready(pickle.loads(pickle.dumps(np.zeros((3, 4), np.float32))))
+    assert not is_ready(np.zeros((3, 4), np.dtype(np.float32).newbyteorder()))

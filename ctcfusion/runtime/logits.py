@@ -209,7 +209,7 @@ _BIAS_DIFFERENCE = 112  # between their exponents
 
 def is_ready(matrix: np.ndarray) -> bool:
     """Say whether the scan can read the matrix as it is."""
-    return (matrix.dtype is FLOAT32 or matrix.ndim == 1) and matrix.flags.c_contiguous
+    return (matrix.dtype == FLOAT32 or matrix.ndim == 1) and matrix.flags.c_contiguous
 
 
 def as_ready(matrix: np.ndarray) -> np.ndarray:
@@ -235,7 +235,7 @@ def converted_blocks(matrix: np.ndarray, size: int = _BLOCK) -> Iterator[np.ndar
 
 
 def flat_float32(block: np.ndarray) -> np.ndarray:
-    if block.dtype is FLOAT32:
+    if block.dtype == FLOAT32:
         return block.ravel()
     if block.dtype == np.float16:
         values = np.empty(block.size, FLOAT32)
