@@ -12,6 +12,7 @@ It has k + 1 columns, and is twice as long.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -180,36 +181,57 @@ def _kind_of_values(rows: Rows) -> int:
 
 
 @inline
-def _find_top(rows: Rows, row: int) -> float:
-    """Return a row's best value, and set its bounds. A sum keeps a NaN in them, which a maximum would lose."""
+def _read_group(rows: Rows, start: int, end: int) -> tuple[Any, Any]:
+    """Return the largest value in each lane, and their sum. The sum keeps a NaN, which a maximum would lose."""
+    largest = lanes.splat(-np.inf)
+    total = lanes.splat(0)
+    for at in range(start, end, LANES):
+        block = lanes.load(rows.values, at, end, -np.inf)
+        largest = lanes.maximum(block, largest)
+        total = lanes.add(total, block)
+    return largest, total
+
+
+@inline
+def _find_top(rows: Rows, row: int, is_wide: bool) -> float:
+    """Return a row's best value. If the row is wide, set its bounds."""
     start = row_start(rows, row)
     end = start + rows.columns
+    if not is_wide:
+        return lanes.largest(_read_group(rows, start, end)[0])
     top = lanes.splat(-np.inf)
     for first in range(start, end, _GROUP):
-        largest = lanes.splat(-np.inf)
-        total = lanes.splat(0)
-        for at in range(first, min(first + _GROUP, end), LANES):
-            block = lanes.load(rows.values, at, end, -np.inf)
-            largest = lanes.maximum(block, largest)
-            total = lanes.add(total, block)
+        largest, total = _read_group(rows, first, min(first + _GROUP, end))
         lanes.store(rows.bounds, _bound_at(rows, row, first - start), lanes.maximum(largest, total))
         top = lanes.maximum(largest, top)
     return lanes.largest(top)
 
 
 @inline
-def _find_passing(rows: Rows, row: int, least: float) -> tuple[int, int]:
-    """Return how many of a row's values reach `least`, and the column of that value if there is only one."""
+def _passing_in_group(rows: Rows, row: int, first: int, end: int, least: float) -> tuple[int, int]:
+    """Return how many values in these columns reach `least`, and the column of that value if there is only one."""
     start = row_start(rows, row)
+    passed = 0
+    lone_column = 0
+    for column in range(first, end, LANES):
+        mask = lanes.not_below(lanes.load(rows.values, start + column, start + end, -np.inf), lanes.splat(least))
+        passed += count_bits(mask)
+        lone_column += (mask != 0) * (column + lowest_bit(mask))
+    return passed, lone_column
+
+
+@inline
+def _find_passing(rows: Rows, row: int, least: float, is_wide: bool) -> tuple[int, int]:
+    """Do the same for a whole row."""
+    if not is_wide:
+        return _passing_in_group(rows, row, int64(0), rows.columns, least)
     passed = 0
     lone_column = 0
     for first in range(0, rows.columns, _GROUP):
         if _may_reach(rows, row, first, least):
-            for column in range(first, min(first + _GROUP, rows.columns), LANES):
-                block = lanes.load(rows.values, start + column, start + rows.columns, -np.inf)
-                mask = lanes.not_below(block, lanes.splat(least))
-                passed += count_bits(mask)
-                lone_column += (mask != 0) * (column + lowest_bit(mask))
+            count, column = _passing_in_group(rows, row, first, min(first + _GROUP, rows.columns), least)
+            passed += count
+            lone_column += column
     return passed, lone_column
 
 
@@ -217,11 +239,12 @@ def _find_passing(rows: Rows, row: int, least: float) -> tuple[int, int]:
 def _find_tops(rows: Rows, floor: float, weighs_all: bool) -> int:
     """Find each row's best value. List the rows that must be weighed, and return their number."""
     log_floor = float32(math.log(floor))
+    is_wide = rows.columns > _GROUP
     count = 0
     for row in range(rows.block_size):
-        top = _find_top(rows, row)
+        top = _find_top(rows, row, is_wide)
         least = top * float32(floor) if rows.kind == PROBABILITIES else top + log_floor
-        passed, lone_column = _find_passing(rows, row, least)
+        passed, lone_column = _find_passing(rows, row, least, is_wide)
         rows.tops[row] = top
         rows.lone_labels[row] = label_in(rows, row, lone_column * (passed == 1))
         rows.weighed_rows[count] = row
