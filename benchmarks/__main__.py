@@ -33,6 +33,8 @@ SMALL_LM = Path(__file__).parent.parent / "data" / "books3-small.arpa.gz"
 ANY_DATA = ("defaults", "curve", "costs", "long", "shapes", "tuning", "start", "arpa")
 FULL_DATA = (
     "suite",
+    "lines",
+    "noise",
     "coefficients",
     "search-errors",
     "heuristics",
@@ -107,6 +109,8 @@ def main(folder, lm, arpa, layout, kenlm, only, chart, page):
             "costs": lambda: features.costs(first, layout, small),
             "long": lambda: features.long_input(first),
             "shapes": lambda: shapes.shapes(one_of_each_kind),
+            "lines": lambda: shapes.lines(suite_rows()),
+            "noise": lambda: shapes.noise(one_of_each_kind),
             "tuning": lambda: tuning.tuning(first),
             "start": lambda: starting.first_transcript(first),
             "arpa": lambda: starting.arpa_loading(arpa or SMALL_LM),

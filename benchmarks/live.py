@@ -1,7 +1,12 @@
 """A live service: audio in small blocks, a day in one stream, and long music in one call."""
 
-import time
+import functools
+import gc
+import mmap
+import multiprocessing
 import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
@@ -62,48 +67,48 @@ def _repeated(matrix, frames):
     return np.tile(matrix, (frames // len(matrix) + 1, 1))[:frames].astype(np.float32)
 
 
-def _stream_a_day(decoder, hour, options, reads_partials):
-    """The µs of a chunk in the first hour and in the last, and the characters of the text that is still held."""
-    stream = decoder.stream(**options)
-    chunks = np.split(hour, len(hour) // CHUNK)
-    times = []
-    for _ in range(24):
-        start = time.perf_counter()
-        for chunk in chunks:
-            stream.feed(chunk)
-            if reads_partials:
-                stream.partial().text  # noqa: B018
-        times.append((time.perf_counter() - start) / len(chunks) * 1e6)
-    return times[0], times[-1], len(stream.partial().text)
+def _resident_bytes():
+    gc.collect()
+    resident, shared = map(int, Path("/proc/self/statm").read_text().split()[1:3])
+    return (resident - shared) * mmap.PAGESIZE  # Shared pages are those of the mapped model.
 
 
-def _growth_in_a_day(decoder, hour, options, reads_partials):
-    """In bytes. Tracing slows every call, so the chunks are a minute long here."""
-    tracemalloc.start()
-    stream = decoder.stream(**options)
-    for _ in range(24):
-        for chunk in np.split(hour, 60):
-            stream.feed(chunk)
-            if reads_partials:
-                stream.partial()
-    held = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    return held
+def _feed(stream, minute, reads_partials):
+    for chunk in np.split(minute, FRAMES_A_MINUTE // CHUNK):
+        stream.feed(chunk)
+        if reads_partials:
+            stream.partial().text  # noqa: B018
+
+
+def _stream_a_day(data, name, options):
+    """In the last hour a new stream takes turns with the old one, so that a busy machine hits them alike."""
+    noise = np.load(data.path.with_name("wav2vec2-noise.npz"))
+    kinds = np.concatenate(data.matrices), noise["white"], noise["music"], data.matrices[0][:1]
+    minutes = np.split(np.concatenate([_repeated(kind, 15 * FRAMES_A_MINUTE) for kind in kinds]), 60)
+    feed = functools.partial(_feed, reads_partials=name in ("`partial()`", "All four"))
+    decoder = data.decoder().with_options(**{key: own for key, own in options.items() if key != "endpoint_frames"})
+    new_stream = functools.partial(decoder.stream, endpoint_frames=options.get("endpoint_frames"))
+    feed(new_stream(), minutes[0])  # This loads the compiled code.
+
+    before = _resident_bytes()
+    old = new_stream()
+    for minute in minutes * 23:
+        feed(old, minute)
+    streams = new_stream(), old
+    seconds = np.sum([[timed(feed, stream, minute)[0] for stream in streams] for minute in minutes], axis=0)
+    del streams
+    first, last = seconds * 1e6 / (60 * FRAMES_A_MINUTE // CHUNK)
+    growth = (_resident_bytes() - before) / 1e6
+    return [name, figure(first), figure(last), f"{growth:.1f}", f"{len(old.partial().text):,}"]
 
 
 def day(data):
-    noise = np.load(data.path.with_name("wav2vec2-noise.npz"))
-    kinds = np.concatenate(data.matrices), noise["white"], noise["music"], data.matrices[0][:1]
-    hour = np.concatenate([_repeated(kind, 15 * FRAMES_A_MINUTE) for kind in kinds])
     together = {name: value for options in SETTINGS.values() for name, value in options.items()}
-    rows = []
-    for name, options in (SETTINGS | {"All four": together}).items():
-        reads_partials = name in ("`partial()`", "All four")
-        first, last, characters = _stream_a_day(data.decoder(), hour, options, reads_partials)
-        held = _growth_in_a_day(data.decoder(), hour, options, reads_partials)
-        rows.append([name, figure(first), figure(last), f"{held / 1e6:.1f}", f"{characters:,}"])
-    header = ["With", "µs a chunk, first hour", "Last hour", "MB held at the end", "Characters still held"]
-    return f"{table(header, rows)}\n\n{_music(data, noise['music'])}"
+    settings = {"All four": together} | SETTINGS
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as workers:
+        rows = list(workers.map(functools.partial(_stream_a_day, data), settings, settings.values()))
+    header = ["With", "µs a chunk, first hour", "Last hour", "Growth of the process, MB", "Characters still held"]
+    return f"{table(header, rows)}\n\n{_music(data, np.load(data.path.with_name('wav2vec2-noise.npz'))['music'])}"
 
 
 def _music(data, music):

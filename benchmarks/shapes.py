@@ -1,4 +1,4 @@
-"""Other shapes of input than the search was tuned on: short, flat, and with very many labels."""
+"""Other shapes of input than the search was tuned on: short, flat, with very many labels, and noise."""
 
 import dataclasses
 import functools
@@ -9,10 +9,12 @@ import numpy as np
 
 from benchmarks.contenders import MAKERS, lap
 from benchmarks.sets import DataSet
-from benchmarks.timing import figure, own_process, table
+from benchmarks.timing import figure, own_process, race, table
 
 LARGE_VOCABULARY = 50_000
 UTTERANCES = 20
+LINES = 100
+TOP = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,3 +79,51 @@ def shapes(data_sets):
         "Its WER %",
     ]
     return table(header, rows)
+
+
+def _line_row(row):
+    data = row.data
+    tops = [(values[:, :TOP].astype(np.float32), indices[:, :TOP]) for values, indices in data.emissions[:LINES]]
+    whole = [np.exp(data._whole_rows(top)) for top in tops]
+    results = race(
+        {
+            "argmax": lambda: [rows.argmax(1) for rows in whole],
+            "whole": lambda: list(map(row.decoder.decode, whole)),
+            "top": lambda: list(map(row.decoder.decode, tops)),
+        }
+    )
+    argmax, *own = (seconds for seconds, _ in results.values())
+    rates = row.greedy, data.error_rate(row.decoder.decode_batch(1, data.emissions))
+    times = [f"{figure(seconds / LINES * 1e6)} ({seconds / argmax:.2f})" for seconds in own]
+    return [data.name, *(f"{rate:.2f}" for rate in rates), figure(argmax / LINES * 1e6), *times]
+
+
+def lines(rows):
+    """Recognisers of text come with greedy decoding, of which NumPy's `argmax` is nearly all the work."""
+    header = ["Set", "Greedy CER %", "Our CER %", "`argmax`, µs", "Whole rows, µs (times that)", f"The top {TOP}"]
+    return table(header, [_line_row(row) for row in rows if row.data.is_lines])
+
+
+def _noise_row(data, recorded):
+    random = np.random.default_rng(0)
+    decoder = data.decoder()
+    inputs = {
+        "Speech": data.matrices,
+        "White noise": [recorded["white"].astype(np.float32)] if recorded else [],
+        "Music": [recorded["music"].astype(np.float32)] if recorded else [],
+        "Babble": [recorded["babble"].astype(np.float32)] if recorded else [],
+        "Labels one column off": [np.roll(matrix, 1, axis=1) for matrix in data.matrices[:UTTERANCES]],
+        "Random logits": [random.normal(0, 2, (300, len(data.labels))).astype(np.float32)],
+    }
+    results = race({name: lambda own=own: list(map(decoder.decode, own)) for name, own in inputs.items() if own})
+    usual, *_ = a_frame = [seconds / sum(map(len, inputs[name])) for name, (seconds, _) in results.items()]
+    return dict.fromkeys(inputs, "") | {name: figure(own / usual) for name, own in zip(results, a_frame, strict=True)}
+
+
+def noise(data_sets):
+    rows = []
+    for data in data_sets:
+        path = data.path.with_name(f"{data.name.partition('-')[0]}-noise.npz")
+        ratios = _noise_row(data, np.load(path) if path.exists() else None)
+        rows.append([data.name, *ratios.values()])
+    return table(["Time for a frame", *ratios], rows)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ctcfusion.support.locks import LOADING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names are imported when first used, so that the command line's help need not wait for Numba.
 _NAMES = {
