@@ -1,4 +1,4 @@
-"""The letter model of a vocabulary, by which `search.beam.unknown_words` spells the words that it lacks.
+"""The letter model of a vocabulary, by which `search.unknown_words` spells the words that it lacks.
 
 It is an n-gram model of bytes, smoothed in the manner of Witten and Bell. For a context h that comes n times, before
 t different bytes,
