@@ -121,7 +121,7 @@ def list_paths(
     output.takes_detours = takes_detours
 
     outcome = nbest.LISTED
-    while outcome := nbest.list_best(output, search, outcome == nbest.PAUSED):
+    while outcome := nbest.list_best(output, search, outcome in nbest.RESUMABLE):
         _make_room(output, outcome)
     if max(len(output.paths.links), len(output.aligner.timed), len(output.aligner.visits) // 4) <= _LARGEST_KEPT:
         _of_thread.output = output
@@ -146,8 +146,8 @@ def _fits(output: NBest, search: Search) -> bool:
 
 def _new_output(search: Search) -> NBest:
     preload(nbest.list_best, write_words)
-    longest = max(len(search.lattice.links), _FIRST_LABELS)
-    detours = 2 * len(search.beam.prefixes)
+    longest = max(1 << search.lattice.count.bit_length(), _FIRST_LABELS)
+    detours = len(search.beam.prefixes) + 2 * longest
     paths = Paths(
         detours=Detour.zeros(detours),
         heap=np.zeros(detours, np.int32),

@@ -18,6 +18,7 @@ PAUSED = 1
 DETOURS_FULL = 2
 VISITS_FULL = 3
 OUTPUT_FULL = 4
+RESUMABLE = PAUSED, DETOURS_FULL
 
 
 class Ends(Record):
@@ -132,7 +133,8 @@ def _begin(nbest: NBest, config: SearchConfig, beam: Beam) -> None:
 def list_best(nbest: NBest, search: Search, resuming: bool) -> int:
     """Fill the output.
 
-    The caller resumes after PAUSED; after anything else but LISTED, it makes room and starts again.
+    After anything but LISTED, the caller makes room and calls again. It resumes after one of RESUMABLE, and otherwise
+    starts again.
     """
     paths = nbest.paths
     if not resuming:
@@ -143,13 +145,13 @@ def list_best(nbest: NBest, search: Search, resuming: bool) -> int:
             return PAUSED
         if nbest.count == len(nbest.scores):
             return OUTPUT_FULL
+        if paths.detour_count + search.lattice.count > len(paths.detours):  # A path has at most a detour for each link.
+            return DETOURS_FULL
         detour = pop(paths)
         follow(paths, search, detour, nbest.scores[nbest.count])
         work += paths.length
         if not _is_new_text(nbest, search.tables, search.lattice):
             continue
-        if paths.detour_count + paths.fork_count > len(paths.detours):
-            return DETOURS_FULL
         if nbest.takes_detours:
             push_detours(paths, search, detour)
         status = _add_text(nbest, search, detour)
