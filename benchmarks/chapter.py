@@ -112,8 +112,9 @@ def transcribing(folder):
             "`ctcfusion transcribe`": ("-m", "ctcfusion", "transcribe", audio, "--model", model, "--format", "jsonl"),
             "The pipeline": ("-c", PIPELINE, audio, model),
         }
-        for name, command in runs.items():
-            seconds, text = timed(text_of, *command)
-            wer = 100 * error_counts(text, chapter_reference(folder)).wer
-            rows.append([model.partition("/")[2], name, f"{wer:.2f}", figure(seconds)])
+        # The order is A, B, B, A, so that a drift in the machine's speed hits both alike.
+        laps = [{name: timed(text_of, *runs[name]) for name in order} for order in (runs, reversed(runs))]
+        for name in runs:
+            wer = 100 * error_counts(laps[0][name][1], chapter_reference(folder)).wer
+            rows.append([model.partition("/")[2], name, f"{wer:.2f}", figure(np.mean([lap[name][0] for lap in laps]))])
     return table(["Model", "Program", "WER %", "Seconds"], rows)

@@ -1,6 +1,7 @@
 """Audio files as a player plays them. The tests make the odd files themselves."""
 
 import io
+import itertools
 import wave
 from fractions import Fraction
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from ctcfusion.acoustic.audio import read_audio
-from ctcfusion.acoustic.windows import RECORDED, Window, batches, live_plan, windows
+from ctcfusion.acoustic.windows import RECORDED, Window, batches, joined, live_plan, windows
 
 av = pytest.importorskip("av")
 
@@ -125,6 +126,18 @@ def test_windows_give_each_frame_once(plan, seconds):
     samples = np.arange(round(seconds * 100), dtype=np.float32)
     cut = windows(np.array_split(samples, 17), plan, rate=100, frame_duration=0.02)
     assert np.concatenate([window.samples[::2][window.frames] for window in cut]).tolist() == samples[::2].tolist()
+
+
+@pytest.mark.parametrize("shift", [-2, -1, 0, 1, 2])
+@pytest.mark.parametrize("seam", range(8, 24))
+def test_windows_that_time_labels_differently_neither_double_nor_lose_any(seam, shift):
+    spoken = "...a.b..cc.d.d...e.ff.g..h...i.j....k...."
+    path = np.array([".abcdefghijk".index(sign) for sign in spoken])
+    first, second = np.eye(12)[path], np.eye(12)[np.roll(path, shift)][2:]
+    heard = [(Window(None, slice(0, seam)), first), (Window(None, slice(seam - 2, None)), second)]
+    best = np.concatenate([logits for _, logits in joined(heard, blank=0)]).argmax(axis=1)
+    assert len(best) == len(path)
+    assert "".join(".abcdefghijk"[label] for label, _ in itertools.groupby(best) if label) == "abcddefghijk"
 
 
 def test_only_models_with_a_mask_get_padded_batches():

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ctcfusion.acoustic.audio import Audio, is_file, is_pipe, is_samples, read_audio
-from ctcfusion.acoustic.windows import LIVE_DELAY, RECORDED, Plan, Window, batches, live_plan, windows
+from ctcfusion.acoustic.windows import LIVE_DELAY, RECORDED, Plan, Window, batches, joined, live_plan, windows
 from ctcfusion.saving import ALPHABET_FILE, download_decoder
 from ctcfusion.support import checks
 from ctcfusion.support.extras import best_device, import_extra
@@ -191,9 +191,9 @@ class AcousticModel:
 
     def _hear(self, heard: Iterable[Window], batch_seconds: float) -> Iterator[tuple[Window, np.ndarray]]:
         takes_padding = bool(getattr(self._features, "return_attention_mask", False))
-        for batch in batches(heard, round(batch_seconds * self.sampling_rate), takes_padding):
-            for window, logits in zip(batch, self._run([window.samples for window in batch]), strict=True):
-                yield window, logits[window.frames]
+        groups = batches(heard, round(batch_seconds * self.sampling_rate), takes_padding)
+        runs = (zip(batch, self._run([window.samples for window in batch]), strict=True) for batch in groups)
+        return joined(itertools.chain.from_iterable(runs), self.alphabet.blank)
 
     def _run(self, batch: list[np.ndarray]) -> list[np.ndarray]:
         batch = [np.pad(own, (0, max(round(_SHORTEST * self.sampling_rate) - len(own), 0))) for own in batch]

@@ -1,9 +1,11 @@
 """Cutting audio into the overlapping windows that a model hears.
 
 CTC models are trained on single utterances, and are unsure near the edges of what they hear. So each window gives only
-the frames of its *step*, and has some context on either side.
+the frames of its *step*, and has some context on either side. Two windows may put one label into different frames,
+so they are joined where they agree.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -14,6 +16,7 @@ LIVE_DELAY = 1.8
 
 _LIVE_CONTEXT = 4.0  # seconds before a step; that audio has come already, so it costs time and no delay
 _MOST_PADDING = 0.2  # as a share of a batch
+_COMPARED_LABELS = 3  # at a seam: the next label, and two before it, since one may be the first of a pair
 
 
 class Plan(NamedTuple):
@@ -62,6 +65,36 @@ def windows(blocks: Iterable[np.ndarray], plan: Plan, rate: int, frame_duration:
             size = len(held[0])
             done += step - dropped
     yield Window(np.concatenate(held), slice(done, None if size else 0))
+
+
+def joined(heard: Iterable[tuple[Window, np.ndarray]], blank: int) -> Iterator[tuple[Window, np.ndarray]]:
+    """Take each window with all its logits, and yield it with those of its step.
+
+    A step starts with the earlier window's frames, up to the first place where both have written the same labels.
+    Otherwise a label that one puts just before the seam, and the other just after it, would be doubled or lost.
+    """
+    earlier, earlier_stop = np.zeros(0), 0
+    for window, logits in heard:
+        start = window.frames.start
+        step = logits[window.frames].copy()
+        if start:  # Only the first window of each audio starts at frame 0.
+            overlap = earlier[earlier_stop - start :][: start + len(step)]
+            seam = _find_seam(overlap.argmax(axis=1).tolist(), logits.argmax(axis=1).tolist(), start, blank)
+            step[: seam - start] = overlap[start:seam]
+        earlier, earlier_stop = logits, window.frames.stop
+        yield window, step
+
+
+def _find_seam(earlier: list[int], later: list[int], start: int, blank: int) -> int:
+    """Return the first frame from `start` on at which the later path can take over unharmed, or else `start`."""
+
+    def ending(path: list[int]) -> list[int]:
+        return [label for label, _ in itertools.groupby(path) if label != blank][-_COMPARED_LABELS:]
+
+    for seam in range(start, min(len(earlier), len(later))):
+        if ending([*earlier[:seam], later[seam]]) == ending(later[: seam + 1]):
+            return seam
+    return start
 
 
 def batches(heard: Iterable[Window], most_samples: int, takes_padding: bool) -> Iterator[list[Window]]:
